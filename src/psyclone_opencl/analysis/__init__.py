@@ -1,0 +1,1 @@
+"""Private: footprints, dependences and host accesses."""

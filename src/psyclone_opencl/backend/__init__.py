@@ -1,0 +1,1 @@
+"""Private: printers of OpenCL C and Fortran, and the files that hold their output."""

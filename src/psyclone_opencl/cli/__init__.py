@@ -1,0 +1,1 @@
+"""Private: the psyclone-opencl command."""

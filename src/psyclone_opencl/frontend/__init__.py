@@ -1,0 +1,1 @@
+"""Private: schedules and Fortran source to the IR."""

@@ -1,0 +1,1 @@
+"""Private: typed kernels and invoke plans, as frozen dataclasses."""

@@ -1,0 +1,20 @@
+"""What an invoke must transfer itself, because host code that is out of reach needs it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """Fields are named by their text in the invoke, in lower case and without blanks."""
+
+    #: Read back at the end of the invoke, if the device changed them.
+    fetch: frozenset[str] = frozenset()
+    #: As `fetch`, and sent again at the start of the next invoke that uses them.
+    resend: frozenset[str] = frozenset()
+    #: Treat every field as in `resend`.
+    everything: bool = False
+    #: Look for changes of the grid arrays at the start of the invoke.
+    grids: bool = False
+
+
+ALWAYS = Boundary(everything=True, grids=True)

@@ -1,0 +1,311 @@
+"""A kernel as typed scalar code for one point.
+
+Every conversion is a `Cast`, so the operands of a `Binary` have one type. Expressions have no
+side effects: a call that changes something is an `Invoke` statement. Array syntax, derived
+types, optional arguments and generic names are gone. Fields and grid arrays appear only in a
+kernel's own body, never in a `Function`.
+
+Names are valid in OpenCL C and end in an underscore, which no name of the backend does. Those
+of functions and constant arrays identify their content across a whole program.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from psyclone_opencl.errors import Diagnostic, Location
+
+
+class Type(Enum):
+    """A scalar type; the value is its name in OpenCL C."""
+
+    I8 = "char"
+    I16 = "short"
+    I32 = "int"
+    I64 = "long"
+    F32 = "float"
+    F64 = "double"
+    BOOL = "bool"  # Kernel arguments and tables hold it as an int, 0 or 1.
+
+    @property
+    def is_real(self) -> bool:
+        return self in (Type.F32, Type.F64)
+
+    @property
+    def is_integer(self) -> bool:
+        return self not in (Type.F32, Type.F64, Type.BOOL)
+
+    @property
+    def bytes(self) -> int:
+        return {"char": 1, "short": 2, "long": 8, "double": 8}.get(self.value, 4)
+
+
+class Node:
+    """Anything that `ir.walk` descends into."""
+
+
+class Expr(Node):
+    type: Type
+
+
+class Stmt(Node):
+    pass
+
+
+Body = tuple[Stmt, ...]
+
+
+@dataclass(frozen=True)
+class Const(Expr):
+    value: int | float | bool
+    type: Type
+
+
+@dataclass(frozen=True)
+class Var(Expr):
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True)
+class Element(Expr):
+    """An element of a local, constant or imported array, by its offset from 0."""
+
+    array: str
+    offset: Expr
+    type: Type
+
+
+@dataclass(frozen=True)
+class Point(Expr):
+    """A point of a field or grid array. `i` and `j` are I32 and count from 1."""
+
+    array: str
+    i: Expr
+    j: Expr
+    type: Type
+    location: Location | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Extent(Expr):
+    """The size of a field or grid array along `dim`, 1 or 2."""
+
+    array: str
+    dim: int
+    type: Type = Type.I32
+
+
+@dataclass(frozen=True)
+class Unary(Expr):
+    op: str  # - ! ~
+    operand: Expr
+    type: Type
+
+
+@dataclass(frozen=True)
+class Binary(Expr):
+    op: str  # As in C: + - * / % & | ^ < <= > >= == != && ||
+    left: Expr
+    right: Expr
+    type: Type
+
+
+@dataclass(frozen=True)
+class Paren(Expr):
+    """The source's parentheses, which no multiply-add may be fused across."""
+
+    operand: Expr
+    type: Type
+
+
+@dataclass(frozen=True)
+class Cast(Expr):
+    operand: Expr
+    type: Type
+
+
+@dataclass(frozen=True)
+class Select(Expr):
+    condition: Expr
+    if_true: Expr
+    if_false: Expr
+    type: Type
+
+
+@dataclass(frozen=True)
+class Builtin(Expr):
+    """A function of OpenCL C or of the backend's library. `min` and `max` are on integers."""
+
+    name: str
+    args: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True)
+class Address(Expr):
+    """A local scalar or a whole array, passed by reference. Never a field or its point."""
+
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True)
+class Call(Expr):
+    """The value of a `Function` that changes none of its arguments."""
+
+    function: str
+    args: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True)
+class Assign(Stmt):
+    target: Var | Element | Point
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Invoke(Stmt):
+    """A call of a `Function` without a result. It may change what it is given by `Address`."""
+
+    function: str
+    args: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class If(Stmt):
+    """The body of the first condition that holds, or else `otherwise`."""
+
+    branches: tuple[Branch, ...]
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True)
+class Branch(Node):
+    condition: Expr
+    body: Body
+
+
+@dataclass(frozen=True)
+class Do(Stmt):
+    """Fortran's counted loop: the trip count is fixed on entry; `var` ends one step past."""
+
+    var: Var
+    start: Expr
+    stop: Expr
+    step: Expr
+    body: Body
+
+
+@dataclass(frozen=True)
+class Loop(Stmt):
+    """Repeats until a `Leave`."""
+
+    body: Body
+
+
+@dataclass(frozen=True)
+class Block(Stmt):
+    """A region that `Leave` jumps to the end of. Labels are unique in a kernel or function."""
+
+    label: str
+    body: Body
+
+
+@dataclass(frozen=True)
+class Leave(Stmt):
+    """EXIT, CYCLE and RETURN."""
+
+    label: str
+
+
+@dataclass(frozen=True)
+class Local:
+    """A private scalar, or an array of `length` elements."""
+
+    name: str
+    type: Type
+    length: int | None = None
+
+
+@dataclass(frozen=True)
+class ConstantArray:
+    name: str
+    type: Type
+    values: tuple[int | float | bool, ...]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An argument of a `Function`: a value, or a pointer into the address space `space`."""
+
+    name: str
+    type: Type
+    space: str | None = None
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    parameters: tuple[Parameter, ...]
+    result: Var | None  # One of `locals`.
+    locals: tuple[Local, ...]
+    body: Body
+
+
+@dataclass(frozen=True)
+class Dummy:
+    """An argument that the invoke passes: a field or grid array, or a scalar that is only read."""
+
+    name: str
+    type: Type
+    is_array: bool
+    source_name: str
+
+
+@dataclass(frozen=True)
+class Import:
+    """Module data that the host passes with its value at the time of the invoke.
+
+    `value` and `defined` are Fortran with `{}` for the variable: `{}%time%dt`, `lbound({}, 1)`,
+    `allocated({})`. An array is read-only and flattened; its bounds are imports of their own.
+    """
+
+    name: str
+    type: Type
+    module: str
+    variable: str
+    value: str = "{}"
+    is_array: bool = False
+    defined: str | None = None  # When false, the host passes zero or an empty array.
+    hidden: bool = False  # Private: reachable only through the opened copy of the module.
+
+
+#: What a kernel with `uses_random` may read: the seed, a number that differs for every kernel
+#: call of a run, and what to add to i and j for the indices in the whole domain.
+RANDOM_INPUTS = (
+    Var("random_seed_0_", Type.I64),
+    Var("random_call_0_", Type.I64),
+    Var("random_i_shift_0_", Type.I32),
+    Var("random_j_shift_0_", Type.I32),
+)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str  # Of the Fortran procedure, in lower case.
+    location: Location
+    i: str
+    j: str
+    dummies: tuple[Dummy, ...]  # The Fortran arguments after i and j, in order.
+    imports: tuple[Import, ...]
+    locals: tuple[Local, ...]
+    body: Body
+    functions: tuple[Function, ...] = ()  # Callees first.
+    constants: tuple[ConstantArray, ...] = ()
+    uses_random: bool = False
+    #: Why no device can run it. The body then holds only the statements that translated.
+    problems: tuple[Diagnostic, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()

@@ -1,0 +1,111 @@
+"""The one definition of the options, for `apply`, the configuration file and the command."""
+
+import configparser
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from psyclone.configuration import Config
+
+from psyclone_opencl.errors import OptionError
+
+_SECTION = "opencl"
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What one option accepts."""
+
+    type: type
+    help: str
+    choices: tuple[str, ...] = ()
+
+
+def _option(default: Any, kind: type, help: str, *choices: str) -> Any:
+    return field(default=default, metadata={"spec": Spec(kind, help, choices)})
+
+
+@dataclass(frozen=True)
+class Options:
+    """Checked option values. `None` stands for a default that depends on something else."""
+
+    sync: str = _option(
+        "auto", str, "Who keeps host and device copies in step.", "auto", "device", "always"
+    )
+    fp_mode: str = _option(
+        "contract", str, "Freedom of floating-point arithmetic.", "contract", "fast", "strict"
+    )
+    precision: str | None = _option(
+        None, str, "The precision of go_wp (default: double).", "double", "single"
+    )
+    on_unsupported: str = _option(
+        "error", str, "Refuse a kernel that no device can run, or run it on the host.",
+        "error", "host",
+    )  # fmt: skip
+    random_seed: int = _option(0, int, "Seed of random_number in kernels.")
+    fuse: bool = _option(True, bool, "Reorder kernel calls and merge them into fewer launches.")
+    specialise: bool = _option(True, bool, "Build extents and regular grid arrays into kernels.")
+    compact: bool = _option(True, bool, "Run boundary kernels over a list of their points.")
+    tune: bool = _option(True, bool, "Time work-group shapes on the device; keep the fastest.")
+    overlap: bool = _option(True, bool, "Compute interior points while halos are exchanged.")
+    end_barrier: bool | None = _option(
+        None, bool, "Wait for the device at the end of each invoke (default: with sync=device)."
+    )
+    enable_profiling: bool = _option(False, bool, "Create the queues with OpenCL profiling on.")
+    out_of_order: bool = _option(False, bool, "Create out-of-order queues.")
+
+
+SPECS: dict[str, Spec] = {item.name: item.metadata["spec"] for item in fields(Options)}
+
+
+def resolve(given: Mapping[str, Any], **defaults: Any) -> Options:
+    """Combine `given`, the configuration's [opencl] section and `defaults`, in that priority."""
+    checked = {name: _checked(name, value) for name, value in given.items()}
+    return Options(**{**defaults, **_configured(), **checked})
+
+
+def _spec(name: str, where: str = "") -> Spec:
+    if name not in SPECS:
+        close = difflib.get_close_matches(str(name), SPECS, n=1)
+        hint = f"did you mean '{close[0]}'?" if close else f"the options are {', '.join(SPECS)}"
+        raise OptionError(f"{where}unknown option '{name}'; {hint}")
+    return SPECS[name]
+
+
+def _checked(name: str, value: Any, where: str = "") -> Any:
+    spec = _spec(name, where)
+    if spec.choices:
+        valid, wanted = value in spec.choices, f"one of {', '.join(spec.choices)}"
+    elif spec.type is int:
+        valid, wanted = type(value) is int and abs(value) < 2**63, "a 64-bit integer"
+    else:
+        valid, wanted = isinstance(value, bool), "a boolean"
+    if not valid:
+        raise OptionError(f"{where}option '{name}' should be {wanted}, not {value!r}")
+    return value
+
+
+def _configured() -> dict[str, Any]:
+    config = Config.get()
+    # PSyclone has no accessor for a plugin's section; its parser also holds --config-opts.
+    parser: configparser.ConfigParser | None = config._config
+    if parser is None or not parser.has_section(_SECTION):
+        return {}
+    where = f"{config.filename}: [{_SECTION}]: "
+    values = {}
+    for name, text in parser.items(_SECTION, raw=True):
+        if name not in parser.defaults():
+            values[name] = _checked(name, _parsed(_spec(name, where), text), where)
+    return values
+
+
+def _parsed(spec: Spec, text: str) -> Any:
+    """The value that `text` spells, or `text` itself for the check to reject."""
+    word = text.partition("#")[0].strip().lower()
+    if spec.type is bool:
+        return configparser.ConfigParser.BOOLEAN_STATES.get(word, text)
+    try:
+        return spec.type(word)
+    except ValueError:
+        return text

@@ -1,0 +1,1 @@
+"""Private: plan-to-plan optimisations."""

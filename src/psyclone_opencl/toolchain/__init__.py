@@ -1,0 +1,1 @@
+"""Private: generating, compiling and running whole programs."""

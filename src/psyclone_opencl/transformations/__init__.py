@@ -1,0 +1,1 @@
+"""Private: the PSyclone transformation and the steps that it takes."""
