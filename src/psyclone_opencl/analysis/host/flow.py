@@ -1,0 +1,155 @@
+"""The executable part of a procedure, as a tree of statements and constructs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from psyclone_opencl.analysis.host.entities import Variable
+from psyclone_opencl.analysis.host.scopes import Scope
+from psyclone_opencl.analysis.host.syntax import items, sort, word
+from psyclone_opencl.errors import Location
+from psyclone_opencl.frontend.statements import Statement
+
+_LOOPS = re.compile(r"\w*Do_Construct|Forall_Construct")
+_BRANCHES = ("If_Construct", "If_Stmt", "Case_Construct", "Select_Type_Construct")
+_CLAUSES = (
+    "Else_If_Stmt",
+    "Else_Stmt",
+    "Case_Stmt",
+    "Type_Guard_Stmt",
+    "Masked_Elsewhere_Stmt",
+    "Elsewhere_Stmt",
+)
+_ENDS = re.compile(r"End_\w+_Stmt|Contains_Stmt")
+
+
+@dataclass(eq=False)
+class Step:
+    """A statement, or a construct with the steps inside it."""
+
+    #: The statement; for a construct, the one that opens it.
+    node: Any
+    scope: Scope
+    parent: Step | None = None
+    #: The class of the whole construct, or of the statement.
+    sort: str = ""
+    body: list[Step] = field(default_factory=list)
+    #: The END statement of a construct that has one.
+    end: Any = None
+    #: The position in the parent's body.
+    index: int = 0
+
+    @cached_property
+    def statement(self) -> Statement:
+        return self.scope.file.statement(self.node)
+
+    @property
+    def location(self) -> Location:
+        return self.scope.file.at(self.statement.first)
+
+    @property
+    def unit(self) -> Scope:
+        return self.scope.unit
+
+    @property
+    def is_loop(self) -> bool:
+        return bool(_LOOPS.fullmatch(self.sort))
+
+    @property
+    def is_branch(self) -> bool:
+        return self.sort in _BRANCHES
+
+    @property
+    def is_clause(self) -> bool:
+        """Whether this starts a further branch of its parent."""
+        return self.sort in _CLAUSES
+
+    @property
+    def is_invoke(self) -> bool:
+        return self.sort == "Call_Stmt" and word(self.node.children[0]) == "invoke"
+
+    def walk(self) -> Iterator[Step]:
+        yield self
+        for step in self.body:
+            yield from step.walk()
+
+    def outwards(self) -> Iterator[Step]:
+        """The constructs round this step, innermost first, ending with the procedure's body."""
+        step = self.parent
+        while step:
+            yield step
+            step = step.parent
+
+    def add(self, node: Any, scope: Scope, kind: str) -> Step:
+        self.body.append(Step(node, scope, self, kind, index=len(self.body)))
+        return self.body[-1]
+
+
+def body_of(unit: Scope) -> Step:
+    """A procedure's declarations, its statements, and last the one at which it returns."""
+    root = Step(unit.node, unit, sort="Body")
+    _fill(root, unit.node.content, unit)
+    parts = [part for part in unit.node.content if sort(part).endswith("Subprogram_Part")]
+    root.add(parts[0].content[0] if parts else unit.node.content[-1], unit, "Return_Stmt")
+    return root
+
+
+def _fill(owner: Step, parts: list[Any], scope: Scope) -> None:
+    for node in scope.declarations.statements:
+        owner.add(node, scope, "Declaration")
+    for part in parts:
+        if sort(part) == "Execution_Part":
+            for node in part.content:
+                _add(owner, node, scope)
+
+
+def _add(parent: Step, node: Any, scope: Scope) -> None:
+    kind = sort(node)
+    if kind == "If_Stmt":
+        _add(parent.add(node, scope, kind), node.children[1], scope)
+    elif not hasattr(node, "content"):
+        parent.add(node, scope, kind)
+    elif kind == "Block_Construct":
+        inner, step = scope.inner(node), parent.add(node.content[0], scope, kind)
+        _fill(step, [], inner)
+        _add_members(step, [n for n in node.content[1:] if sort(n) != "Specification_Part"], inner)
+    elif kind in ("Execution_Part", "Do_Body", "Do_Block"):
+        _add_members(parent, node.content, scope)
+    else:
+        _add_members(parent.add(node.content[0], scope, kind), node.content[1:], scope)
+
+
+def _add_members(step: Step, members: list[Any], scope: Scope) -> None:
+    inner = scope
+    if step.sort == "Associate_Construct":
+        inner = _associate(scope, [item.children[::2] for item in items(step.node.children[1])])
+    for node in members:
+        if _ENDS.fullmatch(sort(node)):
+            step.end = node
+            continue
+        if sort(node) == "Type_Guard_Stmt":
+            inner = _guarded(scope, step.node, node)
+        _add(step, node, inner)
+
+
+def _associate(parent: Scope, pairs: list[Any]) -> Scope:
+    scope = Scope(parent.names, parent.file, None, parent)
+    for name, selector in pairs:
+        scope.entities[word(name)] = Variable(word(name), scope, selector=selector)
+    return scope
+
+
+def _guarded(parent: Scope, select: Any, guard: Any) -> Scope:
+    """In each branch of SELECT TYPE the name has that branch's type."""
+    name, selector = select.children
+    scope = _associate(parent, [(name or selector, selector)])
+    if (spec := guard.children[1]) is not None:
+        variable = scope.entities[word(name or selector)]
+        variable.type_name = word(spec).partition("(")[0]
+        if sort(spec) != "Intrinsic_Type_Spec":
+            variable.attributes.add("derived")
+    return scope

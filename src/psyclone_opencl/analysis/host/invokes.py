@@ -1,0 +1,48 @@
+"""The invokes of an algorithm file, as they are written."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from psyclone_opencl.analysis.host.flow import Step
+from psyclone_opencl.analysis.host.syntax import APPLICATIONS, arguments, sort, word
+from psyclone_opencl.errors import Diagnostic, Refusal
+
+
+@dataclass(frozen=True)
+class KernelUse:
+    """A kernel named in an invoke, with its actual arguments as fparser2 nodes."""
+
+    name: str
+    arguments: tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Invoke:
+    step: Step
+    label: str | None
+    kernels: tuple[KernelUse, ...]
+
+    def refuse(self, cause: str, remedy: str) -> Refusal:
+        return Refusal(Diagnostic(self.step.location, cause, remedy))
+
+
+def read_invoke(step: Step) -> Invoke:
+    def refuse(cause: str) -> Refusal:
+        remedy = 'write it as call invoke(kernel(arguments), ..., name="optional_label")'
+        return Refusal(Diagnostic(step.location, cause, remedy))
+
+    label, kernels = None, []
+    for keyword, value in arguments(step.node.children[1]):
+        if keyword == "name" and label is None and sort(value) == "Char_Literal_Constant":
+            label = re.sub(r"\W", "_", str(value)[1:-1].strip().lower(), flags=re.ASCII)
+        elif keyword is None and sort(value) in APPLICATIONS:
+            listed = arguments(value.children[1])
+            if any(name for name, _ in listed):
+                raise refuse(f"kernel '{value.children[0]}' cannot take keyword arguments")
+            kernels.append(KernelUse(word(value.children[0]), tuple(node for _, node in listed)))
+        else:
+            raise refuse(f"'{value}' is neither a kernel with its arguments nor the one name")
+    if not kernels:
+        raise refuse("this invoke names no kernel")
+    return Invoke(step, label or None, tuple(kernels))

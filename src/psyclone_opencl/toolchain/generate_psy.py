@@ -1,0 +1,141 @@
+"""Has PSyclone build the PSy layer for the invokes of one file."""
+
+import re
+from typing import Any
+
+from psyclone.errors import PSycloneError
+from psyclone.parse.algorithm import AlgFileInfo, Arg, InvokeCall, KernelCall
+from psyclone.psyGen import PSyFactory
+from psyclone.psyir.nodes import Reference
+from psyclone.psyir.symbols import ArgumentInterface, ImportInterface, RoutineSymbol
+
+from psyclone_opencl.analysis.host.invokes import Invoke, KernelUse
+from psyclone_opencl.analysis.host.syntax import APPLICATIONS, sort, word
+from psyclone_opencl.backend.algorithm_calls import WORKING_KIND, PsyCall, shortened
+from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.toolchain.generate_metadata import Metadata
+
+#: Fortran allows 63 characters; PSyclone adds prefixes and suffixes.
+_NAME_LENGTH = 56
+_DESIGNATORS = {"Name", "Data_Ref", "Proc_Component_Ref", *APPLICATIONS}
+_RESERVED = {"go_wp", "r2d_field", "field_mod", "kind_params_mod", "size", "i", "j"}
+
+
+def build_psy(
+    name: str, invokes: list[Invoke], metadata: Metadata, distributed: bool
+) -> tuple[Any, list[PsyCall]]:
+    """PSyclone's PSy object, and the call that replaces each invoke."""
+    factory = PSyFactory("gocean", distributed_memory=distributed)
+    builders = [_Builder(invoke, metadata) for invoke in invokes]
+    problems = [problem for builder in builders for problem in builder.problems]
+    if problems:
+        raise Refusal(*problems)
+    names = _routine_names(builders)
+    calls = [InvokeCall(b.kernels, routine) for b, routine in zip(builders, names, strict=True)]
+    try:
+        psy = factory.create(AlgFileInfo(shortened(name, _NAME_LENGTH), calls))
+    except PSycloneError as error:
+        raise _culprit(factory, calls, invokes, error) from error
+    result = []
+    for builder, built in zip(builders, psy.invokes.invoke_list, strict=True):
+        # Without an intent, a dummy accepts constants, expressions and intent(in) variables.
+        for symbol in built.schedule.symbol_table.argument_list:
+            symbol.interface = ArgumentInterface(ArgumentInterface.Access.UNKNOWN)
+        actuals = tuple(builder.actuals[text] for text in built.alg_unique_args)
+        result.append(PsyCall(builder.invoke, psy.name, built.name, actuals))
+    return psy, result
+
+
+def _culprit(factory: Any, calls: list[Any], invokes: list[Invoke], error: Any) -> Refusal:
+    """PSyclone's errors have no place, so find the first invoke that it cannot add."""
+    for count in range(1, len(calls) + 1):
+        try:
+            factory.create(AlgFileInfo("probe", calls[:count]))
+        except PSycloneError:
+            break
+    cause = f"PSyclone rejects this invoke: {error.value}"
+    return invokes[count - 1].refuse(cause, "correct the metadata of its kernels")
+
+
+def _routine_names(builders: list["_Builder"]) -> list[str]:
+    names: list[str] = []
+    for index, builder in enumerate(builders):
+        only = f"_{builder.kernels[0].ktype.name}" if len(builder.kernels) == 1 else ""
+        label = (builder.invoke.label or f"{index}{only}").removeprefix("invoke_")
+        name = shortened(f"invoke_{label}", _NAME_LENGTH)
+        while name in names or builder.invoke.step.scope.unit.entities.get(name):
+            name = shortened(f"{name}_{index}", _NAME_LENGTH)
+        names.append(name)
+    return names
+
+
+class _Builder:
+    """PSyclone's description of one invoke."""
+
+    def __init__(self, invoke: Invoke, metadata: Metadata) -> None:
+        self.invoke = invoke
+        self.kernels: list[Any] = []
+        self.problems: list[Diagnostic] = []
+        #: What the algorithm passes for each argument, by the text under which PSyclone has it.
+        self.actuals: dict[str, str] = {}
+        self._taken = set(_RESERVED)
+        found = []
+        for use in invoke.kernels:
+            try:
+                module, kernel_type = metadata.of(invoke, use.name)
+                _check_count(invoke, use, kernel_type)
+            except Refusal as refusal:
+                self.problems += refusal.diagnostics
+            else:
+                self._taken |= {module, kernel_type.procedure.name}
+                found.append((use, module, kernel_type))
+        for use, module, kernel_type in found:
+            self.kernels.append(KernelCall(module, kernel_type, self._arguments(use, kernel_type)))
+
+    def _arguments(self, use: KernelUse, kernel_type: Any) -> list[Any]:
+        """PSyclone finds an argument by its place in the metadata, so grid properties hold one."""
+        given = iter(use.arguments)
+        return [
+            None if entry.argument_type == "grid_property" else self._argument(next(given), entry)
+            for entry in kernel_type.arg_descriptors
+        ]
+
+    def _argument(self, node: Any, entry: Any) -> Any:
+        actual, space = str(node), entry.function_space.lower()
+        if space == "go_i_scalar" and actual.isdigit():
+            return Arg("literal", actual, datatype=("integer", None))
+        name = "_".join(re.findall(r"[a-z]\w*", re.sub(r"\(.*\)", "", word(node))))
+        if sort(node) not in _DESIGNATORS:
+            name = "scalar"
+            if space == "go_r_scalar":
+                actual = f"real({actual}, {WORKING_KIND})"
+            elif space != "go_i_scalar":
+                cause = f"'{actual}' is given where the kernel's metadata asks for a field"
+                self.problems += self.invoke.refuse(cause, "pass a variable").diagnostics
+        self.actuals.setdefault(actual.lower(), actual)
+        name = shortened(f"{name}_arg" if name in self._taken else name, _NAME_LENGTH)
+        return Arg("variable", actual.lower(), varname=name)
+
+
+def _check_count(invoke: Invoke, use: KernelUse, kernel_type: Any) -> None:
+    if len(use.arguments) != kernel_type.nargs:
+        cause = f"kernel '{use.name}' takes {kernel_type.nargs} arguments, not {len(use.arguments)}"
+        raise invoke.refuse(cause, "pass its fields and scalars, and no grid properties")
+
+
+def separate_namesakes(psy: Any) -> None:
+    """PSyclone would call the first of two modules' procedures of one name for both kernels."""
+    table = psy.container.symbol_table
+    for invoke in psy.invokes.invoke_list:
+        for kernel in invoke.schedule.coded_kernels():
+            interface = kernel.routine.symbol.interface
+            if kernel.routine.symbol.is_import and (
+                interface.container_symbol.name != kernel.module_name
+            ):
+                renamed = ImportInterface(table.lookup(kernel.module_name), orig_name=kernel.name)
+                tag = f"{kernel.module_name}:{kernel.name}"
+                kernel.routine = Reference(
+                    table.find_or_create_tag(
+                        tag, root_name=kernel.name, symbol_type=RoutineSymbol, interface=renamed
+                    )
+                )
