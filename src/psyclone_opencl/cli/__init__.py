@@ -1,1 +1,5 @@
-"""Private: the psyclone-opencl command."""
+"""The psyclone-opencl command."""
+
+from psyclone_opencl.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,250 @@
+"""From a main program to an executable, and the command line that runs it."""
+
+import contextlib
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.frontend.sources import SourceFile
+from psyclone_opencl.options import Options
+from psyclone_opencl.toolchain.cache import cached_folder
+from psyclone_opencl.toolchain.compile import BuildError, Step, compile_steps, run_steps
+from psyclone_opencl.toolchain.files import digest, file_digest, locked, make_folder, write_files
+from psyclone_opencl.toolchain.libraries import (
+    Library,
+    built_library,
+    bundled_files,
+    bundled_library,
+    module_files,
+    runtime_switches,
+)
+from psyclone_opencl.toolchain.program import program_files, sources_for
+from psyclone_opencl.toolchain.settings import SILENT, Progress, Settings
+from psyclone_opencl.toolchain.stage import Script, stage
+from psyclone_opencl.toolchain.tools import Compiler, find_compiler, launcher, opencl_link_flags
+
+BUNDLED = ("dl_timer", "dl_esm_inf", "fortcl")  # In link order.
+_MISSING_MODULE = re.compile(r"(?:open module file|Source file) .(\w+)\.mod")
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A command line, and the whole environment to run it in."""
+
+    command: list[str]
+    environment: dict[str, str]
+
+
+@dataclass
+class Linkage:
+    """What a program is compiled and linked against."""
+
+    libraries: list[Library] = field(default_factory=list)
+    sources: list[SourceFile] = field(default_factory=list)  # Bundled files to compile with it.
+    needs_opencl: bool = False
+
+
+def build(
+    program: Path, settings: Settings, progress: Progress = SILENT, script: Script | None = None
+) -> Path:
+    """Generate, compile and link what has changed, and return the executable.
+
+    `script` transforms each PSy layer before it is translated or printed.
+    """
+    compiler = find_compiler(settings.compiler, settings.mpi)
+    given = given_libraries(settings)
+    sources = sources_for([program], replace(settings, defines=_macros(compiler, settings)))
+    built = {name for library in given.values() for name in library.modules}
+    files = program_files(program, sources, built)
+    name = _executable_name(program, settings)
+    folder = settings.build_dir.absolute() if settings.build_dir else cached_folder("builds", name)
+    with locked(folder):
+        # The mark keeps a search from finding the copies here, so it cannot go beside sources.
+        for part in ("generated", "objects"):
+            make_folder(folder / part)
+            write_files({folder / part / ".psyclone-opencl-build": b""})
+        staged = stage(files, sources, settings, folder / "generated", progress, script)
+        try:
+            return link(staged.files, name, settings, staged.options, folder, progress)
+        except BuildError as error:
+            raise _explained(error, files, settings) from error
+
+
+def link(
+    files: Sequence[SourceFile],
+    name: str,
+    settings: Settings,
+    options: Options,
+    folder: Path,
+    progress: Progress = SILENT,
+) -> Path:
+    """Compile plain Fortran files, in any order, into an executable under `folder`."""
+    compiler = find_compiler(settings.compiler, settings.mpi)
+    flags = compiler_flags(compiler, settings, options)
+    linkage = find_linkage(files, compiler, settings, options, progress, folder)
+    searched = [Path(value).absolute() for value in settings.flag_values("-I")]
+    searched += [library.folder for library in linkage.libraries]
+    modules = {key: path for place in searched[::-1] for key, path in module_files(place).items()}
+    switches = runtime_switches(settings.mpi, options.precision) if linkage.sources else []
+    extra = [
+        *(f"-I{path}" for path in searched),
+        *(f"-D{d}" for d in (*settings.defines, *switches)),
+    ]
+    steps = compile_steps([*files, *linkage.sources], compiler, [*flags, *extra], modules)
+    objects = [step.outputs[0] for step in steps]
+    libraries = link_flags(linkage, compiler, settings)
+    command = [*compiler.command, *flags, "-o", name, *objects, *libraries]
+    steps.append(Step("linked", command, [name], objects, _libraries_stamp(libraries)))
+    make_folder(folder / "objects")
+    run_steps(folder / "objects", steps, compiler, progress, modules)
+    return folder / "objects" / name
+
+
+def launch(executable: Path, arguments: Sequence[str] = (), ranks: int | None = None) -> Launch:
+    """How to run a built program: alone, or on `ranks` MPI ranks."""
+    prefix, variables = launcher(ranks) if ranks else ([], {})
+    return Launch([*prefix, str(executable), *arguments], {**os.environ, **variables})
+
+
+def given_libraries(settings: Settings) -> dict[str, Library]:
+    """The libraries that the user has built, by the name of the bundled one that each replaces."""
+    wanted = {
+        "dl_esm_inf": (settings.dl_esm_inf, "--dl-esm-inf", "field_mod"),
+        "fortcl": (settings.fortcl, "--fortcl", "fortcl"),
+    }
+    return {
+        name: built_library(folder, flag, module, settings.mpi)
+        for name, (folder, flag, module) in wanted.items()
+        if folder
+    }
+
+
+def compiler_flags(compiler: Compiler, settings: Settings, options: Options) -> list[str]:
+    """The user's flags come last, so they win."""
+    needed = compiler.needed_flags(strict=options.fp_mode == "strict")
+    return ["-O2", *needed, *_anchored(settings.fflags)]
+
+
+def find_linkage(
+    files: Sequence[SourceFile],
+    compiler: Compiler,
+    settings: Settings,
+    options: Options,
+    progress: Progress,
+    fallback: Path | None = None,
+) -> Linkage:
+    """Choose, and compile if need be, the libraries whose modules `files` use."""
+    given = given_libraries(settings)
+    defined = {name for file in files for name in file.modules}
+    used = {name for file in files for name in file.uses} - defined
+    elsewhere = {name for place in settings.flag_values("-I") for name in module_files(Path(place))}
+    flags = compiler_flags(compiler, settings, options)
+    switches = runtime_switches(settings.mpi, options.precision)
+    linkage = Linkage(needs_opencl=any("clfortran" in file.uses for file in files))
+    for name in BUNDLED:
+        own = {module: file for file in bundled_files(name, switches) for module in file.modules}
+        wanted = used & own.keys()
+        linkage.needs_opencl |= name == "fortcl" and bool(wanted)
+        if name in given:
+            linkage.libraries += [given[name]] if used & given[name].modules.keys() else []
+        elif wanted and defined & own.keys():
+            # The rest of the library has to be compiled against the user's version of a module.
+            linkage.sources += _closure(wanted, own, defined)
+        elif wanted - elsewhere:
+            library = bundled_library(name, compiler, flags, switches, progress, fallback)
+            linkage.libraries.append(library)
+    return linkage
+
+
+def whole_linkage(
+    compiler: Compiler, settings: Settings, options: Options, progress: Progress
+) -> Linkage:
+    """Every library that a program may use, for a build that is not ours."""
+    given, is_opencl = given_libraries(settings), settings.backend == "opencl"
+    flags = compiler_flags(compiler, settings, options)
+    switches = runtime_switches(settings.mpi, options.precision)
+    libraries = [
+        given.get(name) or bundled_library(name, compiler, flags, switches, progress)
+        for name in BUNDLED
+        if is_opencl or name != "fortcl"
+    ]
+    return Linkage(libraries, needs_opencl=is_opencl)
+
+
+def link_flags(linkage: Linkage, compiler: Compiler, settings: Settings) -> list[str]:
+    archives = [path for library in linkage.libraries for path in library.archives]
+    flags = [*map(str, archives), *_anchored(settings.ldflags)]
+    flags += [f"-Wl,-rpath,{path.parent}" for path in archives if path.suffix == ".so"]
+    if linkage.needs_opencl and not any(re.search("-lOpenCL|libOpenCL", flag) for flag in flags):
+        flags += opencl_link_flags(compiler)
+    return flags
+
+
+def _closure(
+    wanted: Collection[str], own: dict[str, SourceFile], defined: Collection[str]
+) -> list[SourceFile]:
+    names = sorted(wanted)
+    for name in names:
+        names += [used for used in own[name].uses if used in own.keys() - {*defined, *names}]
+    return list(dict.fromkeys(own[name] for name in names))
+
+
+def _macros(compiler: Compiler, settings: Settings) -> tuple[str, ...]:
+    """With those that the compiler defines, so that we read the same lines as it does."""
+    known = {
+        "__GFORTRAN__": compiler.is_gnu,
+        "__flang__": compiler.is_flang,
+        "_OPENMP": "-fopenmp" in settings.fflags,
+    }
+    return (*(name for name, is_defined in known.items() if is_defined), *settings.defines)
+
+
+def _executable_name(program: Path, settings: Settings) -> str:
+    """One for each way of building, so that runs at the same time cannot swap executables."""
+    stem = re.sub(r"\W", "_", program.stem, flags=re.A)[:64]
+    ordered = replace(settings, options=dict(sorted(settings.options.items())))
+    return f"{stem}-{digest(str(program.resolve()), ordered, os.environ.get('FC'))[:10]}"
+
+
+def _anchored(flags: Sequence[str]) -> list[str]:
+    """Make relative paths absolute, because the compiler runs in the build folder."""
+    anchored = []
+    for before, flag in zip(("", *flags), flags, strict=False):
+        if flag[:2] in ("-I", "-L") and flag[2:]:
+            flag = flag[:2] + os.path.abspath(flag[2:])
+        elif before in ("-I", "-L") or (not flag.startswith("-") and os.path.isfile(flag)):
+            flag = os.path.abspath(flag)
+        anchored.append(flag)
+    return anchored
+
+
+def _libraries_stamp(flags: Sequence[str]) -> str:
+    """Changes when one of the archives or objects that `flags` name does."""
+    linker = Settings(ldflags=tuple(flags))
+    paths = [Path(flag) for flag in flags if flag.endswith((".a", ".o"))]
+    for folder in linker.flag_values("-L"):
+        paths += [Path(folder, f"lib{name}.a") for name in linker.flag_values("-l")]
+    return digest(*map(file_digest, paths))
+
+
+def _explained(error: BuildError, files: Sequence[SourceFile], settings: Settings) -> Exception:
+    """Say what to do about the failures that a flag of ours cures."""
+    if missing := _MISSING_MODULE.search(str(error)):
+        use = re.compile(rf"\buse\b[^!]*\b{missing[1]}\b", re.I)
+        with contextlib.suppress(StopIteration):
+            where = next(
+                file.at(number)
+                for file in files
+                for number, line in enumerate(file.text.split("\n"), 1)
+                if use.search(line)
+            )
+            remedy = "add the folder of its source with -d, or of its .mod file with --fflags=-IDIR"
+            if missing[1].startswith("mpi") and not settings.mpi:
+                remedy = "run with -np N, which builds with MPI"
+            return Refusal(Diagnostic(where, f"module '{missing[1]}' was not found", remedy))
+    if not settings.mpi and re.search(r"undefined (reference|symbol).{1,8}mpi_", str(error), re.I):
+        return BuildError(f"{error}\n  remedy: run with -np N, which builds with MPI")
+    return error

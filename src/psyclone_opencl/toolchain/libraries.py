@@ -1,0 +1,79 @@
+"""dl_esm_inf, FortCL and dl_timer: the bundled ones, compiled on demand, or the user's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from psyclone_opencl.frontend.sources import SourceFile, Sources
+from psyclone_opencl.toolchain.cache import cached_folder
+from psyclone_opencl.toolchain.compile import Step, compile_steps, run_steps
+from psyclone_opencl.toolchain.files import MachineError, digest, locked
+from psyclone_opencl.toolchain.settings import Progress
+from psyclone_opencl.toolchain.tools import Compiler, find_archiver
+
+_BUNDLED = Path(__file__).parent.parent / "fortran" / "runtime"
+_ARCHIVE_PATTERNS = ("*.a", "*.so")
+
+
+@dataclass(frozen=True)
+class Library:
+    """A folder of module files, and the archives that go with them."""
+
+    folder: Path
+    archives: tuple[Path, ...]
+
+    @property
+    def modules(self) -> dict[str, Path]:
+        return module_files(self.folder)
+
+
+def module_files(folder: Path) -> dict[str, Path]:
+    return {path.stem.lower(): path for path in sorted(folder.glob("*.mod"))}
+
+
+def built_library(folder: Path, flag: str, module: str, mpi: bool) -> Library:
+    """The library that the user built in `folder`, or installed with that prefix."""
+    folder = folder.absolute()
+    places = (folder, folder / "include", folder / "src", folder / "finite_difference" / "src")
+    home = next((place for place in places if module in module_files(place)), None)
+    if home is None:
+        raise MachineError(f"{flag}: {folder} holds no {module}.mod; build the library first")
+    for place in (home, folder, folder / "lib"):
+        for pattern in _ARCHIVE_PATTERNS:
+            if archives := sorted(place.glob(pattern)):
+                # Where both of dl_esm_inf's archives were built, the MPI one has "_dm" in its name.
+                suited = [path for path in archives if ("_dm" in path.name) == mpi]
+                return Library(home, tuple(suited or archives))
+    raise MachineError(f"{flag}: {folder} holds no archive (*.a); build the library first")
+
+
+def runtime_switches(mpi: bool, precision: str | None) -> list[str]:
+    """The macros that choose a variant of the bundled sources."""
+    chosen = {"MPI": mpi, "SINGLE": precision == "single"}
+    return [f"PSYCLONE_OPENCL_{name}" for name, is_on in chosen.items() if is_on]
+
+
+def bundled_files(name: str, switches: Sequence[str]) -> list[SourceFile]:
+    sources = Sources(defines=switches)
+    return [sources.file(path) for path in sorted((_BUNDLED / name).glob("*.[fF]90"))]
+
+
+def bundled_library(
+    name: str,
+    compiler: Compiler,
+    flags: Sequence[str],
+    switches: Sequence[str],
+    progress: Progress,
+    fallback: Path | None = None,
+) -> Library:
+    """Compile a bundled library, once for each compiler, set of flags and variant."""
+    files = bundled_files(name, switches)
+    key = digest(compiler, flags, switches, [(str(file.path), file.text) for file in files])
+    folder = cached_folder("runtime", f"{name}-{key}", fallback)
+    steps = compile_steps(files, compiler, [*flags, *(f"-D{item}" for item in switches)], {})
+    archive, objects = f"lib{name}.a", [step.outputs[0] for step in steps]
+    command = [find_archiver(), "rcs", archive, *objects]
+    with locked(folder):
+        last = Step(f"archived {archive}", command, [archive], objects)
+        run_steps(folder, [*steps, last], compiler, progress, {})
+    return Library(folder, (folder / archive,))

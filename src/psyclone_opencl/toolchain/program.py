@@ -1,0 +1,75 @@
+"""Works out which of the files on the search path make up a program."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.frontend.sources import SourceFile, Sources
+from psyclone_opencl.toolchain.scan import outline
+from psyclone_opencl.toolchain.settings import Settings
+
+
+def sources_for(files: Iterable[Path], settings: Settings) -> Sources:
+    """The search path: the folders of `files`, then everything under each -d."""
+    folders = dict.fromkeys(path.parent for path in files)
+    return Sources(folders, settings.search, (*settings.flag_values("-D"), *settings.defines))
+
+
+def program_files(main: Path, sources: Sources, built: Container[str] = ()) -> list[SourceFile]:
+    """`main` and all that it needs."""
+    files = [sources.file(main)]
+    if not outline(files[0]).is_main:
+        remedy = "give the file with the main program; its modules are found through `use`"
+        raise Refusal(Diagnostic(None, f"{main} holds no main program", remedy))
+    return with_needed(files, sources, built)
+
+
+def with_needed(
+    roots: Iterable[SourceFile], sources: Sources, built: Container[str] = ()
+) -> list[SourceFile]:
+    """`roots` and what they need, at any depth, but for the modules that are already `built`."""
+    files = list(dict.fromkeys(roots))
+    while needed := list(_used(files, sources, built)) or list(_linked(files, sources)):
+        files += dict.fromkeys(needed)
+    return files
+
+
+def _used(
+    files: Sequence[SourceFile], sources: Sources, built: Container[str]
+) -> Iterator[SourceFile]:
+    defined = {name for file in files for name in file.modules}
+    for name in dict.fromkeys(name for file in files for name in file.uses):
+        found = None if name in defined or name in built else sources.module(name)
+        if found and outline(found).is_main:
+            cause = f"module '{name}' is defined in {found.path}, beside another main program"
+            raise Refusal(Diagnostic(None, cause, "move the module to a file of its own"))
+        if found:
+            yield found
+
+
+def _linked(files: Sequence[SourceFile], sources: Sources) -> Iterator[SourceFile]:
+    """Files that no `use` names: external procedures that are called, and submodules."""
+    outlines = [outline(file) for file in files]
+    missing = {name for item in outlines for name in item.references}
+    missing -= {name for item in outlines for name in item.procedures}
+    submodules = {name for item in outlines for name in item.submodules}
+    parents = submodules.union(*(file.modules for file in files))
+    pattern = rf"\bsubmodule\b|\b(?:subroutine|function)[\s&]+(?:{'|'.join(sorted(missing))})\b"
+    for file in _readable(sources, pattern):
+        item = outline(file)
+        extends = {
+            name for name, parent in item.submodules.items() if parent in parents
+        } - submodules
+        if file not in files and not item.is_main and (extends or item.externals & missing):
+            missing -= item.externals
+            submodules |= extends
+            yield file
+
+
+def _readable(sources: Sources, pattern: str) -> Iterator[SourceFile]:
+    """A broken file that the program does not use must not stop its build."""
+    for path in sources.matching(pattern):
+        try:
+            yield sources.file(path)
+        except Refusal:
+            continue

@@ -1,0 +1,133 @@
+"""Keeps a build folder's generated files up to date, loading PSyclone only when they are not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psyclone_opencl
+from psyclone_opencl.frontend.sources import SourceFile, Sources
+from psyclone_opencl.options import Options, resolve
+from psyclone_opencl.toolchain.files import (
+    digest,
+    encode,
+    file_digest,
+    make_folder,
+    read_record,
+    write_files,
+    write_record,
+)
+from psyclone_opencl.toolchain.settings import Progress, Settings
+
+Script = Callable[[Any], None]
+
+
+@dataclass(frozen=True)
+class Staged:
+    """The files to compile, and the options that they were generated with."""
+
+    files: list[SourceFile]
+    options: Options
+
+
+def load_options(settings: Settings) -> Options:
+    """Load PSyclone's configuration, and combine its [opencl] section with the flags."""
+    from psyclone_opencl.toolchain.generate import load_config
+
+    load_config(settings.config)
+    return resolve(settings.options)
+
+
+def stage(
+    files: Sequence[SourceFile],
+    sources: Sources,
+    settings: Settings,
+    folder: Path,
+    progress: Progress,
+    script: Script | None = None,
+) -> Staged:
+    """Put generated files into `folder`, and into the program in place of those they replace."""
+    make_folder(folder)
+    key = _key(files, settings)
+    record = read_record(folder / "generated.json")
+    if script or record.get("key") != key or not _unchanged(record["digests"]):
+        progress.step("generating")
+        record = {**_generate(files, sources, settings, folder, script), "key": not script and key}
+        write_record(folder / "generated.json", record)
+    for warning in record["warnings"]:
+        progress.message(warning)
+    kept = [file for file in files if str(file.path.resolve()) not in record["replaced"]]
+    options, reader = Options(**record["options"]), Sources()
+    generated = [reader.file(folder / name) for name in record["names"] if not name.endswith(".cl")]
+    return Staged([*generated, *(_compilable(file, folder) for file in kept)], options)
+
+
+def _generate(
+    files: Sequence[SourceFile],
+    sources: Sources,
+    settings: Settings,
+    folder: Path,
+    script: Script | None,
+) -> dict[str, Any]:
+    from psyclone_opencl.toolchain.generate import generate
+
+    options = load_options(settings)
+    generation = generate(
+        [file.path for file in files if file.has_invoke],
+        sources,
+        options,
+        backend=settings.backend,
+        distributed=settings.mpi,
+        program=[file.path for file in files],
+        verify=settings.verify,
+        script=script,
+    )
+    contents = {folder / name: encode(text) for name, text in generation.files.items()}
+    write_files(contents)
+    for name in read_record(folder / "generated.json").get("names", ()):
+        if name not in generation.files:
+            (folder / name).unlink(missing_ok=True)
+    return {
+        "names": list(generation.files),
+        "replaced": [str(path.resolve()) for path in generation.replaces],
+        "digests": {str(p.absolute()): file_digest(p) for p in [*generation.inputs, *contents]},
+        "warnings": [item.render("warning") for item in dict.fromkeys(generation.warnings)],
+        "options": asdict(options),
+    }
+
+
+def _key(files: Sequence[SourceFile], settings: Settings) -> str:
+    """Everything that decides the generated text."""
+    package = Path(psyclone_opencl.__file__).parent
+    ours = [path for pattern in ("*.py", "*.[fF]90", "*.cl") for path in package.rglob(pattern)]
+    return digest(
+        [(str(file.path.resolve()), file.text) for file in files],
+        (settings.backend, settings.mpi, settings.verify, settings.defines),
+        sorted(settings.options.items()),
+        _configuration_digest(settings),
+        [metadata.version(name) for name in ("psyclone", "fparser")],
+        [file_digest(path) for path in sorted(ours)],
+    )
+
+
+def _configuration_digest(settings: Settings) -> str | None:
+    from psyclone.configuration import Config, ConfigurationError
+
+    try:
+        return file_digest(settings.config or Path(Config.find_file()))
+    except ConfigurationError:
+        return None
+
+
+def _unchanged(digests: dict[str, str]) -> bool:
+    return all(file_digest(Path(path)) == value for path, value in digests.items())
+
+
+def _compilable(file: SourceFile, folder: Path) -> SourceFile:
+    """Compilers do not know the suffix .x90, so such a file is compiled from a copy."""
+    if file.path.suffix.lower() != ".x90":
+        return file
+    copy = folder / f"{file.path.stem}_x90.f90"
+    write_files({copy: encode(file.text)})
+    return SourceFile(copy, file.text)

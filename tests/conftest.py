@@ -1,0 +1,50 @@
+"""Options of a test run, and the caches that last for it."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import harness  # noqa: E402
+
+_CACHES = ("PSYCLONE_OPENCL_CACHE", "POCL_CACHE_DIR", "MPLCONFIGDIR")
+
+
+def pytest_addoption(parser):
+    add = parser.getgroup("psyclone-opencl").addoption
+    add("--dl-esm-inf", type=Path, help="a built serial dl_esm_inf, in place of the bundled one")
+    add("--dl-esm-inf-mpi", type=Path, help="a dl_esm_inf built with MPI, for tests that use MPI")
+    add("--fortcl", type=Path, help="a built FortCL, in place of the bundled one")
+    add("--fc", help="the Fortran compiler, as in FC")
+    add("--option", action="append", default=[], metavar="NAME=VALUE", help="such as fuse=false")
+    add("--keep-cache", type=Path, help="keep compiled runtimes and kernels here between runs")
+
+
+def pytest_configure(config):
+    for name in ("dl_esm_inf", "dl_esm_inf_mpi", "fortcl"):
+        harness.chosen[name] = config.getoption(name) and config.getoption(name).absolute()
+    harness.chosen["options"] = dict(map(_option, config.getoption("option")))
+    if hasattr(config, "workerinput"):
+        return  # An xdist worker inherits the environment.
+    root = config.getoption("keep_cache")
+    if root is None:
+        root = Path(tempfile.mkdtemp(prefix="psyclone-opencl-tests-"))
+        config.add_cleanup(lambda: shutil.rmtree(root, ignore_errors=True))
+    os.environ.update({name: str(root.absolute() / name.lower()) for name in _CACHES})
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    if config.getoption("fc"):
+        os.environ["FC"] = config.getoption("fc")
+
+
+def _option(text):
+    name, _, value = text.partition("=")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value

@@ -1,0 +1,166 @@
+"""Builds a program once, in this process and at -O0, and runs it in several environments.
+
+    program = harness.build(tmp_path, {"main.f90": text, "kernel_mod.f90": text}, fuse=False)
+    for environment in harness.MEMORY_MODES:
+        assert program.run(**environment).stdout == expected
+
+conftest.py points the caches at a folder that lasts for one run of the tests.
+"""
+
+import os
+import shlex
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from psyclone_opencl.frontend.sources import Sources
+from psyclone_opencl.options import Options
+from psyclone_opencl.toolchain import build as toolchain
+from psyclone_opencl.toolchain.settings import Progress, Settings
+from psyclone_opencl.toolchain.tools import find_compiler
+
+ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests" / "cases"
+SUPPORT = CASES / "support"
+EXAMPLES = ROOT / "examples"
+
+SEPARATE = {"PSYCLONE_OPENCL_ZERO_COPY": "0"}
+ZERO_COPY = {"PSYCLONE_OPENCL_ZERO_COPY": "1"}
+MEMORY_MODES = (SEPARATE, ZERO_COPY)
+PASSES_OFF = {"fuse": False, "specialise": False, "compact": False, "tune": False}
+_OCLGRIND = ("oclgrind", "--data-races", "--uninitialized", "--check-api")
+_SECONDS = 600
+
+# What pytest's own options ask for; conftest.py fills these in.
+chosen = {"options": {}, "dl_esm_inf": None, "dl_esm_inf_mpi": None, "fortcl": None}
+
+
+class _Log(Progress):
+    def __init__(self):
+        self.messages = []
+
+    def message(self, text):
+        self.messages.append(text)
+
+
+@dataclass(frozen=True)
+class Program:
+    """A built program. `log` holds the translator's and the compiler's warnings."""
+
+    executable: Path
+    folder: Path
+    log: str
+
+    def generated(self, pattern):
+        """The text of the generated files whose names match, such as "*.cl"."""
+        paths = sorted((self.folder / "build" / "generated").glob(pattern))
+        return "\n".join(path.read_text(errors="replace") for path in paths)
+
+    def run(self, *arguments, ranks=None, check=True, stdin="", prefix=(), **environment):
+        """Run in `folder` with these variables added, and return the CompletedProcess."""
+        start = toolchain.launch(self.executable, list(map(str, arguments)), ranks)
+        variables = {**start.environment, **environment}
+        return execute([*prefix, *start.command], self.folder, variables, check, stdin)
+
+    def run_under_oclgrind(self, *arguments, **environment):
+        """Run on Oclgrind's device; any race, bad access or uninitialised value fails."""
+        log = self.folder / "oclgrind.log"
+        variables = {**SEPARATE, "PSYCLONE_OPENCL_CACHE": "off", **environment}
+        done = self.run(*arguments, prefix=[*_OCLGRIND, "--log", str(log)], **variables)
+        assert log.read_text() == "", log.read_text()[:4000]
+        return done
+
+
+def write(folder, files):
+    """Write {relative name: text or bytes} under `folder`."""
+    for name, content in files.items():
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def build(folder, source, *, search=(SUPPORT,), script=None, **choices):
+    """Generate and build under `folder`.
+
+    `source` is the main program's path, or {name: text} with the main program first. `choices`
+    are options (`fuse=False`) and fields of Settings (`backend="fortran"`, `mpi=True`,
+    `fflags="-Wall"`, `defines=("X",)`).
+    """
+    if isinstance(source, dict):
+        write(folder / "src", source)
+        source = folder / "src" / next(iter(source))
+    log = _Log()
+    settings = replace(_settings(choices), search=tuple(search), build_dir=folder / "build")
+    return Program(toolchain.build(source, settings, log, script), folder, "\n".join(log.messages))
+
+
+def link(folder, files, **choices):
+    """Build plain Fortran, with no generation: paths or {name: text}, in any order."""
+    if isinstance(files, dict):
+        write(folder / "src", files)
+        files = [folder / "src" / name for name in files]
+    log, settings = _Log(), _settings(choices)
+    sources = [Sources(defines=settings.defines).file(path) for path in files]
+    options = Options(**settings.options)
+    executable = toolchain.link(sources, "program", settings, options, folder / "build", log)
+    return Program(executable, folder, "\n".join(log.messages))
+
+
+def checking_flags():
+    """For `fflags`: as strict as the compiler can be, when compiling and when running."""
+    return "-std=f2018 -Wall -fcheck=all" if find_compiler().is_gnu else ""
+
+
+def _settings(choices):
+    choices = {**chosen["options"], **choices}
+    fields = {name: choices.pop(name) for name in [*choices] if name in Settings.__annotations__}
+    libraries = {
+        "dl_esm_inf": chosen["dl_esm_inf_mpi" if fields.get("mpi") else "dl_esm_inf"],
+        "fortcl": chosen["fortcl"],
+    }
+    fields["fflags"] = ("-O0", *shlex.split(fields.get("fflags", "")))
+    fields["ldflags"] = tuple(shlex.split(fields.get("ldflags", "")))
+    return Settings(**{**libraries, **fields, "options": choices})
+
+
+def command(*arguments, cwd=None, check=True, stdin="", **environment):
+    """Run psyclone-opencl in a process of its own, with these variables added."""
+    words = [sys.executable, "-m", "psyclone_opencl", *arguments]
+    done = execute(words, cwd, {**os.environ, **environment}, check, stdin)
+    assert "Traceback (most recent call last)" not in done.stderr, done.stderr
+    return done
+
+
+def execute(words, cwd=None, environment=None, check=True, stdin=""):
+    """Run any command; with `check`, a non-zero status fails the test and shows the output."""
+    done = subprocess.run(
+        list(map(str, words)),
+        cwd=cwd,
+        env=environment,
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=_SECONDS,
+    )
+    assert not (check and done.returncode), (
+        f"{shlex.join(done.args)} gave status {done.returncode}\n{done.stdout}\n{done.stderr}"
+    )
+    return done
+
+
+def results(text):
+    """The `RESULT name magnitude total weighted` lines, as (name, numbers)."""
+    lines = [line.split() for line in text.splitlines() if line.startswith("RESULT ")]
+    return [(words[1], [float(word) for word in words[2:]]) for words in lines]
+
+
+def assert_same_results(actual, expected, tolerance=1e-11):
+    """Names match in order, and each number is within `tolerance` of its line's magnitude."""
+    got, wanted = results(actual), results(expected)
+    assert wanted, "there is no RESULT line to compare with"
+    assert [name for name, _ in got] == [name for name, _ in wanted], actual
+    for (name, values), (_, right) in zip(got, wanted, strict=True):
+        close = (abs(a - b) <= tolerance * right[0] for a, b in zip(values, right, strict=True))
+        assert all(close), f"{name}: {values} should be {right}"
