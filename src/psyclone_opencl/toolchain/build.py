@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,10 +14,11 @@ from psyclone_opencl.toolchain.cache import cached_folder
 from psyclone_opencl.toolchain.compile import BuildError, Step, compile_steps, run_steps
 from psyclone_opencl.toolchain.files import digest, file_digest, locked, make_folder, write_files
 from psyclone_opencl.toolchain.libraries import (
+    BUNDLED,
     Library,
     built_library,
-    bundled_files,
     bundled_library,
+    bundled_modules,
     module_files,
     runtime_switches,
 )
@@ -26,7 +27,6 @@ from psyclone_opencl.toolchain.settings import SILENT, Progress, Settings
 from psyclone_opencl.toolchain.stage import Script, stage
 from psyclone_opencl.toolchain.tools import Compiler, find_compiler, launcher, opencl_link_flags
 
-BUNDLED = ("dl_timer", "dl_esm_inf", "fortcl")  # In link order.
 _MISSING_MODULE = re.compile(r"(?:open module file|Source file) .(\w+)\.mod")
 
 
@@ -88,7 +88,7 @@ def link(
     searched = [Path(value).absolute() for value in settings.flag_values("-I")]
     searched += [library.folder for library in linkage.libraries]
     modules = {key: path for place in searched[::-1] for key, path in module_files(place).items()}
-    switches = runtime_switches(settings.mpi, options.precision) if linkage.sources else []
+    switches = runtime_switches(settings.mpi, options.precision) if linkage.sources else ()
     extra = [
         *(f"-I{path}" for path in searched),
         *(f"-D{d}" for d in (*settings.defines, *switches)),
@@ -145,7 +145,7 @@ def find_linkage(
     switches = runtime_switches(settings.mpi, options.precision)
     linkage = Linkage(needs_opencl=any("clfortran" in file.uses for file in files))
     for name in BUNDLED:
-        own = {module: file for file in bundled_files(name, switches) for module in file.modules}
+        own = bundled_modules(name, switches)
         wanted = used & own.keys()
         linkage.needs_opencl |= name == "fortcl" and bool(wanted)
         if name in given:
@@ -184,7 +184,7 @@ def link_flags(linkage: Linkage, compiler: Compiler, settings: Settings) -> list
 
 
 def _closure(
-    wanted: Collection[str], own: dict[str, SourceFile], defined: Collection[str]
+    wanted: Collection[str], own: Mapping[str, SourceFile], defined: Collection[str]
 ) -> list[SourceFile]:
     names = sorted(wanted)
     for name in names:

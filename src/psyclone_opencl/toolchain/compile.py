@@ -64,7 +64,7 @@ def compile_steps(
         inputs = [provider[name] for name in file.uses if name in provider]
         inputs += [extended[up] for up in outline(file).submodules.values() if up in extended]
         outside = [library_modules[name] for name in file.uses if name in library_modules]
-        stamp = digest(*map(file_digest, [source, *file.includes, *outside]))
+        stamp = digest(inputs, *map(file_digest, [source, *file.includes, *outside]))
         extra = [f"-I{path.absolute().parent}" for path in file.includes]
         extra += ["-cpp"] if _DIRECTIVE.search(read_bytes(source) or b"") else []
         command = [*compiler.command, *flags, *extra, "-c", str(source), "-o", target]

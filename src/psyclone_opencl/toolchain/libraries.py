@@ -1,7 +1,8 @@
 """dl_esm_inf, FortCL and dl_timer: the bundled ones, compiled on demand, or the user's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from psyclone_opencl.frontend.sources import SourceFile, Sources
@@ -11,7 +12,8 @@ from psyclone_opencl.toolchain.files import MachineError, digest, locked
 from psyclone_opencl.toolchain.settings import Progress
 from psyclone_opencl.toolchain.tools import Compiler, find_archiver
 
-_BUNDLED = Path(__file__).parent.parent / "fortran" / "runtime"
+BUNDLED = ("dl_timer", "dl_esm_inf", "fortcl")  # In link order.
+_HOME = Path(__file__).parent.parent / "fortran" / "runtime"
 _ARCHIVE_PATTERNS = ("*.a", "*.so")
 
 
@@ -47,27 +49,29 @@ def built_library(folder: Path, flag: str, module: str, mpi: bool) -> Library:
     raise MachineError(f"{flag}: {folder} holds no archive (*.a); build the library first")
 
 
-def runtime_switches(mpi: bool, precision: str | None) -> list[str]:
+def runtime_switches(mpi: bool, precision: str | None) -> tuple[str, ...]:
     """The macros that choose a variant of the bundled sources."""
     chosen = {"MPI": mpi, "SINGLE": precision == "single"}
-    return [f"PSYCLONE_OPENCL_{name}" for name, is_on in chosen.items() if is_on]
+    return tuple(f"PSYCLONE_OPENCL_{name}" for name, is_on in chosen.items() if is_on)
 
 
-def bundled_files(name: str, switches: Sequence[str]) -> list[SourceFile]:
+@cache
+def bundled_modules(name: str, switches: tuple[str, ...] = ()) -> Mapping[str, SourceFile]:
+    """A bundled library's sources. Each file holds one module and is named after it."""
     sources = Sources(defines=switches)
-    return [sources.file(path) for path in sorted((_BUNDLED / name).glob("*.[fF]90"))]
+    return {path.stem: sources.file(path) for path in sorted((_HOME / name).glob("*.[fF]90"))}
 
 
 def bundled_library(
     name: str,
     compiler: Compiler,
     flags: Sequence[str],
-    switches: Sequence[str],
+    switches: tuple[str, ...],
     progress: Progress,
     fallback: Path | None = None,
 ) -> Library:
     """Compile a bundled library, once for each compiler, set of flags and variant."""
-    files = bundled_files(name, switches)
+    files = list(bundled_modules(name, switches).values())
     key = digest(compiler, flags, switches, [(str(file.path), file.text) for file in files])
     folder = cached_folder("runtime", f"{name}-{key}", fallback)
     steps = compile_steps(files, compiler, [*flags, *(f"-D{item}" for item in switches)], {})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.frontend.sources import SourceFile, Sources
+from psyclone_opencl.toolchain.libraries import BUNDLED, bundled_modules
 from psyclone_opencl.toolchain.scan import outline
 from psyclone_opencl.toolchain.settings import Settings
 
@@ -38,8 +39,15 @@ def _used(
     files: Sequence[SourceFile], sources: Sources, built: Container[str]
 ) -> Iterator[SourceFile]:
     defined = {name for file in files for name in file.modules}
-    for name in dict.fromkeys(name for file in files for name in file.uses):
-        found = None if name in defined or name in built else sources.module(name)
+    bundled = {key: file for name in BUNDLED for key, file in bundled_modules(name).items()}
+    names = list(dict.fromkeys(name for file in files for name in file.uses))
+    for name in names:
+        if name in defined or name in built:
+            continue
+        found = sources.module(name)
+        if found is None and name in bundled:
+            # The user may have replaced a module that only the library uses.
+            names += [used for used in bundled[name].uses if used not in names]
         if found and outline(found).is_main:
             cause = f"module '{name}' is defined in {found.path}, beside another main program"
             raise Refusal(Diagnostic(None, cause, "move the module to a file of its own"))

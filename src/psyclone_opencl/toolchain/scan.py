@@ -45,9 +45,11 @@ def outline(file: SourceFile) -> Outline:
             found.submodules[f"{ancestor}:{name}"] = f"{ancestor}:{parent}" if parent else ancestor
             scopes.append("unit")
         elif _INTERFACE.match(plain):
+            found.procedures.update(plain.partition("interface")[2].split())  # A generic name.
             scopes.append("interface")
         elif match := separate or _PROCEDURE.match(plain):
-            (found.references if "interface" in scopes else found.procedures).add(match[1])
+            is_elsewhere = "interface" in scopes and "module" not in plain.split()
+            (found.references if is_elsewhere else found.procedures).add(match[1])
             found.externals.update([] if scopes else [match[1]])
             scopes.append("procedure")
         else:

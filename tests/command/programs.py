@@ -1,0 +1,37 @@
+"""Small programs for the command's tests."""
+
+import shutil
+
+import harness
+
+SMOOTH_RESULT = (harness.CASES / "smooth" / "expected.txt").read_text()
+
+
+def copy_case(name, folder):
+    """A case and its support module, in one folder that a test may change."""
+    for source in (harness.CASES / name, harness.SUPPORT):
+        shutil.copytree(source, folder, dirs_exist_ok=True)
+    return folder / "alg.f90"
+
+
+def main_program(*statements, name="main"):
+    return "\n".join([f"program {name}", *statements, f"end program {name}", ""])
+
+
+def constant_module(name, value, *uses):
+    lines = [f"module {name}", *uses, f"integer, parameter :: {name}_value = {value}"]
+    return "\n".join([*lines, f"end module {name}", ""])
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def snapshot(folder):
+    """The content and date of every file under `folder`."""
+    paths = [path for path in folder.rglob("*") if path.is_file()]
+    return {
+        path.relative_to(folder): (path.read_bytes(), path.stat().st_mtime_ns) for path in paths
+    }
