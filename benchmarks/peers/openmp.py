@@ -1,0 +1,14 @@
+"""A `psyclone -s` script: kernels inlined, rows shared among threads, one region an invoke."""
+
+from psyclone.domain.common.transformations import KernelModuleInlineTrans
+from psyclone.psyGen import InvokeSchedule
+from psyclone.transformations import GOceanOMPLoopTrans, OMPParallelTrans
+
+
+def trans(psyir):
+    for kernel in psyir.kernels():
+        KernelModuleInlineTrans().apply(kernel)
+    for schedule in psyir.walk(InvokeSchedule):
+        for loop in list(schedule.children):
+            GOceanOMPLoopTrans().apply(loop)
+        OMPParallelTrans().apply(schedule.children)
