@@ -176,6 +176,8 @@ def test_a_given_dl_esm_inf_is_linked_whatever_its_archive_is_called(tmp_path):
         rebuild(tmp_path, dl_esm_inf=folder)
     harness.execute(["ar", "rcs", "any name.a", "field.o"], folder)
     assert rebuild(tmp_path, dl_esm_inf=folder)[0] == ["77"]
+    with pytest.raises(Error, match="built without MPI"):
+        rebuild(tmp_path, dl_esm_inf=folder, mpi=True)
     with pytest.raises(Error, match=r"holds no fortcl\.mod"):
         rebuild(tmp_path, fortcl=folder)
 

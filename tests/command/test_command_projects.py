@@ -68,6 +68,8 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     wanted = {str(path.relative_to(source)) for path in source.rglob("*") if path.is_file()}
     for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(harness.ROOT / name, tmp_path)
-    harness.execute([sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "."], tmp_path)
+    harness.execute(
+        [sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "."], tmp_path
+    )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert wanted - set(wheel.namelist()) == set()

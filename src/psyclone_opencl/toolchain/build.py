@@ -16,9 +16,9 @@ from psyclone_opencl.toolchain.files import digest, file_digest, locked, make_fo
 from psyclone_opencl.toolchain.libraries import (
     BUNDLED,
     Library,
-    built_library,
     bundled_library,
     bundled_modules,
+    given_libraries,
     module_files,
     runtime_switches,
 )
@@ -62,7 +62,7 @@ def build(
     name = _executable_name(program, settings)
     folder = settings.build_dir.absolute() if settings.build_dir else cached_folder("builds", name)
     with locked(folder):
-        # The mark keeps a search from finding the copies here, so it cannot go beside sources.
+        # The mark hides a folder from searches. The one above these may hold the user's sources.
         for part in ("generated", "objects"):
             make_folder(folder / part)
             write_files({folder / part / ".psyclone-opencl-build": b""})
@@ -107,19 +107,6 @@ def launch(executable: Path, arguments: Sequence[str] = (), ranks: int | None = 
     """How to run a built program: alone, or on `ranks` MPI ranks."""
     prefix, variables = launcher(ranks) if ranks else ([], {})
     return Launch([*prefix, str(executable), *arguments], {**os.environ, **variables})
-
-
-def given_libraries(settings: Settings) -> dict[str, Library]:
-    """The libraries that the user has built, by the name of the bundled one that each replaces."""
-    wanted = {
-        "dl_esm_inf": (settings.dl_esm_inf, "--dl-esm-inf", "field_mod"),
-        "fortcl": (settings.fortcl, "--fortcl", "fortcl"),
-    }
-    return {
-        name: built_library(folder, flag, module, settings.mpi)
-        for name, (folder, flag, module) in wanted.items()
-        if folder
-    }
 
 
 def compiler_flags(compiler: Compiler, settings: Settings, options: Options) -> list[str]:

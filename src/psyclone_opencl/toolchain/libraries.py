@@ -8,8 +8,8 @@ from pathlib import Path
 from psyclone_opencl.frontend.sources import SourceFile, Sources
 from psyclone_opencl.toolchain.cache import cached_folder
 from psyclone_opencl.toolchain.compile import Step, compile_steps, run_steps
-from psyclone_opencl.toolchain.files import MachineError, digest, locked
-from psyclone_opencl.toolchain.settings import Progress
+from psyclone_opencl.toolchain.files import MachineError, digest, locked, read_bytes
+from psyclone_opencl.toolchain.settings import Progress, Settings
 from psyclone_opencl.toolchain.tools import Compiler, find_archiver
 
 BUNDLED = ("dl_timer", "dl_esm_inf", "fortcl")  # In link order.
@@ -33,7 +33,18 @@ def module_files(folder: Path) -> dict[str, Path]:
     return {path.stem.lower(): path for path in sorted(folder.glob("*.mod"))}
 
 
-def built_library(folder: Path, flag: str, module: str, mpi: bool) -> Library:
+def given_libraries(settings: Settings) -> dict[str, Library]:
+    """The libraries that the user has built, by the name of the bundled one that each replaces."""
+    given = {}
+    if settings.dl_esm_inf:
+        library = _built_library(settings.dl_esm_inf, "--dl-esm-inf", "field_mod")
+        given["dl_esm_inf"] = _with_mpi_as_asked(library, settings.mpi)
+    if settings.fortcl:
+        given["fortcl"] = _built_library(settings.fortcl, "--fortcl", "fortcl")
+    return given
+
+
+def _built_library(folder: Path, flag: str, module: str) -> Library:
     """The library that the user built in `folder`, or installed with that prefix."""
     folder = folder.absolute()
     places = (folder, folder / "include", folder / "src", folder / "finite_difference" / "src")
@@ -43,10 +54,20 @@ def built_library(folder: Path, flag: str, module: str, mpi: bool) -> Library:
     for place in (home, folder, folder / "lib"):
         for pattern in _ARCHIVE_PATTERNS:
             if archives := sorted(place.glob(pattern)):
-                # Where both of dl_esm_inf's archives were built, the MPI one has "_dm" in its name.
-                suited = [path for path in archives if ("_dm" in path.name) == mpi]
-                return Library(home, tuple(suited or archives))
+                return Library(home, tuple(archives))
     raise MachineError(f"{flag}: {folder} holds no archive (*.a); build the library first")
+
+
+def _with_mpi_as_asked(library: Library, mpi: bool) -> Library:
+    """Keep dl_esm_inf's serial or MPI archive. Their names do not tell them apart."""
+    suited = [path for path in library.archives if _calls_mpi(path) == mpi]
+    if mpi and not suited:
+        raise MachineError(f"the dl_esm_inf in {library.folder} was built without MPI; drop -np")
+    return Library(library.folder, tuple(suited or library.archives))
+
+
+def _calls_mpi(archive: Path) -> bool:
+    return b"mpi_init" in (read_bytes(archive) or b"").lower()
 
 
 def runtime_switches(mpi: bool, precision: str | None) -> tuple[str, ...]:
