@@ -149,6 +149,7 @@ class Address(Expr):
 
     name: str
     type: Type
+    is_array: bool = False
 
 
 @dataclass(frozen=True)
@@ -190,7 +191,7 @@ class Branch(Node):
 
 @dataclass(frozen=True)
 class Do(Stmt):
-    """Fortran's counted loop: the trip count is fixed on entry; `var` ends one step past."""
+    """Fortran's counted loop: `body` changes neither `stop` nor `step`; `var` ends one past."""
 
     var: Var
     start: Expr
@@ -263,6 +264,9 @@ class Dummy:
     type: Type
     is_array: bool
     source_name: str
+    #: The row length of an explicit-shape or assumed-size dummy, from scalar dummies, imports and
+    #: extents. Its `Point` is then element (i - 1) + (j - 1) * pitch of the field's storage.
+    pitch: Expr | None = None
 
 
 @dataclass(frozen=True)
@@ -279,7 +283,9 @@ class Import:
     variable: str
     value: str = "{}"
     is_array: bool = False
-    defined: str | None = None  # When false, the host passes zero or an empty array.
+    #: When false, the host passes zero or an empty array. Parts joined by " .and. " must be
+    #: tested in order, each only if those before it hold.
+    defined: str | None = None
     hidden: bool = False  # Private: reachable only through the opened copy of the module.
 
 

@@ -1,0 +1,117 @@
+"""Intrinsics that rearrange arrays, and MATMUL."""
+
+from dataclasses import replace
+
+from psyclone_opencl.frontend.fortran import assignment, build, values
+from psyclone_opencl.frontend.fortran.frames import Frame
+from psyclone_opencl.frontend.fortran.intrinsics.reductions import dot_product
+from psyclone_opencl.frontend.fortran.intrinsics.table import constant, dimension, intrinsic
+from psyclone_opencl.frontend.fortran.problems import Invalid
+from psyclone_opencl.frontend.fortran.unit import Index
+from psyclone_opencl.frontend.fortran.values import Dim, Value
+from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.ir.kernel import Expr, Type
+
+
+def _result(view: Value) -> Value:
+    """A rearranged variable is an expression, not the variable."""
+    return replace(view.rebased(), storage=None, whole=None)
+
+
+def _constants(frame: Frame, vector: Value) -> list[int]:
+    length = constant(frame, values.scalar(values.size(vector.dims))) or 0
+    return [constant(frame, vector.element((build.const(k),))) or 0 for k in range(length)]
+
+
+@intrinsic("transpose", "matrix")
+def _transpose(frame: Frame, matrix: Value) -> Value:
+    return _result(matrix.view(matrix.dims[::-1], lambda index: index[::-1]))
+
+
+@intrinsic("spread", "source dim:i ncopies:i")
+def _spread(frame: Frame, source: Value, dim: Value, copies: Value) -> Value:
+    axis = dimension(frame, dim, len(source.dims) + 1) or 0
+    source = values.broadcast(frame.unit, source)
+    extent = frame.unit.freeze(build.trips(build.ONE, build.cast(copies.expr, Type.I32)))
+    dims = [*source.dims[:axis], Dim(extent), *source.dims[axis:]]
+    return _result(source.view(dims, lambda index: index[:axis] + index[axis + 1 :]))
+
+
+@intrinsic("reshape", "source shape:i pad? order:i?")
+def _reshape(
+    frame: Frame, source: Value, shape: Value, pad: Value | None, order: Value | None
+) -> Value:
+    dims = [Dim(build.const(size)) for size in _constants(frame, shape)]
+    axes = [axis - 1 for axis in _constants(frame, order)] if order else list(range(len(dims)))
+    if sorted(axes) != list(range(len(dims))):
+        raise Invalid("the ORDER of 'reshape' is not a permutation")
+    filled = values.reshaped(_padded(source, pad) if pad else source, tuple(dims[a] for a in axes))
+    return _result(filled.view(dims, lambda index: tuple(index[axis] for axis in axes)))
+
+
+def _padded(source: Value, pad: Value) -> Value:
+    """The elements of the source, and then those of the pad over and over."""
+    length = values.size(source.dims)
+
+    def at(index: Index) -> Expr:
+        beyond = build.binary("%", build.subtract(index[0], length), values.size(pad.dims))
+        inside = build.binary("<", index[0], length)
+        if isinstance(inside, ir.Const):
+            chosen, offset = (source, index[0]) if inside.value else (pad, beyond)
+            return chosen.at(values.unflatten(offset, chosen.extents))
+        last = build.builtin("min", index[0], build.subtract(length, build.ONE))
+        padding = pad.at(values.unflatten(build.builtin("max", beyond, build.ZERO), pad.extents))
+        return build.select(inside, source.at(values.unflatten(last, source.extents)), padding)
+
+    return Value(source.intrinsic, at, (Dim(build.const(2**31 - 1)),))
+
+
+def _moved(index: Index, axis: int, shift: Value) -> Expr:
+    return build.add(index[axis], build.cast(shift.at(index[:axis] + index[axis + 1 :]), Type.I32))
+
+
+@intrinsic("cshift", "array shift:i dim:i?")
+def _cshift(frame: Frame, array: Value, shift: Value, dim: Value | None) -> Value:
+    axis = dimension(frame, dim or values.scalar(build.ONE), len(array.dims)) or 0
+    shift = values.broadcast(frame.unit, shift)
+
+    def place(index: Index) -> Index:
+        position = build.builtin("imodulo", _moved(index, axis, shift), array.extents[axis])
+        return (*index[:axis], position, *index[axis + 1 :])
+
+    return _result(array.view(array.dims, place))
+
+
+@intrinsic("eoshift", "array shift:i boundary? dim:i?")
+def _eoshift(
+    frame: Frame, array: Value, shift: Value, boundary: Value | None, dim: Value | None
+) -> Value:
+    unit, type = frame.unit, array.intrinsic
+    axis = dimension(frame, dim or values.scalar(build.ONE), len(array.dims)) or 0
+    shift = values.broadcast(unit, shift)
+    fill = values.broadcast(unit, boundary or values.scalar(build.const(0, type)))
+
+    def at(index: Index) -> Expr:
+        position = unit.share(_moved(index, axis, shift))
+        last = build.subtract(array.extents[axis], build.ONE)
+        nearest = build.builtin("min", build.builtin("max", position, build.ZERO), last)
+        item = array.at((*index[:axis], nearest, *index[axis + 1 :]))
+        outside = fill.at(index[:axis] + index[axis + 1 :])
+        return build.select(build.binary("==", position, nearest), item, build.cast(outside, type))
+
+    return Value(type, at, array.rebased().dims)
+
+
+@intrinsic("matmul", "matrix_a matrix_b")
+def _matmul(frame: Frame, a: Value, b: Value) -> Value:
+    if sorted((len(a.dims), len(b.dims))) not in ([1, 2], [2, 2]):
+        raise Invalid("'matmul' needs a matrix, and a matrix or vector")
+    a, b = (assignment.snapshot(frame.unit, item, "factor") for item in (a, b))
+    rows = len(a.dims) - 1
+
+    def at(index: Index) -> Expr:
+        row = a.view(a.dims[-1:], lambda k: index[:rows] + k)
+        return dot_product(frame, row, b.view(b.dims[:1], lambda k: k + index[rows:])).expr
+
+    type = build.common_type(a.intrinsic, b.intrinsic)
+    return _result(Value(type, at, a.dims[:-1] + b.dims[1:]))

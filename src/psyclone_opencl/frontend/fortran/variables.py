@@ -1,0 +1,186 @@
+"""Binds the data names of a scope to values, each when it is first needed."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from psyclone_opencl.frontend.fortran import assignment, build, declarations, imports, text, values
+from psyclone_opencl.frontend.fortran.frames import Binding, Frame, Procedure
+from psyclone_opencl.frontend.fortran.problems import Invalid, Unsupported
+from psyclone_opencl.frontend.fortran.scopes import Role, Symbol, kind_of, word
+from psyclone_opencl.frontend.fortran.values import (
+    CHARACTER,
+    AnyType,
+    Derived,
+    Dim,
+    Dims,
+    Storage,
+    Value,
+)
+from psyclone_opencl.ir.kernel import Type
+
+
+def value_of(user: Frame, symbol: Symbol) -> Binding:
+    """What a data symbol stands for in code that goes into the user's unit."""
+    constant = "parameter" in symbol.attributes
+    if symbol.scope.is_module and not constant:
+        return imports.module_variable(user, symbol)
+    frame = user.owner(symbol)
+    if symbol.name not in frame.values:
+        if symbol.name in frame.pending:
+            raise Invalid(f"the declaration of '{symbol.name}' depends on itself")
+        frame.pending.add(symbol.name)
+        try:
+            frame.values[symbol.name] = _bind(frame, symbol)
+        finally:
+            frame.pending.discard(symbol.name)
+    return frame.values[symbol.name] if constant else frame.bound(symbol.name, user.unit)
+
+
+def enter(frame: Frame) -> None:
+    """Do what Fortran does on entry: fix dummies and bounds, and initialise structures."""
+    for symbol in list(frame.scope.symbols.values()):
+        if symbol.role is not Role.DATA or "parameter" in symbol.attributes:
+            continue
+        structure = kind_of(symbol.type) == "Declaration_Type_Spec"
+        if symbol.name in frame.scope.dummies or symbol.shape or structure:
+            with suppress(Unsupported):  # It is raised again wherever the name is used.
+                value_of(frame, symbol)
+
+
+def is_saved(symbol: Symbol) -> bool:
+    scope = symbol.scope
+    if "parameter" in symbol.attributes or symbol.name in (*scope.dummies, scope.result):
+        return False
+    return bool("save" in symbol.attributes or symbol.initial or symbol.data or scope.saves_all)
+
+
+def saved_write(symbol: Symbol) -> Unsupported:
+    return Unsupported(
+        f"it writes the saved variable '{symbol.name}', which all points share",
+        "remove SAVE and any initial value from its declaration, or keep the value in a field",
+    )
+
+
+def _bind(frame: Frame, symbol: Symbol) -> Binding:
+    if "parameter" in symbol.attributes:
+        return declarations.constant_value(frame, symbol)
+    for attribute in sorted(symbol.attributes & {"common", "equivalence"}):
+        raise Unsupported(
+            f"'{symbol.name}' shares its storage through {attribute.upper()}",
+            "use a module variable",
+        )
+    if symbol.name in frame.scope.dummies:
+        return _dummy(frame, symbol, frame.actuals.get(symbol.name))
+    declarations.refuse_dynamic(symbol)
+    if is_saved(symbol):
+        initial = symbol.initial or symbol.data
+        value = declarations.constant_value(frame, symbol) if initial else _local(frame, symbol)
+        return replace(value, storage=Storage(symbol.name, saved_write(symbol)), whole=None)
+    return _local(frame, symbol)
+
+
+def _local(frame: Frame, symbol: Symbol) -> Value:
+    type = declarations.declared_type(frame, symbol)
+    if type is CHARACTER:
+        raise text.unsupported(f"'{symbol.name}' is a local character variable")
+    if declarations.assumes_shape(symbol) or kind_of(symbol.shape) == "Assumed_Size_Spec":
+        raise Invalid(f"'{symbol.name}' has no bounds")
+    dims = declarations.explicit_dims(frame, declarations.bounds(symbol))
+    value = values.allocate(frame.unit, symbol.name, type, dims)
+    _initialise(frame, value)
+    return value
+
+
+def _initialise(frame: Frame, variable: Value) -> None:
+    """Give the components of a structure their default values."""
+    type = variable.type
+    if not isinstance(type, Derived):
+        return
+    if "(final)" in type.bindings:
+        raise Unsupported(f"the type '{type.name}' has a FINAL procedure")
+
+    def visit(record: Value) -> None:
+        for name, symbol in type.components.items():
+            if symbol.attributes & {"pointer", "allocatable"} or "char" in word(symbol.type)[:4]:
+                continue
+            part = values.component(record, name)
+            if symbol.initial is None:
+                _initialise(frame, part)
+            else:
+                default = declarations.constant_value(frame.owner(symbol), symbol)
+                assignment.store(frame.unit, part, default)
+
+    frame.unit.each(variable.extents, lambda index: visit(variable.element(index)))
+
+
+def _dummy(frame: Frame, symbol: Symbol, value: Value | Procedure | None) -> Binding:
+    if value is None:
+        return _absent(frame, symbol)
+    if isinstance(value, Procedure):
+        return value
+    if "pointer" in symbol.attributes:
+        declarations.refuse_dynamic(symbol)
+    type = declarations.declared_type(frame, symbol)
+    if not accepts(symbol, type, value.type):
+        raise Invalid(
+            f"'{symbol.name}' of '{frame.scope.name}' is {values.type_name(type)}, "
+            f"but is given {values.type_name(value.type)}"
+        )
+    if type is CHARACTER:
+        if "*" not in str(symbol.type):
+            raise text.unsupported(f"'{symbol.name}' has a length of its own")
+        return value
+    value = _with_declared_shape(frame, symbol, value)
+    if "value" in symbol.attributes:
+        return assignment.stored(frame.unit, value, symbol.name)
+    if "intent(out)" in symbol.attributes:
+        _initialise(frame, value)
+    return value
+
+
+def accepts(dummy: Symbol, declared: AnyType, given: AnyType) -> bool:
+    if isinstance(given, Derived) and word(dummy.type).startswith("class("):
+        return declared in given.ancestors()
+    return declared is given
+
+
+def _with_declared_shape(frame: Frame, symbol: Symbol, value: Value) -> Value:
+    declared = declarations.bounds(symbol)
+    if declarations.assumes_shape(symbol) or not declared:
+        if len(declared) != len(value.dims):
+            raise Invalid(f"'{symbol.name}' of '{frame.scope.name}' is given another rank")
+        if "allocatable" in symbol.attributes:
+            return value
+        lowers = [declarations.lower_bound(frame, first) for first, _ in declared]
+        dims = [replace(dim, lower=lower) for dim, lower in zip(value.dims, lowers, strict=True)]
+        return replace(value, dims=tuple(dims))
+    if not value.dims and value.origin is None:
+        raise Invalid(f"the array '{symbol.name}' of '{frame.scope.name}' is given a scalar")
+    source, start = value.origin or (value, ())
+    first = frame.unit.freeze(values.flatten(start, source.extents)) if start else build.ZERO
+    return values.reshaped(source, shaped_like(frame, symbol, source), first)
+
+
+def shaped_like(frame: Frame, symbol: Symbol, source: Value) -> Dims:
+    """The shape of an explicit-shape or assumed-size dummy that lies over `source`."""
+    declared = declarations.bounds(symbol)
+    lower, upper = declared[-1]
+    shape = declarations.explicit_dims(frame, declared[:-1] if upper is None else declared)
+    if upper is None:
+        last = build.binary("/", values.size(source.dims), values.size(shape))
+        shape += (Dim(last, declarations.lower_bound(frame, lower)),)
+    limit = build.known(values.size(source.dims))
+    return tuple(replace(dim, limit=limit) for dim in shape)
+
+
+def _absent(frame: Frame, symbol: Symbol) -> Value:
+    """A stand-in, since code that uses an absent argument is valid as long as it does not run."""
+    type = declarations.declared_type(frame, symbol)
+    if type is CHARACTER:
+        return replace(text.constant(""), absent=True)
+    place = values.allocate(frame.unit, symbol.name, type, ())
+    if isinstance(type, Type):
+        frame.unit.assign(place.expr, build.const(0, type))
+    extent = frame.unit.copy(build.ZERO) if symbol.shape else build.ZERO
+    dims = [Dim(extent, limit=1) for _ in declarations.bounds(symbol)]
+    return replace(place.view(dims, lambda _: ()), absent=True)
