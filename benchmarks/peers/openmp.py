@@ -10,5 +10,6 @@ def trans(psyir):
         KernelModuleInlineTrans().apply(kernel)
     for schedule in psyir.walk(InvokeSchedule):
         for loop in list(schedule.children):
-            GOceanOMPLoopTrans().apply(loop)
+            # Radiation boundaries read neighbours that only the mask proves to be unwritten.
+            GOceanOMPLoopTrans().apply(loop, options={"force": True})
         OMPParallelTrans().apply(schedule.children)
