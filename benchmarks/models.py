@@ -56,6 +56,8 @@ _DISTURB = """  call disturb_grid(model_grid)
   call disturb_field(sshn_t_fld, 0.1)
   call disturb_field(sshn_u_fld, 0.1)
   call disturb_field(sshn_v_fld, 0.1)
+  call disturb_field(ssha_u_fld, 0.1)
+  call disturb_field(ssha_v_fld, 0.1)
   call disturb_field(un_fld, 0.02)
   call disturb_field(vn_fld, 0.01)"""
 

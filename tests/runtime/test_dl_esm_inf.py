@@ -6,10 +6,7 @@ from pathlib import Path
 import harness
 import pytest
 
-from psyclone_opencl.toolchain.tools import find_compiler
-
 PROBE = Path(__file__).with_name("grid_probe.f90")
-CHECKED = "-std=f2018 -Wall -fcheck=all"
 SW, SE, NE = 0, 1, 3
 U, V, T, F, ALL = range(5)
 PERIODIC, EXTERNAL = 0, 1
@@ -209,10 +206,9 @@ end program every_library
     ("mpi", "precision", "bits"), [(False, "double", 64), (True, "single", 32)]
 )
 def test_the_runtime_is_standard_fortran(tmp_path, mpi, precision, bits):
-    is_gnu = find_compiler().is_gnu
-    files, flags = {"main.f90": EVERY_LIBRARY}, CHECKED if is_gnu else ""
+    files, flags = {"main.f90": EVERY_LIBRARY}, harness.checking_flags()
     program = harness.link(tmp_path, files, mpi=mpi, precision=precision, fflags=flags)
-    assert not is_gnu or program.log == ""
+    assert program.log == ""
     timer, kinds = program.run().stdout.splitlines()
     assert timer.startswith("timer steps: count 2 seconds")
     assert kinds.split() == [str(bits), str(bits), "0"]

@@ -113,9 +113,7 @@ module cl_constants_mod
     CL_CONTEXT_NUM_DEVICES = 4227
 
   ! cl_context_properties
-  integer(c_intptr_t), parameter :: CL_CONTEXT_PLATFORM = 4228
-  integer(c_int32_t), parameter :: &
-    CL_CONTEXT_INTEROP_USER_SYNC = 4229
+  integer(c_intptr_t), parameter :: CL_CONTEXT_PLATFORM = 4228, CL_CONTEXT_INTEROP_USER_SYNC = 4229
 
   ! cl_command_queue_info
   integer(c_int32_t), parameter :: &
@@ -181,7 +179,7 @@ module cl_constants_mod
     CL_KERNEL_ARG_ACCESS_READ_WRITE = 4514, CL_KERNEL_ARG_ACCESS_NONE = 4515
 
   ! cl_kernel_arg_type_qualifier
-  integer(c_int32_t), parameter :: &
+  integer(c_int64_t), parameter :: &
     CL_KERNEL_ARG_TYPE_NONE = 0, CL_KERNEL_ARG_TYPE_CONST = 1, CL_KERNEL_ARG_TYPE_RESTRICT = 2, &
     CL_KERNEL_ARG_TYPE_VOLATILE = 4
 
