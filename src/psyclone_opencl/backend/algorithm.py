@@ -68,7 +68,7 @@ class Rewrite:
 
     def _rewrite(self, group: list[Statement], lines: list[list[str]]) -> None:
         first, last = group[0].first - 1, group[-1].last - 1
-        indent = re.split(r"\S", lines[first][-1])[0]
+        indent = re.sub(r"\d", " ", re.split(r"[^\s\d]", lines[first][-1])[0])
         new = [line for statement in group for line in self._lines(statement)]
         if len(group) == 1 and str(group[0]) in new:
             at = new.index(str(group[0]))

@@ -2,9 +2,18 @@
 
 import hashlib
 from dataclasses import dataclass
+from typing import Any
+
+from psyclone.psyir.symbols import ArgumentInterface
 
 from psyclone_opencl.analysis.host.invokes import Invoke
+from psyclone_opencl.analysis.host.plan import HostPlan
+from psyclone_opencl.analysis.host.references import links
+from psyclone_opencl.analysis.host.scopes import Names
+from psyclone_opencl.analysis.host.syntax import spelling
 from psyclone_opencl.backend.algorithm import Rewrite
+from psyclone_opencl.frontend.sources import SourceFile
+from psyclone_opencl.ir.boundary import Boundary
 
 #: The name under which a rewritten file knows go_wp, whatever else it calls that.
 WORKING_KIND = "psy_layer_wp"
@@ -24,6 +33,38 @@ def shortened(name: str, limit: int) -> str:
     """`name` if it is short enough; otherwise its start, kept distinct by a digest."""
     digest = hashlib.sha256(name.encode()).hexdigest()[:6]
     return name if len(name) <= limit else f"{name[: limit - 7]}_{digest}"
+
+
+def psy_name(names: Names, file: SourceFile) -> str:
+    """What PSyclone names a file's PSy module after."""
+    return names.units(file)[0].name or "main"
+
+
+def routine_name(invoke: Invoke, index: int) -> str:
+    only = f"_{invoke.kernels[0].name}" if len(invoke.kernels) == 1 else ""
+    return f"invoke_{(invoke.label or f'{index}{only}').removeprefix('invoke_')}"
+
+
+def psyclone_calls(names: Names, file: SourceFile, invokes: list[Invoke]) -> list[PsyCall]:
+    """The calls of the PSy layer that PSyclone makes by itself, which holds the literals."""
+    calls, module = [], f"psy_{psy_name(names, file)}"
+    for index, invoke in enumerate(invokes):
+        nodes = (node for kernel in invoke.kernels for node in kernel.arguments if links(node))
+        actuals = {str(node).lower(): spelling(node) for node in nodes}
+        calls.append(PsyCall(invoke, module, routine_name(invoke, index), tuple(actuals.values())))
+    return calls
+
+
+def drop_intents(schedule: Any) -> None:
+    """Without an intent, a dummy accepts constants, expressions and intent(in) variables."""
+    for symbol in schedule.symbol_table.argument_list:
+        symbol.interface = ArgumentInterface(ArgumentInterface.Access.UNKNOWN)
+
+
+def boundaries_of(calls: list[PsyCall], plan: HostPlan) -> dict[str, Boundary]:
+    """What each routine of a PSy layer must transfer itself."""
+    planned = (call for call in calls if call.invoke.step in plan.boundaries)
+    return {call.routine: plan.boundaries[call.invoke.step] for call in planned}
 
 
 def write_calls(rewrite: Rewrite, calls: list[PsyCall]) -> None:

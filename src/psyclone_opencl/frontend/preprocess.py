@@ -39,7 +39,7 @@ class _Preprocessor(pcpp.Preprocessor):
         self._hidden: list[str] = []
         self._lines: list[Location] = []
         self._places: dict[tuple[Path, int], Location] = {}
-        self.rewrite_paths = []
+        self.rewrite_paths: list[Any] = []
 
     def run(self, path: Path, text: str) -> list[Location]:
         self.parse(self._hide(path, text), str(path.absolute()))

@@ -15,7 +15,7 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text("utf-8-sig", "surrogateescape")
     except OSError as error:
-        raise Error(f"{path}: error: cannot read this file: {error.strerror}") from error
+        raise Error(f"cannot read {path}: {error.strerror}") from error
 
 
 def numbered(path: Path, text: str) -> list[Location]:

@@ -59,8 +59,12 @@ class SourceFile:
         return bool(self._names(_PROGRAM))
 
     @cached_property
+    def invoke_statements(self) -> list[Statement]:
+        return [item for item in self.statements if _INVOKE.search(item.bare)]
+
+    @property
     def has_invoke(self) -> bool:
-        return any(_INVOKE.search(item.bare) for item in self.statements)
+        return bool(self.invoke_statements)
 
     def _names(self, pattern: re.Pattern[str]) -> list[str]:
         matches = (pattern.match(item.text) for item in self.statements)
@@ -130,9 +134,11 @@ class Sources:
         folders: Iterable[Path] = (),
         trees: Iterable[Path] = (),
         defines: Iterable[str] | None = (),
+        include_folders: Iterable[Path] = (),
     ) -> None:
         self.folders = tuple(folders)
         self.trees = tuple(trees)
+        self.include_folders = tuple(include_folders)
         self.defines = None if defines is None else tuple(defines)
         #: Choices that were made between files that define the same module.
         self.warnings: list[Diagnostic] = []
@@ -198,14 +204,15 @@ class Sources:
             raise Refusal(Diagnostic(Location(str(path), 1), cause, "save it as UTF-8"))
         lines = reading.numbered(path, text)
         includes: list[Path] = []
+        folders = [*self.include_folders, *self._all_folders]
         directives = any(reading.is_directive(line.text) for line in lines)
         if self.defines is None:
             lines = reading.with_directives_joined(lines)
         elif directives or (self.defines and path.suffix[1:2].isupper()):
             from psyclone_opencl.frontend.preprocess import preprocess
 
-            lines, includes = preprocess(path, text, self.defines, self._all_folders)
-        lines = reading.with_includes(lines, self._all_folders)
+            lines, includes = preprocess(path, text, self.defines, folders)
+        lines = reading.with_includes(lines, folders)
         includes += [Path(name) for name in {line.path: 0 for line in lines} if name != str(path)]
         text = "\n".join(line.text for line in lines)
         return SourceFile(path, text, lines, dict.fromkeys(includes))

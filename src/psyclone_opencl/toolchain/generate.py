@@ -1,37 +1,66 @@
 """Turns algorithm files into the files to compile in their place. Writes nothing."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from psyclone.configuration import Config
 from psyclone.parse import ModuleManager
 
-from psyclone_opencl.analysis.host.flow import body_of
-from psyclone_opencl.analysis.host.invokes import read_invoke
+from psyclone_opencl.analysis.host.invokes import Invoke, invokes_of
+from psyclone_opencl.analysis.host.plan import HostPlan, plan_host
+from psyclone_opencl.analysis.host.report import Transfer
 from psyclone_opencl.analysis.host.scopes import Names
 from psyclone_opencl.backend.algorithm import Rewrite, standard_form
-from psyclone_opencl.backend.algorithm_calls import write_calls
-from psyclone_opencl.errors import Diagnostic
-from psyclone_opencl.frontend.sources import GENERATED, Sources
-from psyclone_opencl.ir.boundary import ALWAYS
+from psyclone_opencl.backend.algorithm_calls import PsyCall, boundaries_of, psy_name, write_calls
+from psyclone_opencl.backend.algorithm_hooks import write_hooks
+from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.frontend.sources import GENERATED, SourceFile, Sources
 from psyclone_opencl.options import Options
 from psyclone_opencl.toolchain.generate_config import load_config
 from psyclone_opencl.toolchain.generate_metadata import Metadata
 from psyclone_opencl.toolchain.generate_psy import build_psy, separate_namesakes
 
+if TYPE_CHECKING:
+    from psyclone_opencl.transformations.translation import Translation
+
 __all__ = ["Generation", "generate", "load_config"]
+
+#: Names the support module of the rewritten files that have no PSy layer.
+_HOST_TAG = "psy_host_code"
 
 
 @dataclass
 class Generation:
+    #: The text of each file, by a name that is the same from run to run.
     files: dict[str, str] = field(default_factory=dict)
+    #: The name in `files` to compile in place of each of the user's files.
     replaces: dict[Path, str] = field(default_factory=dict)
+    #: Every source file that the result depends on.
     inputs: list[Path] = field(default_factory=list)
-    translations: dict[Path, Any] = field(default_factory=dict)
+    translations: dict[Path, Translation] = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
-    transfers: list[Any] = field(default_factory=list)
+    transfers: list[Transfer] = field(default_factory=list)
+
+    def add(self, stem: str, ending: str, text: str) -> str:
+        """Add a file. Sources in different folders may have the same name."""
+        taken = {name.lower() for name in self.files}
+        names = (f"{stem}{f'_{n}' * (n > 1)}{ending}" for n in range(1, len(taken) + 2))
+        name = next(name for name in names if name.lower() not in taken)
+        is_fortran = ending.endswith(".f90")
+        body = text.replace(f"{GENERATED}\n", "")
+        self.files[name] = f"{GENERATED}\n{standard_form(body)}" if is_fortran else text
+        return name
+
+
+@dataclass
+class _Algorithm:
+    file: SourceFile
+    psy: Any
+    calls: list[PsyCall]
 
 
 def generate(
@@ -45,42 +74,107 @@ def generate(
     verify: bool = False,
     script: Callable[[Any], None] | None = None,
 ) -> Generation:
+    """Generate for the files among `algorithms` that hold invokes.
+
+    `program` is all the user's files, when they are known; any of them may then be rewritten.
+    `script` is given each PSy layer before it is translated.
+    """
     if not Config.has_config_been_initialised():
         load_config(None)
-    result, names, metadata = Generation(), Names(sources), Metadata()
-    names.preferred = [sources.file(path) for path in algorithms]
-    for path in algorithms:
-        file = sources.file(path)
-        units = names.units(file)
-        steps = [s for u in units for p in u.procedures() for s in body_of(p).walk()]
-        invokes = [read_invoke(step) for step in steps if step.is_invoke]
-        if not invokes:
-            continue
-        psy, calls = build_psy(units[0].name or "main", invokes, metadata, distributed)
-        if script:
-            ModuleManager.get().add_search_path(
-                [str(p) for p in (*sources.folders, *sources.trees)]
-            )
-            script(psy.container.root)
-        if backend == "opencl":
-            from psyclone_opencl.transformations.translation import translate
-
-            schedules = [invoke.schedule for invoke in psy.invokes.invoke_list]
-            boundaries = {c.routine: ALWAYS for c in calls} if options.sync == "auto" else {}
-            translation = translate(schedules, options, sources, boundaries, verify)
-            translation.install()
-            result.translations[path] = translation
-            result.warnings += translation.warnings
-            result.files[f"{path.stem}.cl"] = translation.kernel_source
-            for original, copy in translation.module_copies.items():
-                result.replaces[original] = f"{original.stem}_opened.f90"
-                result.files[result.replaces[original]] = f"{GENERATED}\n{standard_form(copy)}"
-        else:
-            separate_namesakes(psy)
-        rewrite = Rewrite(file)
-        write_calls(rewrite, calls)
-        result.replaces[path] = f"{path.stem}_alg.f90"
-        result.files[f"{path.stem}_alg.f90"] = rewrite.text()
-        result.files[f"{path.stem}_psy.f90"] = f"{GENERATED}\n{standard_form(str(psy.gen))}"
-    result.inputs = [p for f in (*names.preferred, *sources.read) for p in (f.path, *f.includes)]
+    names = Names(sources)
+    names.preferred = list(dict.fromkeys(map(sources.file, [*algorithms, *program])))
+    files = [file for file in dict.fromkeys(map(sources.file, algorithms)) if file.has_invoke]
+    metadata = Metadata()
+    layers = _for_each(files, lambda file: _layer(names, file, metadata, distributed))
+    if script:
+        ModuleManager.get().add_search_path(list(map(str, (*sources.folders, *sources.trees))))
+        for layer in layers:
+            script(layer.psy.container.root)
+    result, plan = Generation(), HostPlan()
+    if backend == "opencl":
+        if options.sync == "auto" and layers:
+            plan = _plan(names, [call.invoke for layer in layers for call in layer.calls], program)
+        translations = _for_each(layers, lambda a: _translate(a, plan, sources, options, verify))
+        result.translations = {a.file.path: t for a, t in zip(layers, translations, strict=True)}
+    else:
+        for layer in layers:
+            separate_namesakes(layer.psy)
+    _add_files(result, layers, plan, [sources.file(path) for path in program])
+    read = [*names.preferred, *plan.files, *sources.read]
+    result.inputs = list(dict.fromkeys(p for file in read for p in (file.path, *file.includes)))
+    warnings = (w for translation in result.translations.values() for w in translation.warnings)
+    result.warnings = list(dict.fromkeys([*sources.warnings, *warnings, *plan.warnings]))
+    result.transfers = plan.transfers
     return result
+
+
+def _for_each(items: Sequence[Any], work: Callable[[Any], Any]) -> list[Any]:
+    """Go on after a refusal, so that the problems of all the files are reported at once."""
+    results, problems = [], list[Diagnostic]()
+    for item in items:
+        try:
+            results.append(work(item))
+        except Refusal as refusal:
+            problems += refusal.diagnostics
+    if problems:
+        raise Refusal(*problems)
+    return results
+
+
+def _layer(names: Names, file: SourceFile, metadata: Metadata, distributed: bool) -> _Algorithm:
+    invokes = invokes_of(names, file)
+    return _Algorithm(file, *build_psy(psy_name(names, file), invokes, metadata, distributed))
+
+
+def _plan(names: Names, invokes: list[Invoke], program: Sequence[Path]) -> HostPlan:
+    files = [names.sources.file(path) for path in program]
+    return plan_host(names, invokes, lambda file: file.has_invoke or file in files, files)
+
+
+def _translate(
+    layer: _Algorithm, plan: HostPlan, sources: Sources, options: Options, verify: bool
+) -> Translation:
+    from psyclone_opencl.transformations.translation import translate
+
+    schedules = [invoke.schedule for invoke in layer.psy.invokes.invoke_list]
+    return translate(schedules, options, sources, boundaries_of(layer.calls, plan), verify)
+
+
+def _add_files(
+    result: Generation, layers: list[_Algorithm], plan: HostPlan, program: list[SourceFile]
+) -> None:
+    rewritten: dict[Path, tuple[str, str]] = {}
+    for layer in layers:
+        path = layer.file.path
+        rewrite = Rewrite(layer.file)
+        write_calls(rewrite, layer.calls)
+        if translation := result.translations.get(path):
+            translation.install()
+            write_hooks(rewrite, plan, layer.psy.name)
+            result.add(path.stem, ".cl", translation.kernel_source)
+        result.add(path.stem, "_psy.f90", str(layer.psy.gen))
+        rewritten[path] = "_alg.f90", rewrite.text()
+    edited = [file for file in program if file.path not in rewritten and plan.changes(file)]
+    for file in edited:
+        rewrite = Rewrite(file)
+        write_hooks(rewrite, plan, _HOST_TAG)
+        rewritten[file.path] = "_host.f90", rewrite.text()
+    if edited:
+        from psyclone_opencl.backend.support import standalone_support
+
+        result.add(_HOST_TAG, ".f90", standalone_support(_HOST_TAG))
+    for translation in result.translations.values():
+        _add_opened(rewritten, translation.module_copies)
+    for path, (ending, text) in rewritten.items():
+        result.replaces[path] = result.add(path.stem, ending, text)
+
+
+def _add_opened(rewritten: dict[Path, tuple[str, str]], copies: dict[Path, str]) -> None:
+    """A module whose private variables a kernel reads may have been given hooks as well."""
+    from psyclone_opencl.frontend.fortran import opened_copy
+
+    for path, copy in copies.items():
+        if path not in rewritten:
+            rewritten[path] = "_opened.f90", copy
+        elif rewritten[path][0] != "_opened.f90":
+            rewritten[path] = "_opened.f90", opened_copy(SourceFile(path, rewritten[path][1]))

@@ -7,7 +7,7 @@ from pathlib import Path
 from psyclone.configuration import Config
 from psyclone.errors import PSycloneError
 
-from psyclone_opencl.errors import Error
+from psyclone_opencl.errors import Error, OptionError
 from psyclone_opencl.frontend.reading import read_text
 
 
@@ -22,7 +22,7 @@ def load_config(path: Path | None) -> None:
             copy.write_text(read_text(path), "ascii", "replace")
             config.load(str(copy))
             config.api_conf("gocean")
-        except (PSycloneError, configparser.Error, KeyError, ValueError) as error:
+        except (Error, PSycloneError, configparser.Error, KeyError, ValueError) as error:
             reason = str(getattr(error, "value", error)).replace(str(copy), str(path))
-            raise Error(f"{path}: error: cannot use this configuration: {reason}") from error
+            raise OptionError(f"cannot use the configuration {path}: {reason}") from error
     config._config_file = str(path)

@@ -81,6 +81,9 @@ class Metadata:
 
 
 def _missing(invoke: Invoke, name: str, modules: list[str]) -> Refusal:
+    unparsable = invoke.step.scope.names.unparsable
+    if refusal := next((unparsable[module] for module in modules if module in unparsable), None):
+        return refusal
     if modules:
         listed = " or ".join(f"'{module}'" for module in dict.fromkeys(modules))
         cause = f"cannot find the source of module {listed}, for kernel '{name}'"

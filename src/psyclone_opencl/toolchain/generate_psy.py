@@ -7,17 +7,23 @@ from psyclone.errors import PSycloneError
 from psyclone.parse.algorithm import AlgFileInfo, Arg, InvokeCall, KernelCall
 from psyclone.psyGen import PSyFactory
 from psyclone.psyir.nodes import Reference
-from psyclone.psyir.symbols import ArgumentInterface, ImportInterface, RoutineSymbol
+from psyclone.psyir.symbols import ImportInterface, RoutineSymbol
 
 from psyclone_opencl.analysis.host.invokes import Invoke, KernelUse
-from psyclone_opencl.analysis.host.syntax import APPLICATIONS, sort, word
-from psyclone_opencl.backend.algorithm_calls import WORKING_KIND, PsyCall, shortened
+from psyclone_opencl.analysis.host.references import links
+from psyclone_opencl.analysis.host.syntax import spelling, word
+from psyclone_opencl.backend.algorithm_calls import (
+    WORKING_KIND,
+    PsyCall,
+    drop_intents,
+    routine_name,
+    shortened,
+)
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.toolchain.generate_metadata import Metadata
 
 #: Fortran allows 63 characters; PSyclone adds prefixes and suffixes.
 _NAME_LENGTH = 56
-_DESIGNATORS = {"Name", "Data_Ref", "Proc_Component_Ref", *APPLICATIONS}
 _RESERVED = {"go_wp", "r2d_field", "field_mod", "kind_params_mod", "size", "i", "j"}
 
 
@@ -38,9 +44,7 @@ def build_psy(
         raise _culprit(factory, calls, invokes, error) from error
     result = []
     for builder, built in zip(builders, psy.invokes.invoke_list, strict=True):
-        # Without an intent, a dummy accepts constants, expressions and intent(in) variables.
-        for symbol in built.schedule.symbol_table.argument_list:
-            symbol.interface = ArgumentInterface(ArgumentInterface.Access.UNKNOWN)
+        drop_intents(built.schedule)
         actuals = tuple(builder.actuals[text] for text in built.alg_unique_args)
         result.append(PsyCall(builder.invoke, psy.name, built.name, actuals))
     return psy, result
@@ -60,9 +64,7 @@ def _culprit(factory: Any, calls: list[Any], invokes: list[Invoke], error: Any) 
 def _routine_names(builders: list["_Builder"]) -> list[str]:
     names: list[str] = []
     for index, builder in enumerate(builders):
-        only = f"_{builder.kernels[0].ktype.name}" if len(builder.kernels) == 1 else ""
-        label = (builder.invoke.label or f"{index}{only}").removeprefix("invoke_")
-        name = shortened(f"invoke_{label}", _NAME_LENGTH)
+        name = shortened(routine_name(builder.invoke, index), _NAME_LENGTH)
         while name in names or builder.invoke.step.scope.unit.entities.get(name):
             name = shortened(f"{name}_{index}", _NAME_LENGTH)
         names.append(name)
@@ -101,11 +103,11 @@ class _Builder:
         ]
 
     def _argument(self, node: Any, entry: Any) -> Any:
-        actual, space = str(node), entry.function_space.lower()
+        actual, space = spelling(node), entry.function_space.lower()
         if space == "go_i_scalar" and actual.isdigit():
             return Arg("literal", actual, datatype=("integer", None))
         name = "_".join(re.findall(r"[a-z]\w*", re.sub(r"\(.*\)", "", word(node))))
-        if sort(node) not in _DESIGNATORS:
+        if not links(node):
             name = "scalar"
             if space == "go_r_scalar":
                 actual = f"real({actual}, {WORKING_KIND})"

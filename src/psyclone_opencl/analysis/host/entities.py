@@ -32,6 +32,12 @@ class Variable:
             return self.known_type
         return self.scope.derived(self.type_name)
 
+    @property
+    def is_kept(self) -> bool:
+        """Whether a procedure's variable has a value from before the procedure was entered."""
+        saves_all = self.scope is not None and "save" in self.scope.unit.prefixes
+        return saves_all or self.has("dummy", "save")
+
     def has(self, *attributes: str) -> bool:
         return not self.attributes.isdisjoint(attributes)
 
@@ -63,7 +69,7 @@ class Derived:
         for ancestor in self.lineage():
             if name in ancestor.components:
                 return ancestor.components[name]
-            if ancestor is not self and name in (ancestor.name, ancestor.extends):
+            if ancestor is not self and name == ancestor.name:
                 return Variable(name, attributes={"parent"}, known_type=ancestor)
         return None
 

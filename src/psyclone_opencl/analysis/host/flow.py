@@ -12,6 +12,7 @@ from psyclone_opencl.analysis.host.entities import Variable
 from psyclone_opencl.analysis.host.scopes import Scope
 from psyclone_opencl.analysis.host.syntax import items, sort, word
 from psyclone_opencl.errors import Location
+from psyclone_opencl.frontend.reading import is_directive
 from psyclone_opencl.frontend.statements import Statement
 
 _LOOPS = re.compile(r"\w*Do_Construct|Forall_Construct")
@@ -24,6 +25,9 @@ _CLAUSES = (
     "Masked_Elsewhere_Stmt",
     "Elsewhere_Stmt",
 )
+_DO = r"(\w+\s*:)?\s*do\s*(\d*)\s*,?\s*"
+_WHILE = re.compile(rf"{_DO}while\s*\(", re.I)
+_CONCURRENT = re.compile(rf"{_DO}concurrent\s*\(", re.I)
 _ENDS = re.compile(r"End_\w+_Stmt|Contains_Stmt")
 
 
@@ -72,6 +76,35 @@ class Step:
     def is_invoke(self) -> bool:
         return self.sort == "Call_Stmt" and word(self.node.children[0]) == "invoke"
 
+    @property
+    def is_while(self) -> bool:
+        return self.is_loop and bool(_WHILE.match(self.statement.bare))
+
+    @property
+    def is_concurrent(self) -> bool:
+        concurrent = self.is_loop and _CONCURRENT.match(self.statement.bare)
+        return self.sort == "Forall_Construct" or bool(concurrent)
+
+    @property
+    def ends_loop(self) -> bool:
+        """Whether this is the labelled statement that a DO loop names as its last."""
+        loops = (outer for outer in self.outwards() if outer.is_loop)
+        label = self.sort != "Body" and self.statement.label
+        return bool(label) and any(_end_label(loop) == label for loop in loops)
+
+    @property
+    def is_jump_target(self) -> bool:
+        labelled = self.sort not in ("Body", "Format_Stmt") and self.statement.label
+        return bool(labelled) and not self.ends_loop
+
+    @property
+    def has_preprocessor_lines(self) -> bool:
+        if "#" not in self.scope.file.text:
+            return False
+        *_, last = self.walk()
+        lines = self.scope.file.text.split("\n")[self.statement.first : last.statement.last]
+        return any(map(is_directive, lines))
+
     def walk(self) -> Iterator[Step]:
         yield self
         for step in self.body:
@@ -89,8 +122,19 @@ class Step:
         return self.body[-1]
 
 
+def _end_label(loop: Step) -> str:
+    match = re.match(_DO, loop.statement.bare, re.I)
+    return match[2] if match else ""
+
+
 def body_of(unit: Scope) -> Step:
     """A procedure's declarations, its statements, and last the one at which it returns."""
+    if unit.body is None:
+        unit.body = _body(unit)
+    return unit.body
+
+
+def _body(unit: Scope) -> Step:
     root = Step(unit.node, unit, sort="Body")
     _fill(root, unit.node.content, unit)
     parts = [part for part in unit.node.content if sort(part).endswith("Subprogram_Part")]

@@ -4,9 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from psyclone_opencl.analysis.host.flow import Step
+from psyclone_opencl.analysis.host.flow import Step, body_of
+from psyclone_opencl.analysis.host.scopes import Names
 from psyclone_opencl.analysis.host.syntax import APPLICATIONS, arguments, sort, word
 from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.frontend.sources import SourceFile
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,18 @@ class Invoke:
 
     def refuse(self, cause: str, remedy: str) -> Refusal:
         return Refusal(Diagnostic(self.step.location, cause, remedy))
+
+
+def invokes_of(names: Names, file: SourceFile) -> list[Invoke]:
+    """All the invokes of a file, in the order in which they are written."""
+    procedures = [procedure for unit in names.units(file) for procedure in unit.procedures()]
+    steps = [step for unit in procedures for step in body_of(unit).walk() if step.is_invoke]
+    found = {step.statement for step in steps}
+    for statement in file.invoke_statements:
+        if statement not in found:
+            cause = "this invoke is not in the executable part of a procedure"
+            raise Refusal(Diagnostic(file.at(statement.first), cause, "move it into one"))
+    return [read_invoke(step) for step in steps]
 
 
 def read_invoke(step: Step) -> Invoke:

@@ -16,9 +16,10 @@ GRID.components = {
     for name in _GRID_ARRAYS.split()
 }
 DATA = Variable("data", None, "real", 2, {"allocatable"})
+HALO = Variable("halo", rank=1, attributes={"allocatable"}, known_type=PLAIN_TYPE)
 _GRID_POINTER = Variable("grid", attributes={"pointer"}, known_type=GRID)
-FIELD_BASE = Derived("field_type", components={"grid": _GRID_POINTER})
-FIELD = Derived("r2d_field", components={"grid": _GRID_POINTER, "data": DATA})
+FIELD_BASE = Derived("field_type", components={"grid": _GRID_POINTER, "halo": HALO})
+FIELD = Derived("r2d_field", components={**FIELD_BASE.components, "data": DATA})
 
 _EXPORTS: dict[str, dict[str, Derived | Library]] = {
     "grid_mod": {"grid_type": GRID, "grid_init": Library("grid_init")},
@@ -71,6 +72,7 @@ def is_procedure(name: str) -> bool:
     return bool(_PROCEDURES.fullmatch(name))
 
 
-def only_reads(procedure: str) -> bool:
+def only_reads(procedure: str, is_subroutine: bool) -> bool:
     """Whether a library procedure leaves the arrays that it is given unchanged."""
-    return bool(_READERS.fullmatch(procedure))
+    is_mathematical = not is_subroutine and not procedure.startswith(("nf", "cl", "mpi"))
+    return is_mathematical or bool(_READERS.fullmatch(procedure))

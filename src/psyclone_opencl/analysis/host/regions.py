@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from psyclone_opencl.analysis.host.flow import Step
 from psyclone_opencl.frontend.sources import SourceFile
 from psyclone_opencl.frontend.statements import Statement
 
@@ -37,8 +38,18 @@ def directives_before(file: SourceFile, statement: Statement) -> list[str]:
     return [] if start is None else gap[start:]
 
 
+def enclosing_region(step: Step) -> Step | None:
+    """The first statement of the outermost parallel region that holds a step."""
+    starts = _region_starts(step.scope.file)
+    for inner in reversed([step, *step.outwards()] if starts else []):
+        if inner.parent and inner.statement in starts:
+            siblings = (s for s in inner.parent.body if s.statement is starts[inner.statement])
+            return next(siblings, inner)
+    return None
+
+
 @lru_cache(maxsize=64)
-def region_starts(file: SourceFile) -> dict[Statement, Statement]:
+def _region_starts(file: SourceFile) -> dict[Statement, Statement]:
     """For each statement in a parallel region, the region's first statement.
 
     The region of a combined directive such as `parallel do` is only the DO statement: its body

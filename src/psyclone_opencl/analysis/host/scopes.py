@@ -16,6 +16,7 @@ from psyclone_opencl.analysis.host.entities import (
     Variable,
 )
 from psyclone_opencl.analysis.host.syntax import children, items, sort, word
+from psyclone_opencl.errors import Refusal
 from psyclone_opencl.frontend.sources import SourceFile, Sources
 
 _UNITS = {
@@ -47,6 +48,9 @@ class Scope:
         self.entities: dict[str, Any] = {}
         self.contained: list[Scope] = []
         self.declarations = Declarations(self)
+        #: Its executable part, once `flow.body_of` has built it.
+        self.body: Any = None
+        self._meanings: dict[str, list[Any]] = {}
         if node is not None:
             self._read(node)
 
@@ -104,12 +108,12 @@ class Scope:
 
     def meanings(self, name: str) -> list[Any]:
         """All that a name stands for here, innermost first. Only generics have several."""
-        found: list[Any] = []
-        for scope in self.outwards():
-            found += scope.own(name, ())
-            if found and not isinstance(found[-1], Generic | Unseen):
-                break
-        return sorted(found, key=lambda entity: isinstance(entity, Unseen))
+        if name not in self._meanings:
+            found = self.own(name, ())
+            if self.parent and all(isinstance(entity, Generic | Unseen) for entity in found):
+                found += self.parent.meanings(name)
+            self._meanings[name] = sorted(found, key=lambda entity: isinstance(entity, Unseen))
+        return self._meanings[name]
 
     def lookup(self, name: str) -> Any:
         return next(iter(self.meanings(name)), None)
@@ -152,6 +156,8 @@ class Names:
         self.sources = sources
         #: Files whose modules win over the search path's.
         self.preferred: list[SourceFile] = []
+        #: Why each module that was found, but counts as unseen, could not be parsed.
+        self.unparsable: dict[str, Refusal] = {}
         self._scopes: dict[tuple[SourceFile, int], Scope] = {}
         self._modules: dict[str, Scope | None] = {}
 
@@ -172,7 +178,10 @@ class Names:
     def module(self, name: str) -> Scope | None:
         if name not in self._modules:
             file = self.module_file(name)
-            nodes = file.tree.content if file else []
+            try:
+                nodes = file.tree.content if file else []
+            except Refusal as refusal:
+                self.unparsable[name], nodes = refusal, []
             for node in nodes:
                 if file and sort(node) == "Module" and word(node.content[0].children[1]) == name:
                     self._modules[name] = self.scope(file, node, None)

@@ -5,6 +5,8 @@ from typing import Any
 
 from fparser.two.utils import Base
 
+from psyclone_opencl.frontend.statements import is_code, pieces
+
 #: The classes that fparser gives to `name(...)`, since it cannot tell which one is meant.
 APPLICATIONS = frozenset(
     {
@@ -25,6 +27,12 @@ def sort(node: Any) -> str:
 def word(node: Any) -> str:
     """A node's text in lower case and without blanks."""
     return str(node).lower().replace(" ", "")
+
+
+def spelling(node: Any) -> str:
+    """A node's text, without the blanks that fparser puts round `%`."""
+    found = (piece for piece, _ in pieces(str(node)))
+    return "".join(piece.replace(" % ", "%") if is_code(piece) else piece for piece in found)
 
 
 def items(node: Any) -> list[Any]:

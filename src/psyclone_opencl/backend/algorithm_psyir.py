@@ -1,0 +1,65 @@
+"""Hands our text of the algorithm layer to PSyclone, in place of the PSyIR that it would print."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from psyclone.domain.common.transformations import AlgTrans
+from psyclone.psyir.frontend.fortran import FortranReader
+from psyclone.psyir.nodes import CodeBlock
+
+from psyclone_opencl.analysis.host.invokes import Invoke
+from psyclone_opencl.analysis.host.syntax import descendants, sort, word
+from psyclone_opencl.backend.algorithm_calls import PsyCall
+from psyclone_opencl.errors import Diagnostic, Error, Refusal
+from psyclone_opencl.frontend.sources import SourceFile
+from psyclone_opencl.frontend.statements import split
+
+
+class _Text(CodeBlock):
+    """Lines that PSyclone prints as they are."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__([], CodeBlock.Structure.STATEMENT)
+        self._lines = text.splitlines()
+
+    def get_fortran_lines(self) -> list[str]:
+        return self._lines
+
+
+def replace_by_text(psyir: Any, text: str) -> None:
+    """PSyclone writes strict UTF-8, so other bytes, as in Latin-1 comments, become '?'."""
+    psyir.pop_all_children()
+    psyir.addchild(_Text(text.encode(errors="replace").decode()))
+
+
+def changed_text(psyir: Any, path: Path) -> str | None:
+    """The algorithm as Fortran, if the user's script has transformed it."""
+    fresh = FortranReader().psyir_from_file(str(path))
+    AlgTrans().apply(fresh)
+    text = psyir.debug_string()
+    is_same = list(map(str, split(text))) == list(map(str, split(fresh.debug_string())))
+    return None if is_same else text
+
+
+def moved(calls: list[PsyCall], invokes: list[Invoke]) -> list[PsyCall]:
+    """The same calls for the invokes of a transformed algorithm; the PSy layer is unchanged."""
+    if [_kernels(call.invoke) for call in calls] != [_kernels(invoke) for invoke in invokes]:
+        raise Error("the script has changed the algorithm's invokes, but not their PSy layer")
+    return [replace(call, invoke=invoke) for call, invoke in zip(calls, invokes, strict=True)]
+
+
+def _kernels(invoke: Invoke) -> list[str]:
+    return [kernel.name for kernel in invoke.kernels]
+
+
+def refuse_skipped_invokes(file: SourceFile) -> None:
+    """PSyclone leaves an invoke as it is inside any construct that it does not represent."""
+    psyir = FortranReader().psyir_from_source("\n".join(map(str, file.statements)))
+    blocks = (block.parse_tree_nodes for block in psyir.walk(CodeBlock))
+    calls = (node for block in blocks for node in descendants(block) if sort(node) == "Call_Stmt")
+    cause = "PSyclone does not replace an invoke in this construct"
+    remedy = "import trans_alg from psyclone_opencl.script in the script, as well as trans"
+    skipped = [call for call in calls if word(call.children[0]) == "invoke"]
+    if skipped:
+        raise Refusal(*(Diagnostic(file.locate(call), cause, remedy) for call in skipped))

@@ -1,0 +1,60 @@
+"""Builds a program by the routes that leave different files open to rewriting."""
+
+import re
+from pathlib import Path
+
+import harness
+from psyclone.generator import generate as psyclone_generate
+
+from psyclone_opencl.analysis.host.scopes import Names
+from psyclone_opencl.analysis.host.search import used_files
+from psyclone_opencl.frontend.sources import Sources
+from psyclone_opencl.options import Options
+from psyclone_opencl.toolchain.generate import generate
+
+PROGRAMS = Path(__file__).parent / "programs"
+SEARCH = (harness.SUPPORT, harness.CASES / "smooth")
+SCRIPT = "from psyclone_opencl.script import trans, trans_alg\n"
+
+
+def run_psyclone(folder, path, search, script=SCRIPT, options=None):
+    """The algorithm and PSy layers from `psyclone -s`."""
+    harness.write(folder, {"script.py": script})
+    layers = psyclone_generate(
+        str(path),
+        api="gocean",
+        kernel_paths=[str(each) for each in search],
+        script_name=str(folder / "script.py"),
+        kwargs_str=options,
+        distributed_memory=False,
+        kern_out_path=str(folder),
+    )
+    return tuple(map(str, layers))
+
+
+def build_by_script(folder, main, search=SEARCH, script=SCRIPT, **choices):
+    """Run PSyclone on each file with an invoke, as a Makefile would, and compile the rest as is."""
+    sources = Sources([main.parent], search)
+    files = {}
+    for file in used_files(Names(sources), [sources.file(main)]):
+        files[file.path.name] = file.text
+        if file.has_invoke:
+            layers = run_psyclone(folder, file.path, [main.parent, *search], script)
+            files[file.path.name], files[f"psy_{file.path.name}"] = layers
+    flags = f"-ffree-line-length-none {choices.pop('fflags', '')}"
+    return harness.link(folder, files, fflags=flags, **choices)
+
+
+def generated(folder, files, backend="fortran", defines=(), search=SEARCH):
+    """Write the files, and generate for the first."""
+    harness.write(folder, files)
+    sources = Sources([folder], search, defines)
+    return generate([folder / next(iter(files))], sources, Options(), backend=backend)
+
+
+def traffic(program, *arguments):
+    """The output, and the number and bytes of transfers between host and device."""
+    done = program.run(*arguments, PSYCLONE_OPENCL_PROFILE="1", **harness.SEPARATE)
+    found = re.findall(r"(?:to|from)-device count (\d+) bytes (\d+)", done.stderr)
+    assert len(found) == 2, done.stderr
+    return done.stdout, sum(int(count) for count, _ in found), sum(int(size) for _, size in found)
