@@ -1,6 +1,7 @@
 """Files as people save them give the same code as clean ones, or a message with the cause."""
 
 import re
+from pathlib import Path
 
 import harness
 import pytest
@@ -99,6 +100,7 @@ FAULTS = [
     (changed("only: smooth, ", "only: "), r"main.f90:5: .*no kernel called 'smooth'"),
     (changed("0.5)", "0.5, 2)"), r"main.f90:5: .*takes 3 arguments, not 4"),
     (changed("assign(a, b)", "assign(a, 1.0)"), r"main.f90:5: .*asks for a field"),
+    (changed("assign(a, b)", "assign(a, A)"), r"main.f90:5: .*twice"),
     (changed("assign(a, b)", "assign"), r"main.f90:5: .*neither a kernel"),
     (changed("assign(a, b)", "assign(a, from=b)"), r"main.f90:5: .*keyword"),
     (changed("(smooth(b, a, 0.5), assign(a, b))", ""), r"main.f90:5: .*names no kernel"),
@@ -124,6 +126,12 @@ FAULTS = [
 def test_faults_name_the_line_and_the_cause(tmp_path, files, message):
     with pytest.raises(Refusal, match=message):
         generated(tmp_path, files, search=())
+
+
+def test_a_scalar_may_be_given_twice_to_a_kernel(tmp_path):
+    files = changed("GO_GRID_MASK_T", "GO_R_SCALAR, GO_POINTWISE")
+    files["main.f90"] = MAIN.replace("0.5", "dt, dt")
+    assert "callinvoke_0(b,a,dt,dt)" in code(generated(tmp_path, files, search=()))
 
 
 def test_a_module_in_two_files_is_chosen_aloud(tmp_path):
@@ -152,7 +160,7 @@ def test_continuing_a_long_line_keeps_its_meaning(strings, indent):
 
 @pytest.fixture
 def configuration():
-    yield (harness.ROOT / "config" / "psyclone.cfg").read_text()
+    yield Path(Config.find_file()).read_text()
     load_config(None)
 
 

@@ -55,10 +55,14 @@ def psyclone_calls(names: Names, file: SourceFile, invokes: list[Invoke]) -> lis
     return calls
 
 
-def drop_intents(schedule: Any) -> None:
-    """Without an intent, a dummy accepts constants, expressions and intent(in) variables."""
-    for symbol in schedule.symbol_table.argument_list:
+def repair_dummies(schedule: Any) -> None:
+    """Make the dummy arguments that PSyclone declares fit any actual ones."""
+    table = schedule.symbol_table
+    for symbol in table.argument_list:
+        # Without an intent, a dummy accepts constants, expressions and intent(in) variables.
         symbol.interface = ArgumentInterface(ArgumentInterface.Access.UNKNOWN)
+        # PSyclone tags a dummy by its actual's text, but looks for a grid's field by its name.
+        table.tags_dict[f"AlgArgs_{symbol.name}"] = symbol
 
 
 def boundaries_of(calls: list[PsyCall], plan: HostPlan) -> dict[str, Boundary]:
@@ -72,5 +76,6 @@ def write_calls(rewrite: Rewrite, calls: list[PsyCall]) -> None:
         step = call.invoke.step
         rewrite.use(step, call.module, call.routine)
         if any(WORKING_KIND in argument for argument in call.arguments):
-            rewrite.use(step, "kind_params_mod", f"{WORKING_KIND} => go_wp")
+            # Renaming it from kind_params_mod would hide go_wp from the user's own USE.
+            rewrite.use(step, call.module, f"{WORKING_KIND} => go_wp")
         rewrite.replace(step, f"call {call.routine}({', '.join(call.arguments)})")

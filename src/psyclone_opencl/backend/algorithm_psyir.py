@@ -8,12 +8,15 @@ from psyclone.domain.common.transformations import AlgTrans
 from psyclone.psyir.frontend.fortran import FortranReader
 from psyclone.psyir.nodes import CodeBlock
 
-from psyclone_opencl.analysis.host.invokes import Invoke
+from psyclone_opencl.analysis.host.invokes import Invoke, invokes_of
+from psyclone_opencl.analysis.host.plan import plan_host
+from psyclone_opencl.analysis.host.scopes import Names
 from psyclone_opencl.analysis.host.syntax import descendants, sort, word
-from psyclone_opencl.backend.algorithm_calls import PsyCall
+from psyclone_opencl.backend.algorithm_calls import PsyCall, boundaries_of, psyclone_calls
 from psyclone_opencl.errors import Diagnostic, Error, Refusal
-from psyclone_opencl.frontend.sources import SourceFile
+from psyclone_opencl.frontend.sources import SourceFile, Sources
 from psyclone_opencl.frontend.statements import split
+from psyclone_opencl.ir.boundary import Boundary
 
 
 class _Text(CodeBlock):
@@ -51,6 +54,21 @@ def moved(calls: list[PsyCall], invokes: list[Invoke]) -> list[PsyCall]:
 
 def _kernels(invoke: Invoke) -> list[str]:
     return [kernel.name for kernel in invoke.kernels]
+
+
+def every_branch(path: Path, sources: Sources) -> tuple[Names, SourceFile]:
+    """PSyclone leaves preprocessing to the compiler, so the macros are unknown."""
+    names = Names(Sources(sources.folders, sources.trees, defines=None))
+    names.preferred = [names.sources.file(path)]
+    return names, names.preferred[0]
+
+
+def host_boundaries(path: Path, sources: Sources) -> tuple[dict[str, Boundary], list[Diagnostic]]:
+    """What each invoke must transfer when no host code is rewritten, and the warnings."""
+    names, file = every_branch(path, sources)
+    invokes = invokes_of(names, file)
+    plan = plan_host(names, invokes, lambda _: False)
+    return boundaries_of(psyclone_calls(names, file, invokes), plan), plan.warnings
 
 
 def refuse_skipped_invokes(file: SourceFile) -> None:

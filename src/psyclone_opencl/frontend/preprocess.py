@@ -15,6 +15,7 @@ from psyclone_opencl.frontend.statements import is_code, pieces
 
 _HIDDEN = re.compile(r"@(\d+)@")
 _LINE = re.compile(r"@@(\d+)@@")
+_C_COMMENT = re.compile(r"""('.*?'|".*?"|!.*)|/\*(?s:.*?)\*/""")
 _LINE_MARKER = re.compile(r"\s*#\s*(\d|line\b|$)")
 
 
@@ -51,6 +52,7 @@ class _Preprocessor(pcpp.Preprocessor):
 
     def _hide(self, path: Path, text: str) -> str:
         result, quote, continued = [], "", False
+        text = _C_COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
         for line in numbered(path, text):
             self._places[path.resolve(), line.line] = line
             if continued or is_directive(line.text):

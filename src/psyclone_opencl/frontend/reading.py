@@ -7,7 +7,7 @@ from pathlib import Path
 
 from psyclone_opencl.errors import Diagnostic, Error, Location, Refusal
 
-_INCLUDE = re.compile(r"""\s*include\s*(['"])(.+?)\1\s*(?:!.*)?$""", re.I)
+_INCLUDE = re.compile(r"""\s*#?\s*include\s*(['"])(.+?)\1\s*(?:!.*)?$""", re.I)
 
 
 def read_text(path: Path) -> str:
@@ -29,7 +29,7 @@ def is_directive(line: str) -> bool:
 def with_includes(
     lines: list[Location], folders: Sequence[Path], within: tuple[Path, ...] = ()
 ) -> list[Location]:
-    """Replace each INCLUDE line by its file. One that is not found is left to the compiler."""
+    """Replace each line that includes a file. One that is not found is left to the compiler."""
     result = []
     for line in lines:
         match = _INCLUDE.match(line.text)

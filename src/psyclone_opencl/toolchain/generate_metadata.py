@@ -71,16 +71,16 @@ class Metadata:
 
     def of(self, invoke: Invoke, name: str) -> tuple[str, Any]:
         """The module that holds a kernel's code, and PSyclone's kernel type."""
-        meanings = invoke.step.scope.meanings(name)
-        derived = next((m for m in meanings if isinstance(m, Derived) and m.scope), None)
+        derived = invoke.kernel_type(name)
         if derived is None:
-            raise _missing(invoke, name, [m.module for m in meanings if isinstance(m, Unseen)])
+            raise _missing(invoke, name)
         if derived not in self._read:
             self._read[derived] = _read(derived, invoke)
         return self._read[derived]
 
 
-def _missing(invoke: Invoke, name: str, modules: list[str]) -> Refusal:
+def _missing(invoke: Invoke, name: str) -> Refusal:
+    modules = [m.module for m in invoke.step.scope.meanings(name) if isinstance(m, Unseen)]
     unparsable = invoke.step.scope.names.unparsable
     if refusal := next((unparsable[module] for module in modules if module in unparsable), None):
         return refusal

@@ -1,6 +1,5 @@
 """Has PSyclone build the PSy layer for the invokes of one file."""
 
-import re
 from typing import Any
 
 from psyclone.errors import PSycloneError
@@ -11,11 +10,11 @@ from psyclone.psyir.symbols import ImportInterface, RoutineSymbol
 
 from psyclone_opencl.analysis.host.invokes import Invoke, KernelUse
 from psyclone_opencl.analysis.host.references import links
-from psyclone_opencl.analysis.host.syntax import spelling, word
+from psyclone_opencl.analysis.host.syntax import spelling
 from psyclone_opencl.backend.algorithm_calls import (
     WORKING_KIND,
     PsyCall,
-    drop_intents,
+    repair_dummies,
     routine_name,
     shortened,
 )
@@ -44,7 +43,7 @@ def build_psy(
         raise _culprit(factory, calls, invokes, error) from error
     result = []
     for builder, built in zip(builders, psy.invokes.invoke_list, strict=True):
-        drop_intents(built.schedule)
+        repair_dummies(built.schedule)
         actuals = tuple(builder.actuals[text] for text in built.alg_unique_args)
         result.append(PsyCall(builder.invoke, psy.name, built.name, actuals))
     return psy, result
@@ -96,27 +95,36 @@ class _Builder:
 
     def _arguments(self, use: KernelUse, kernel_type: Any) -> list[Any]:
         """PSyclone finds an argument by its place in the metadata, so grid properties hold one."""
-        given = iter(use.arguments)
-        return [
-            None if entry.argument_type == "grid_property" else self._argument(next(given), entry)
-            for entry in kernel_type.arg_descriptors
-        ]
+        given, arguments = iter(use.arguments), list[Any]()
+        for entry in kernel_type.arg_descriptors:
+            is_given = entry.argument_type != "grid_property"
+            arguments.append(self._argument(next(given), entry, arguments) if is_given else None)
+        return arguments
 
-    def _argument(self, node: Any, entry: Any) -> Any:
+    def _argument(self, node: Any, entry: Any, earlier: list[Any]) -> Any:
         actual, space = spelling(node), entry.function_space.lower()
         if space == "go_i_scalar" and actual.isdigit():
             return Arg("literal", actual, datatype=("integer", None))
-        name = "_".join(re.findall(r"[a-z]\w*", re.sub(r"\(.*\)", "", word(node))))
-        if not links(node):
-            name = "scalar"
-            if space == "go_r_scalar":
-                actual = f"real({actual}, {WORKING_KIND})"
-            elif space != "go_i_scalar":
-                cause = f"'{actual}' is given where the kernel's metadata asks for a field"
-                self.problems += self.invoke.refuse(cause, "pass a variable").diagnostics
-        self.actuals.setdefault(actual.lower(), actual)
+        if space == "go_r_scalar" and not links(node):
+            actual = f"real({actual}, {WORKING_KIND})"
+        text, texts = actual.lower(), [argument.text for argument in earlier if argument]
+        if entry.argument_type == "field":
+            self._check_field(node, is_repeated=text in texts)
+        while text in texts:
+            text += "'"  # PSyclone refuses the same text twice in one kernel, even for a scalar.
+        self.actuals.setdefault(text, actual)
+        name = "_".join(link.name for link in links(node) or ()) or "scalar"
         name = shortened(f"{name}_arg" if name in self._taken else name, _NAME_LENGTH)
-        return Arg("variable", actual.lower(), varname=name)
+        return Arg("variable", text, varname=name)
+
+    def _check_field(self, node: Any, is_repeated: bool) -> None:
+        if is_repeated:
+            cause, remedy = "is given twice to one kernel", "write a kernel that takes it once"
+        elif not links(node):
+            cause, remedy = "is given where the metadata asks for a field", "pass a field"
+        else:
+            return
+        self.problems.append(Diagnostic(self.invoke.step.location, f"'{node}' {cause}", remedy))
 
 
 def _check_count(invoke: Invoke, use: KernelUse, kernel_type: Any) -> None:

@@ -9,6 +9,7 @@ from psyclone_opencl.analysis.host.flow import Step
 from psyclone_opencl.analysis.host.needs import Action, Need, Obstacle
 from psyclone_opencl.analysis.host.program import Program
 from psyclone_opencl.analysis.host.references import Part, Reference, fields_in, holds_grid
+from psyclone_opencl.analysis.host.scopes import Scope
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
 
 
@@ -37,9 +38,9 @@ class Boundaries:
         name = str(need.reference or "")
         self._causes[Cause(need.origin, need.action, name, obstacle, fields, detail)] = None
 
-    def expose(self, step: Step) -> None:
-        """Unseen code runs here. It may use a module's fields, and any that it was ever given."""
-        variables = (e for module in self._program.modules for e in module.entities.values())
+    def expose(self, step: Step, modules: list[Scope]) -> None:
+        """Unseen code runs here. It may use the fields of `modules`, and any it was ever given."""
+        variables = (entity for module in modules for entity in module.entities.values())
         reachable = [(step, Reference((Part(v),))) for v in variables if isinstance(v, Variable)]
         for place, facts in self._program.facts.items():
             reachable += [(place, use.reference) for use in facts.uses if use.how is How.EXPOSE]

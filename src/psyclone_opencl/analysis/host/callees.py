@@ -60,7 +60,9 @@ class Callees:
             elif isinstance(entity, Variable) and entity.has("dummy", "pointer"):
                 found.procedures += [(procedure, None) for procedure in self.indirect]
             elif isinstance(entity, Variable):
-                found += self.external(entity.name)
+                external = self.external(entity.name)
+                # C reaches nothing but its arguments.
+                found += Targets(external.procedures) if entity.has("bind(c)") else external
         return found
 
     def external(self, name: str) -> Targets:

@@ -147,6 +147,8 @@ class Declarations:
                 body = self.scope.inner(member)
                 specifics.append(body.name)
                 self.variable(body.name).attributes.add("external")
+                if ")bind(c" in word(member.content[0]):
+                    self.variable(body.name).attributes.add("bind(c)")
         spec = node.content[0].children[0]
         if spec is not None and word(spec) != "abstract":
             generic = self.generics.setdefault(_generic_name(spec), Generic([]))

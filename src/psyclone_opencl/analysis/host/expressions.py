@@ -125,7 +125,8 @@ class Expressions:
         is_intrinsic = link.name.upper() in Intrinsic_Name.function_names
         if not is_intrinsic and all(isinstance(meaning, Unseen) for meaning in meanings):
             targets = self.callees.external(link.name)
-            targets.unseen &= not any(self.callees.is_harmless(m.module) for m in meanings)
+            if meanings and all(self.callees.is_harmless(m.module) for m in meanings):
+                targets.unseen = False
         if found := self.bind(targets, actuals, None):
             return self.result(found)
         if derived:
@@ -266,6 +267,7 @@ class Expressions:
         source, target = ordered[0].reference, ordered[len(ordered) == 2].reference
         if source and target and is_field(source.type) and is_field(target.type):
             self.facts.copy = Copy(source, target, tuple(spelling(a.node) for a in ordered))
+            self.facts.results.append(target)
             return True
         for reference, how in ((source, How.READ), (target, How.WRITE)):
             is_whole = reference is not None and is_field(reference.type)

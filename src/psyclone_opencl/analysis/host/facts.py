@@ -83,3 +83,5 @@ class Facts:
     copy: Copy | None = None
     #: For an invoke, the arguments that may be fields, by their text.
     invoked: dict[str, Reference] = field(default_factory=dict)
+    #: The fields that an invoke or a copy changes.
+    results: list[Reference] = field(default_factory=list)

@@ -1,14 +1,18 @@
 """The invokes of an algorithm file, as they are written."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from psyclone_opencl.analysis.host.entities import Derived
 from psyclone_opencl.analysis.host.flow import Step, body_of
 from psyclone_opencl.analysis.host.scopes import Names
 from psyclone_opencl.analysis.host.syntax import APPLICATIONS, arguments, sort, word
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.frontend.sources import SourceFile
+
+_META_ARG = re.compile(r"go_arg\((\w+),(?!go_grid_)(\w+)")
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,20 @@ class Invoke:
     step: Step
     label: str | None
     kernels: tuple[KernelUse, ...]
+
+    def kernel_type(self, name: str) -> Derived | None:
+        meanings = self.step.scope.meanings(name)
+        return next((m for m in meanings if isinstance(m, Derived) and m.scope), None)
+
+    def arguments(self) -> Iterator[tuple[Any, str | None]]:
+        """Each actual with its access mode: "" for a scalar, None if the kernel is not found."""
+        for kernel in self.kernels:
+            derived = self.kernel_type(kernel.name)
+            entries = _META_ARG.findall(word(derived.node)) if derived else []
+            modes: list[Any] = ["" if kind.endswith("_scalar") else mode for mode, kind in entries]
+            if len(modes) != len(kernel.arguments):
+                modes = [None] * len(kernel.arguments)
+            yield from zip(kernel.arguments, modes, strict=True)
 
     def refuse(self, cause: str, remedy: str) -> Refusal:
         return Refusal(Diagnostic(self.step.location, cause, remedy))

@@ -17,6 +17,7 @@ from psyclone_opencl.analysis.host.regions import enclosing_region
 from psyclone_opencl.analysis.host.scopes import Names, Scope
 from psyclone_opencl.analysis.host.search import main_programs
 from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.frontend.parsing import deeply
 from psyclone_opencl.frontend.sources import SourceFile
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
 
@@ -44,7 +45,15 @@ def plan_host(
     program: Sequence[SourceFile] = (),
 ) -> HostPlan:
     """`program` is all the files of the program; without it they are looked for."""
-    steps = [invoke.step for invoke in invokes]
+    return deeply(lambda: _plan(names, [invoke.step for invoke in invokes], may_edit, program))
+
+
+def _plan(
+    names: Names,
+    steps: list[Step],
+    may_edit: Callable[[SourceFile], bool],
+    program: Sequence[SourceFile],
+) -> HostPlan:
     algorithms = list(dict.fromkeys(step.scope.file for step in steps))
     try:
         files = [*algorithms, *(program or main_programs(names, algorithms))]
@@ -97,7 +106,7 @@ class _Planner:
         self._hooks: list[Hook] = []
 
     def plan(self, invokes: list[Step], is_complete: bool) -> HostPlan:
-        """With `is_complete`, an invoke that is not reached is dead code."""
+        """With `is_complete`, an unreached invoke is dead, and unseen code is a library."""
         for step, facts in self._facts.items():
             for need, place in self._needs.of(step):
                 self._settle(need, place)
@@ -105,7 +114,7 @@ class _Planner:
                 self._copy_on_host(step, facts.copy)
         unseen = (step for step, facts in self._facts.items() if facts.unseen)
         if first := next((s for s in unseen if self._is_late(s) or self._invokes.at(s)), None):
-            self._boundaries.expose(first)
+            self._boundaries.expose(first, [] if is_complete else self._program.modules)
         copies = self._device_copies()
         hooks = _without_unsafe_boxes(self._hooks)
         live = [step for step in invokes if step.unit in self._program.reached or not is_complete]

@@ -1,5 +1,6 @@
 """The procedures that a program can run, with the facts of each of their statements."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -14,8 +15,10 @@ from psyclone_opencl.analysis.host.scan import Scanner
 from psyclone_opencl.analysis.host.scopes import Names, Scope
 from psyclone_opencl.analysis.host.search import used_files
 from psyclone_opencl.analysis.host.syntax import sort
-from psyclone_opencl.errors import Refusal
+from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.frontend.sources import SourceFile
+
+_DATA_MACRO = re.compile(r"^[ \t]*#\s*define.*%\s*(get_)?data\b", re.I | re.M)
 
 
 class Program:
@@ -41,7 +44,7 @@ class Program:
                 self.sites[call.callee].append(call)
             for use in facts.uses:
                 self._uses[self.aliases.unaliased(use.reference).root].append(use)
-        self.is_written = cache(self._is_written)
+        self._is_written = cache(self._find_write)
 
     def _scan(self, mains: list[Scope]) -> None:
         """Indirect calls and overriding depend on what has been found, so scan until it settles."""
@@ -81,6 +84,10 @@ class Program:
                     self._add_declarations(unit)
 
     def _units_of(self, file: SourceFile) -> list[Scope]:
+        if macro := _DATA_MACRO.search(file.text):
+            where = file.at(file.text.count("\n", 0, macro.end()) + 1)
+            remedy = "use 'psyclone-opencl generate', which expands macros"
+            raise Refusal(Diagnostic(where, "this macro may hide the data of a field", remedy))
         try:
             return self.names.units(file)
         except Refusal:
@@ -102,16 +109,22 @@ class Program:
         for inner in scope.contained:
             self._add_declarations(inner)
 
-    def writes(self, use: Use, within: frozenset = frozenset()) -> bool:
+    def writes(self, use: Use) -> bool:
         """Whether a use may change the values of what it names."""
         if use.how is How.PASS:
-            return any(self.is_written(dummy, within) for dummy in use.dummies)
+            return any(map(self._is_written, use.dummies))
         return use.how not in (How.READ, How.FETCH)
 
-    def _is_written(self, dummy: Variable, within: frozenset) -> bool:
-        if dummy.has("intent(in)", "value") and not dummy.has("pointer"):
-            return False
-        if dummy.has("intent(out)") or len(within) > 20:
-            return True
-        uses = [] if dummy in within else self._uses[dummy]
-        return any(self.writes(use, within | {dummy}) for use in uses)
+    def _find_write(self, start: Variable) -> bool:
+        """Follow a dummy argument through the procedures that it is passed on to."""
+        dummies = [start]
+        for dummy in dummies:
+            if dummy.has("intent(in)", "value") and not dummy.has("pointer"):
+                continue
+            uses = self._uses[dummy]
+            if dummy.has("intent(out)") or any(
+                u.how is not How.PASS and self.writes(u) for u in uses
+            ):
+                return True
+            dummies += {next_one for use in uses for next_one in use.dummies}.difference(dummies)
+        return False

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from psyclone_opencl.analysis.host.boundaries import Cause
+from psyclone_opencl.analysis.host.entities import Variable
 from psyclone_opencl.analysis.host.facts import How
 from psyclone_opencl.analysis.host.flow import Step
 from psyclone_opencl.analysis.host.needs import Action, Obstacle
@@ -63,8 +64,12 @@ class Reporter:
         self._program = program
         self._steps = steps
         self._costs: dict[_Cost, frozenset[str]] = defaultdict(frozenset)
-        invoked = (r for facts in program.facts.values() for r in facts.invoked.values())
-        self._on_device = {field for r in invoked for field in program.aliases.fields(r.last)}
+        everything = program.facts.values()
+        self._changed = self._fields(r for facts in everything for r in facts.results)
+        self._used = self._fields(r for facts in everything for r in facts.invoked.values())
+
+    def _fields(self, references: Iterable[Reference]) -> set[Variable]:
+        return {field for r in references for field in self._program.aliases.fields(r.last)}
 
     def _described(self) -> list[tuple[_Cost, str]]:
         costs = sorted(self._costs, key=lambda cost: (cost.location.path, cost.location.line))
@@ -88,14 +93,17 @@ class Reporter:
     def _add(self, cost: _Cost, action: Action) -> None:
         self._costs[cost] |= _DIRECTIONS.get(action, _TO_HOST | _TO_DEVICE)
 
-    def _is_on_device(self, reference: Reference | None) -> bool:
-        fields = self._program.aliases.fields(reference.last) if reference else self._on_device
-        return not self._on_device.isdisjoint(fields)
+    def _moves(self, reference: Reference | None, action: Action) -> bool:
+        """A field is never read back unless the device changes it, nor sent unless it uses it."""
+        if reference is None or action is Action.RELEASE:
+            return reference is None
+        concerned = self._changed if action is Action.READ else self._changed | self._used
+        return not concerned.isdisjoint(self._fields([reference]))
 
     def add_hooks(self, hooks: Iterable[Hook]) -> None:
         for hook in hooks:
             need = hook.need
-            if need.action is Action.RELEASE or not self._is_on_device(need.reference):
+            if not self._moves(need.reference, need.action):
                 continue
             always = self._steps.always_run(hook.step)
             when, remedy = " in every step" * always, "" if need.box else _RARER
@@ -109,10 +117,10 @@ class Reporter:
     def add_library_calls(self, steps: Iterable[Step]) -> None:
         for step in steps:
             for use in self._program.facts[step].uses:
-                if use.how in (How.FETCH, How.SEND) and self._is_on_device(use.reference):
+                action = {How.FETCH: Action.READ, How.SEND: Action.OVERWRITE}.get(use.how)
+                if action and self._moves(use.reference, action):
                     always = self._steps.always_run(step)
                     when, name = " in every step" * always, _name(use.reference)
-                    action = Action.READ if use.how is How.FETCH else Action.OVERWRITE
                     self._add(_Cost(step.location, name, False, when, always, _RARER), action)
 
     def add_boundaries(self, causes: Iterable[Cause]) -> None:

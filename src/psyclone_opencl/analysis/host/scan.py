@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from psyclone_opencl.analysis.host.aliases import OUTSIDE
 from psyclone_opencl.analysis.host.callees import Actual
 from psyclone_opencl.analysis.host.entities import UNSEEN_TYPE, Unseen, Variable
 from psyclone_opencl.analysis.host.expressions import Expressions
@@ -11,6 +12,7 @@ from psyclone_opencl.analysis.host.facts import Call, Facts, How
 from psyclone_opencl.analysis.host.invokes import read_invoke
 from psyclone_opencl.analysis.host.references import Link, Part, Reference, is_field, links
 from psyclone_opencl.analysis.host.syntax import children, items, sort, word
+from psyclone_opencl.errors import Diagnostic, Refusal
 
 _ASSIGNMENT = "assignment(=)"
 _LOOP_INDEX = re.compile(r"\bdo\s*\d*\s*,?\s*(\w+)\s*=")
@@ -38,13 +40,19 @@ class Scanner(Expressions):
             self.read(child)
 
     def _invoke(self) -> None:
-        for kernel in read_invoke(self.step).kernels:
-            for node in kernel.arguments:
-                reference = self.value(node)
-                if reference and (is_field(reference.type) or reference.type is UNSEEN_TYPE):
-                    self.facts.invoked[word(node)] = reference
-                else:
-                    self.use(reference, How.READ)
+        for node, mode in read_invoke(self.step).arguments():
+            reference = self.value(node)
+            if reference and is_field(reference.type):
+                self.facts.invoked[word(node)] = reference
+                self.facts.results += [reference] * (mode != "go_read")
+            elif mode or (mode is None and reference and reference.type is UNSEEN_TYPE):
+                self.facts.invoked[word(node)] = Reference((Part(OUTSIDE),))
+            else:
+                self.use(reference, How.READ)
+
+    def _include_stmt(self, node: Any) -> None:
+        cause, remedy = "cannot find this file", "give the folder that holds it with -d"
+        raise Refusal(Diagnostic(self.step.location, cause, remedy))
 
     def _declaration(self, node: Any) -> None:
         """Only the bounds, lengths and initial targets are evaluated, not the names declared."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from psyclone_opencl.analysis.host import library
 from psyclone_opencl.analysis.host.scopes import Names
-from psyclone_opencl.frontend.sources import SourceFile
+from psyclone_opencl.frontend.sources import GAP, SourceFile
 
 _PROCEDURE = re.compile(r"(?!end\b)(?:[\w\s*]|\(.*\))*?\b(?:subroutine|function)\s+(\w+)\s*(\(|$)")
 _CONTAINER = re.compile(r"(program|module)\s+\w+$|block\s*data\b")
@@ -30,7 +30,7 @@ def externals(file: SourceFile) -> list[str]:
 def defining(names: Names, procedure: str) -> list[SourceFile]:
     """The files that may hold an external procedure; the program's own come first."""
     own = [file for file in names.preferred if procedure in externals(file)]
-    paths = names.sources.matching(rf"\b(subroutine|function)[\s&]+{procedure}\b")
+    paths = names.sources.matching(rf"\b(subroutine|function){GAP}{procedure}\b")
     files = (names.sources.file(path) for path in paths)
     return own or [file for file in files if procedure in externals(file) and not file.has_program]
 

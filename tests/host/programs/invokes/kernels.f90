@@ -7,19 +7,20 @@ module first_kernels
   implicit none
 
   type, extends(kernel_type) :: scale
-    type(go_arg) :: meta_args(4) = [go_arg(GO_READWRITE, GO_CT, GO_POINTWISE), &
+    type(go_arg) :: meta_args(5) = [go_arg(GO_READWRITE, GO_CT, GO_POINTWISE), &
       go_arg(GO_READ, GO_GRID_MASK_T), &  ! before the scalars
-      go_arg(GO_READ, GO_R_SCALAR, GO_POINTWISE), go_arg(GO_READ, GO_I_SCALAR, GO_POINTWISE)]
+      go_arg(GO_READ, GO_R_SCALAR, GO_POINTWISE), go_arg(GO_READ, GO_I_SCALAR, GO_POINTWISE), &
+      go_arg(GO_READ, GO_GRID_DX_CONST)]
     integer :: iterates_over = GO_INTERNAL_PTS, index_offset = GO_OFFSET_ANY
   contains
     procedure, nopass :: code => work
   end type scale
 contains
-  subroutine work(i, j, field, mask, factor, offset)
+  subroutine work(i, j, field, mask, factor, offset, dx)
     integer, intent(in) :: i, j, mask(:,:), offset
     real(go_wp), intent(inout) :: field(:,:)
-    real(go_wp), intent(in) :: factor
-    field(i,j) = factor * field(i,j) + offset + 0 * mask(i,j)
+    real(go_wp), intent(in) :: factor, dx
+    field(i,j) = factor * field(i,j) + offset + 0 * mask(i,j) * dx
   end subroutine work
 end module first_kernels
 
@@ -50,4 +51,5 @@ end module second_kernels
 module all_kernels
   use first_kernels
   use second_kernels, only: plus => add
+  private :: work
 end module all_kernels

@@ -17,7 +17,7 @@ program a_main_program_whose_name_is_as_long_as_fortran_allows_it_to_be
   call invoke(scale(i, 0.0, 3), scale(work, 1.0d0, -1)); call show()
   call invoke(scale(i, -2.0_wp, n + 1), plus(i, work), name="first step"); call show()
   if (n == 2) call invoke(scale(i, half, size(grid%boundary_conditions)), name='first step')
-  if (n == 3) call invoke(plus(i, i))
+  if (n == 3) call invoke(plus(i, work))
   call show()
   block
     use first_kernels, only: times => scale
@@ -32,7 +32,6 @@ program a_main_program_whose_name_is_as_long_as_fortran_allows_it_to_be
   associate (field => i)
 10  CALL INVOKE (PLUS(field, WORK), NAME="a_label_that_is_far_too_long_for_the_name_of_a_fortran_routine")
   end associate
-  if (n < 0) goto 10
   call show()
   call inside(work)
   print '(a)', "call invoke(plus(i, work)) ! stays; as & it's written, however long the line that holds it happens to be, even past column 132"

@@ -1,0 +1,127 @@
+"""Where no hook can go, the invokes transfer the fields concerned, and a warning says why."""
+
+import re
+
+import harness
+import pytest
+from host_routes import SEARCH
+
+from psyclone_opencl.analysis.host.invokes import invokes_of
+from psyclone_opencl.analysis.host.plan import plan_host
+from psyclone_opencl.analysis.host.scopes import Names
+from psyclone_opencl.frontend.sources import Sources
+from psyclone_opencl.ir.boundary import ALWAYS, Boundary
+
+STEP = """\
+module step_mod
+  use field_mod
+  use smooth_mod, only: assign
+contains
+  subroutine step(new, old)
+    type(r2d_field) :: new, old
+    call invoke(assign(new, old))
+  end subroutine
+end module
+"""
+MAIN = """\
+program main
+  use iso_c_binding
+  use grid_mod
+  use field_mod
+  use step_mod
+  {use}
+  type(grid_type) :: grid
+  type(r2d_field), target :: a, b, spare
+  real(8), pointer :: p(:,:)
+  {before}
+  do n = 1, 9
+    call step(a, b)
+    {inside}
+  end do
+end program
+"""
+
+
+def plan(folder, files):
+    """For step_mod.f90 alone, as under `psyclone -s`."""
+    harness.write(folder, {"step_mod.f90": STEP, **files})
+    names = Names(Sources([folder], SEARCH, defines=None))
+    names.preferred = [names.sources.file(folder / "step_mod.f90")]
+    found = plan_host(names, invokes_of(names, names.preferred[0]), lambda file: file.has_invoke)
+    (boundary,) = found.boundaries.values()
+    return boundary, "\n".join(warning.render("warning") for warning in found.warnings)
+
+
+def main(use="", before="", inside=""):
+    return {"main.f90": MAIN.format(use=use, before=before, inside=inside)}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        main(before="a%data = 1; call copy_field(a, b); grid%tmask = 1; call unseen(n)"),
+        main(inside="spare%data = size(a%data) + a%internal%xstart"),
+        main(inside="if (n == 9) then; p => a%get_data(); print *, p(2,2); end if"),
+        main(use="use mpi; use dl_timer", inside="call mpi_barrier(0, i); call timer_stop(i)"),
+        {
+            **main(use="use odd_mod", inside="call odd(n)"),
+            "odd_mod.f90": "module odd_mod\nnot Fortran\nend module",
+        },
+    ],
+)
+def test_nothing_moves_for_harmless_host_code(tmp_path, files):
+    assert plan(tmp_path, files) == (Boundary(), "")
+
+
+FETCH_NEW = Boundary(fetch=frozenset({"new"}))
+RESEND_OLD = Boundary(resend=frozenset({"old"}))
+
+
+@pytest.mark.parametrize(
+    ("files", "boundary", "line", "reason"),
+    [
+        (main(inside="print *, a%data(1,1)"), FETCH_NEW, 13, "not rewritten"),
+        (main(inside="\n#ifdef DEBUG\nprint *, a%data\n#endif"), FETCH_NEW, 15, "not rewritten"),
+        (main(before="p => a%get_data()", inside="x = p(1,1)"), FETCH_NEW, 13, "not rewritten"),
+        (main(inside="p => b%get_data(); p = 0"), RESEND_OLD, 13, "not rewritten"),
+        (main(before="print *, c_loc(b%data)"), RESEND_OLD, 10, "address is taken"),
+        (main(before="real :: f; f(i) = b%data(i,1)"), RESEND_OLD, 10, "address is taken"),
+        (main(inside="grid%area_t = 1"), Boundary(grids=True), 13, "grid arrays"),
+        (
+            main(use="use absent_mod", inside="call stir(b)"),
+            Boundary(resend=frozenset({"old"}), grids=True),
+            13,
+            "source of 'stir' was not found",
+        ),
+    ],
+)
+def test_boundaries_cover_only_the_fields_concerned(tmp_path, files, boundary, line, reason):
+    found, warnings = plan(tmp_path, files)
+    assert found == boundary
+    assert f"main.f90:{line}: warning" in warnings
+    assert reason in warnings
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({}, "step_mod.f90:7: warning: .* no main program"),
+        (main(inside="include 'absent.inc'"), "main.f90:13: warning: cannot find"),
+        (main(use="\n#define A a%data"), "main.f90:7: warning: this macro"),
+        (main(inside="not Fortran"), "main.f90:13: warning: cannot parse"),
+    ],
+)
+def test_everything_moves_when_the_callers_are_unknown(tmp_path, files, reason):
+    boundary, warnings = plan(tmp_path, files)
+    assert boundary == ALWAYS
+    assert re.search(reason, warnings)
+
+
+def test_a_main_program_is_found_through_an_external_procedure(tmp_path):
+    files = {
+        "driver.f90": "subroutine drive(a, b)\nuse step_mod\ntype(r2d_field) :: a, b\n"
+        "call step(a, b)\nend",
+        "main.f90": "program main\nuse field_mod\ntype(r2d_field) :: a, b\ncall drive(a, b)\n"
+        "print *, a%data\nend",
+    }
+    assert plan(tmp_path, files)[0] == FETCH_NEW

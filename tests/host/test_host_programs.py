@@ -1,0 +1,53 @@
+"""Host code that was not written for a device gives plain Fortran's answer, by every route."""
+
+import sys
+from pathlib import Path
+
+import harness
+import pytest
+from host_routes import PROGRAMS, SEARCH, build_by_script
+
+CHECKED = "-std=f2018 -fcheck=all -fopenmp"
+EXAMPLES = Path(sys.prefix, "share", "psyclone", "examples", "gocean")
+ROUTES = {
+    "run": lambda folder, main: harness.build(folder, main, search=SEARCH, fflags=CHECKED),
+    "script": lambda folder, main: build_by_script(folder, main, fflags=CHECKED),
+}
+
+
+@pytest.fixture(scope="module", params=["statements", "objects"])
+def reference(request, tmp_path_factory):
+    main, folder = PROGRAMS / request.param / "main.f90", tmp_path_factory.mktemp("fortran")
+    return main, harness.build(folder, main, search=SEARCH, backend="fortran").run().stdout
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_awkward_programs(tmp_path, reference, route):
+    main, expected = reference
+    program = ROUTES[route](tmp_path, main)
+    for memory in harness.MEMORY_MODES:
+        harness.assert_same_results(program.run(**memory).stdout, expected)
+
+
+@pytest.mark.parametrize("case", sorted(harness.CASES.glob("sync_*")), ids=lambda path: path.name)
+def test_cases_through_the_script(tmp_path, case):
+    program = build_by_script(tmp_path, case / "alg.f90", [harness.SUPPORT])
+    expected = (case / "expected.txt").read_text()
+    harness.assert_same_results(program.run(**harness.SEPARATE).stdout, expected)
+
+
+@pytest.mark.parametrize("name", ["sync_field_assignment", "sync_pointer_alias"])
+def test_a_script_without_trans_alg(tmp_path, name):
+    case, script = harness.CASES / name, "from psyclone_opencl.script import trans\n"
+    program = build_by_script(tmp_path, case / "alg.f90", [harness.SUPPORT], script)
+    expected = (case / "expected.txt").read_text()
+    harness.assert_same_results(program.run(**harness.SEPARATE).stdout, expected)
+
+
+@pytest.mark.parametrize("name", ["eg2", "eg6", "eg7"])
+def test_psyclone_examples(tmp_path, name):
+    main = EXAMPLES / name / "alg.f90"
+    plain = harness.build(tmp_path / "fortran", main, backend="fortran").run().stdout
+    output = harness.build(tmp_path / "opencl", main).run(**harness.SEPARATE).stdout
+    assert "field(2,2)" in plain.splitlines()[-1]
+    assert output.splitlines()[-1] == plain.splitlines()[-1]
