@@ -7,7 +7,7 @@ import harness
 import pytest
 from host_routes import PROGRAMS, SEARCH, build_by_script
 
-CHECKED = "-std=f2018 -fcheck=all -fopenmp"
+CHECKED = "-std=f2008 -fcheck=all -fopenmp"
 EXAMPLES = Path(sys.prefix, "share", "psyclone", "examples", "gocean")
 ROUTES = {
     "run": lambda folder, main: harness.build(folder, main, search=SEARCH, fflags=CHECKED),

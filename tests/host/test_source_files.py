@@ -128,6 +128,22 @@ def test_faults_name_the_line_and_the_cause(tmp_path, files, message):
         generated(tmp_path, files, search=())
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "implicit none (type, external)",
+        "type(real(8)) :: x",
+        "type t\ncontains\nprocedure, nopass :: f, g => h\nend type",
+        "10 format(*(g0, :, ','))",
+        "if (x > 0) write(*,*), x",
+        "if (x > 0) stop 1, quiet=.true.",
+    ],
+)
+def test_statements_that_fparser_rejects_are_kept(tmp_path, statement):
+    main = MAIN.replace("  call", f"{statement}\n  call")
+    assert statement in generated(tmp_path, {"main.f90": main}).files["main_alg.f90"]
+
+
 def test_a_scalar_may_be_given_twice_to_a_kernel(tmp_path):
     files = changed("GO_GRID_MASK_T", "GO_R_SCALAR, GO_POINTWISE")
     files["main.f90"] = MAIN.replace("0.5", "dt, dt")

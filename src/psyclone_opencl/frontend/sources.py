@@ -10,6 +10,7 @@ from typing import Any
 from psyclone_opencl.errors import Diagnostic, Error, Location, Refusal
 from psyclone_opencl.frontend import reading
 from psyclone_opencl.frontend.parsing import parse
+from psyclone_opencl.frontend.respelling import respelt
 from psyclone_opencl.frontend.statements import Statement, split
 
 #: The first line of each Fortran file that we write. Searches pass over such files.
@@ -85,7 +86,7 @@ class SourceFile:
 
     @cached_property
     def _parsed(self) -> tuple[Any, int, str]:
-        return parse("\n".join(map(str, self.statements)) + "\n")
+        return parse("\n".join(map(respelt, self.statements)) + "\n")
 
     def at(self, line: int) -> Location:
         """Where a line of `text` is in the user's files."""
