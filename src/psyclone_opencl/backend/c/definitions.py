@@ -41,7 +41,7 @@ def _expressions(kernels: Sequence[ir.Kernel]) -> Iterator[ir.Expr]:
 def _helpers(kernels: Sequence[ir.Kernel], contract: bool) -> Iterator[tuple[str, Type]]:
     for node in _expressions(kernels):
         if isinstance(node, ir.Builtin) and library.is_helper(node.name):
-            yield node.name, node.type
+            yield from ((name, node.type) for name in library.needed(node.name))
         elif contract and isinstance(node, ir.Binary) and node.type.is_real:
             yield "muladd", node.type
 

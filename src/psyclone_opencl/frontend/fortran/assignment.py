@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from psyclone_opencl.frontend.fortran import build, declarations, text, values
 from psyclone_opencl.frontend.fortran.problems import Invalid, Unsupported
-from psyclone_opencl.frontend.fortran.scopes import word
 from psyclone_opencl.frontend.fortran.unit import Index, Unit, referenced
 from psyclone_opencl.frontend.fortran.values import CHARACTER, Derived, Value
 from psyclone_opencl.ir import kernel as ir
@@ -78,7 +77,7 @@ def store(unit: Unit, target: Value, source: Value, mask: Value | None = None) -
 def _store_components(unit: Unit, target: Value, source: Value) -> None:
     assert isinstance(target.type, Derived)
     for name, symbol in target.type.components.items():
-        if not word(symbol.type).startswith("character"):  # Reading one is refused.
+        if not symbol.is_character:  # Reading one is refused.
             store(unit, values.component(target, name), values.component(source, name))
 
 

@@ -37,7 +37,7 @@ def meaning(frame: Frame, name: str) -> Meaning:
     if found.role is not Role.DATA:
         return found
     is_data = found.shape or name in found.scope.dummies or "pointer" in found.attributes
-    if is_data or name in frame.owner(found).values or word(found.type).startswith("character"):
+    if is_data or name in frame.owner(found).values or found.is_character:
         return variables.value_of(frame, found)
     if "intrinsic" in found.attributes or (is_intrinsic and "external" not in found.attributes):
         return None

@@ -168,7 +168,7 @@ def _components(definition: Symbol) -> Iterator[Symbol]:
 
 def _bindings(definition: Symbol) -> Iterator[Symbol]:
     for statement in _statements(definition, "Type_Bound_Procedure_Part"):
-        kind, parts = kind_of(statement), getattr(statement, "items", ())
+        kind, parts = kind_of(statement), statement.children
         if kind == "Specific_Binding":
             binding = Symbol(word(parts[3]), definition.scope, Role.PROCEDURE, statement)
             binding.attributes = set(map(word, items(parts[1])))

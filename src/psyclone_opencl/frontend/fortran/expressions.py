@@ -14,7 +14,6 @@ from psyclone_opencl.frontend.fortran import (
     designators,
     numbers,
     operators,
-    problems,
     text,
     values,
     variables,
@@ -34,13 +33,7 @@ def evaluate(frame: Frame, node: Any) -> Value:
     handler = _HANDLERS.get(kind_of(node))
     if handler is None:
         raise Unsupported(f"the expression '{node}' is not supported")
-    frame.unit.depth += 1
-    try:
-        if frame.unit.depth > problems.EXPRESSION_DEPTH:
-            raise problems.too_deep()
-        return handler(frame, node)
-    finally:
-        frame.unit.depth -= 1
+    return handler(frame, node)
 
 
 def integer(frame: Frame, node: Any) -> Expr:
@@ -65,8 +58,8 @@ def named(frame: Frame, node: Any) -> Value:
     """The variable or constant of this name."""
     name = word(node)
     found = frame.find(name)
-    if found is None:
-        found = _implicit(frame, name)
+    if found is None:  # PSyclone accepts kernels that forget to use kind_params_mod.
+        found = frame.program.wp.bytes if name == "go_wp" else _implicit(frame, name)
     if isinstance(found, int):
         return values.scalar(build.const(found))
     if isinstance(found, Symbol) and found.role is Role.DATA:

@@ -45,6 +45,9 @@ class Frame:
     actuals: dict[str, Any] = field(default_factory=dict)  # What its dummies are given.
     pending: set[str] = field(default_factory=set)  # Names whose declarations are being evaluated.
 
+    def __post_init__(self) -> None:
+        self.entry = self.unit.code  # Where the statements that its declarations need go.
+
     def with_names(self, values: dict[str, Binding]) -> Frame:
         return Frame(self.program, self.unit, self.scope, self, values, is_construct=True)
 

@@ -108,7 +108,7 @@ def _scalar(frame: Frame, parts: _Parts, type: Type, spell: Callable[[str], str]
 
 
 def _path(parts: _Parts) -> str:
-    names = []
+    names: list[str] = []
     for part in parts:
         subscripts = part.subscripts()
         if None in subscripts:

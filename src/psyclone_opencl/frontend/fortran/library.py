@@ -30,6 +30,21 @@ _ENVIRONMENT = {
 }
 
 
+#: Common modules that come without source, and how their names start.
+_PREFIXES = {
+    **dict.fromkeys(("mpi", "mpi_f08"), ("mpi", "pmpi_", "ompi_")),
+    "netcdf": ("nf90_",),
+    "hdf5": ("h5", "hid_t", "hsize_t", "size_t"),
+    "omp_lib": ("omp_", "openmp_"),
+    "openacc": ("acc_", "openacc_"),
+}
+
+
+def may_define(module: str, name: str) -> bool:
+    """Whether a module whose source was not found could have this name."""
+    return name.startswith(_PREFIXES.get(module, ""))
+
+
 def constants(wp: Type) -> dict[str, dict[str, int]]:
     """The modules that need no source, and the integer constants of each."""
     return {
@@ -37,7 +52,6 @@ def constants(wp: Type) -> dict[str, dict[str, int]]:
         "iso_fortran_env": _ENVIRONMENT,
         "kind_params_mod": {**_C_KINDS, "go_wp": wp.bytes, "go_dp": 8},
         **{name: {} for name in ("ieee_arithmetic", "ieee_exceptions", "ieee_features")},
-        **{name: {} for name in ("omp_lib", "openacc")},
     }
 
 

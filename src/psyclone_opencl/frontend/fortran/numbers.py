@@ -128,6 +128,8 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "tgamma": _precisely(mpmath.gamma),
     "lgamma": _precisely(lambda x: mpmath.re(mpmath.loggamma(x))),
     "erfc_scaled": _precisely(lambda x: mpmath.exp(x * x) * mpmath.erfc(x)),
+    "bessel_j": _precisely(lambda x, n: mpmath.besselj(n, x)),
+    "bessel_y": _precisely(lambda x, n: mpmath.bessely(n, x)),
     "pow": _precisely(mpmath.power),
     "powi": _precisely(mpmath.power),
     "ipow": _integer_power,

@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from psyclone_opencl.frontend.fortran.problems import deeply
 from psyclone_opencl.frontend.fortran.scopes import Scope, kind_of
 from psyclone_opencl.frontend.sources import SourceFile
 
@@ -27,7 +26,7 @@ def opened_name(module: str) -> str:
 def opened_copy(file: SourceFile) -> str:
     """The file with each of its modules opened."""
     edits: dict[int, list[str]] = {}
-    for module in deeply(lambda: file.tree).content:
+    for module in file.tree.content:
         if kind_of(module) == "Module":
             edits.update((id(file.statement(node)), new) for node, new in _edits(file, module))
     return _applied(file, edits)

@@ -63,7 +63,7 @@ def power(unit: Unit, base: Expr, exponent: Expr) -> Expr:
         -1 <= n <= 2 or (abs(n) <= _LARGEST_CHAIN and exponent.type is not Type.I64)
     ):
         return _constant_power(unit, base, int(n))
-    if exponent.type is Type.I64 and not isinstance(base, ir.Const):
+    if exponent.type is Type.I64 and not all(isinstance(x, ir.Const) for x in (base, exponent)):
         # With a 64-bit exponent, gfortran takes the reciprocal first rather than last.
         base, exponent = unit.share(base), unit.share(exponent)
         inverse = build.binary("/", build.const(1, type), base)

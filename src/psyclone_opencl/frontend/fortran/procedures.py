@@ -121,14 +121,15 @@ def _active(frame: Frame) -> Iterator[None]:
             "write the recursion as a loop",
         )
     _check_depth(frame.program, scope, 1)
-    location = unit.location
+    outside = unit.location, unit.callee
+    unit.callee = scope.name if calls else ""
     calls.append(scope)
     unit.call_depth = max(unit.call_depth, len(calls))
     try:
         yield
     finally:
         calls.pop()
-        unit.location = location
+        unit.location, unit.callee = outside
 
 
 def run(frame: Frame) -> Value | None:

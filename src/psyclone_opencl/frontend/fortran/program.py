@@ -31,7 +31,7 @@ def missing_module(name: str, modules: list[str]) -> Unsupported:
     listed = " or ".join(f"'{module}'" for module in dict.fromkeys(modules))
     return Unsupported(
         f"'{name}' may come from the module {listed}, whose source was not found",
-        "add the folder that holds the module's source with -d",
+        "add the folder that holds the module's source with -d, or give its USE an ONLY list",
     )
 
 
@@ -39,12 +39,13 @@ class Program:
     """What all the kernels of a program share."""
 
     def __init__(self, sources: Sources, wp: ir.Type) -> None:
-        self.sources = sources
+        self.sources, self.wp = sources, wp
         self.tables = Tables()
         self.functions: dict[str, ir.Function] = {}  # Callees first.
         self.compiled: dict[object, Any] = {}  # By procedure and the form of its arguments.
         self.frames: dict[Scope, Any] = {}  # Of modules.
         self.types: dict[Symbol, Any] = {}
+        self.unfolded: set[Symbol] = set()  # Parameters whose values only the host can work out.
         self.calls: list[Scope] = []  # The procedures being translated, outermost first.
         self.constants = library.constants(wp)
         self._scopes: dict[tuple[SourceFile, str], Scope | None] = {}
@@ -81,9 +82,10 @@ class Program:
         if name in scope.symbols:
             yield scope.symbols[name]
         for module, remote, named in self._suppliers(scope, name):
-            if module in self.constants:
-                if remote in self.constants[module]:
-                    yield self.constants[module][remote]
+            if remote in self.constants.get(module, ()):
+                yield self.constants[module][remote]
+            elif module in self.constants and not self.sources.module(module):
+                continue
             elif named or search.libraries or not library.is_library(module):
                 yield from self._exported(module, remote, scope.file, named, search)
 
@@ -106,7 +108,7 @@ class Program:
         if file is None and named:
             raise missing_module(name, [module])
         if file is None:
-            search.missing.append(module)
+            search.missing += [module] if library.may_define(module, name) else []
         elif named or self._could_supply(file, name, search, set()):
             scope = self.top_level(file, module)
             if scope and scope.is_public(name):
@@ -125,10 +127,11 @@ class Program:
         if name.partition("(")[0] in self._words[file]:
             return True
         for module in file.uses:
-            if module in self.constants:
-                if name in self.constants[module]:
-                    return True
-            elif module not in seen and (search.libraries or not library.is_library(module)):
+            if name in self.constants.get(module, ()):
+                return True
+            if module in self.constants and not self.sources.module(module):
+                continue
+            if module not in seen and (search.libraries or not library.is_library(module)):
                 seen.add(module)
                 used = self._file(module, file)
                 if used is None or self._could_supply(used, name, search, seen):

@@ -19,6 +19,7 @@ from psyclone_opencl.frontend.fortran.program import Program
 from psyclone_opencl.frontend.fortran.scopes import Symbol
 from psyclone_opencl.frontend.fortran.unit import UNROLLED, Index, Unit, referenced
 from psyclone_opencl.frontend.fortran.values import Dim, Storage, Value, scalar
+from psyclone_opencl.frontend.parsing import deeply
 from psyclone_opencl.frontend.sources import SourceFile, Sources
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Type
@@ -35,7 +36,7 @@ class KernelReader:
 
     def read(self, file: SourceFile, module: str, procedure: str) -> ir.Kernel:
         """What cannot be translated is in `problems`. Refuses only if there is no such kernel."""
-        return problems.deeply(lambda: self._read(file, module.lower(), procedure.lower()))
+        return deeply(lambda: self._read(file, module.lower(), procedure.lower()))
 
     def _read(self, file: SourceFile, module: str, name: str) -> ir.Kernel:
         frame = self._frame(file, module, name)

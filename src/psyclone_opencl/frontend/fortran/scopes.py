@@ -64,6 +64,10 @@ class Symbol:
     data: list[Any] = field(default_factory=list)  # The DATA sets that mention it.
 
     @property
+    def is_character(self) -> bool:
+        return word(self.type).startswith("character")
+
+    @property
     def location(self) -> Location:
         return self.scope.file.locate(self.node or self.scope.node)
 
@@ -177,14 +181,18 @@ class Scope:
         for entity in items(statement.items[2]):
             symbol = self.symbol(entity.items[0])
             describe(symbol, statement, entity)
-            for access in symbol.attributes & {"public", "private"}:
-                self.access[symbol.name] = access == "public"
+            self._note_access(symbol.name, symbol.attributes)
 
     def _on_procedure_declaration_stmt(self, statement: Any) -> None:
         for entity in items(statement.items[2]):
             name = entity.items[0] if hasattr(entity, "items") else entity
             attributes = {"external", *map(word, items(statement.items[1]))}
             self.symbol(name, statement).attributes |= attributes
+            self._note_access(word(name), attributes)
+
+    def _note_access(self, name: str, attributes: set[str]) -> None:
+        for access in attributes & {"public", "private"}:
+            self.access[name] = access == "public"
 
     def _on_use_stmt(self, statement: Any) -> None:
         _, _, module, only, names = statement.items
@@ -245,11 +253,10 @@ class Scope:
     def _on_derived_type_def(self, definition: Any) -> None:
         attributes, name, _ = definition.content[0].items
         self.symbols[word(name)] = Symbol(word(name), self, Role.TYPE, definition)
-        for access in {"public", "private"} & set(map(word, items(attributes))):
-            self.access[word(name)] = access == "public"
+        self._note_access(word(name), set(map(word, items(attributes))))
 
     def _on_interface_block(self, block: Any) -> None:
-        specifics = []
+        specifics: list[str] = []
         for member in block.content[1:-1]:
             if kind_of(member) == "Procedure_Stmt":
                 specifics += map(word, items(member.items[0]))

@@ -58,22 +58,21 @@ def procedure_body(frame: Frame) -> None:
         sequence(frame, flow, [*(nodes[:-1] if last_returns else nodes), content[-1]])
     for label in flow.ahead:
         frame.unit.report(Unsupported(f"GO TO {label} jumps into a construct", "use IF instead"))
-    if flow.skipped:
-        _check_saved(frame)
+    _check_saved(frame, flow)
 
 
-def _check_saved(frame: Frame) -> None:
+def _check_saved(frame: Frame, flow: Flow) -> None:
     """Code that this kernel skips may run for another caller, and change a saved variable."""
     saved = {
         name: symbol
         for name, symbol in frame.scope.symbols.items()
         if symbol.role is Role.DATA and variables.is_saved(symbol) and name in frame.values
     }
-    for node in (
-        walk_tree(frame.scope.node, (Assignment_Stmt, Call_Stmt, Read_Stmt)) if saved else ()
-    ):
+    suspects = (Assignment_Stmt, Call_Stmt, Read_Stmt) if flow.skipped else Assignment_Stmt
+    for node in walk_tree(frame.scope.node, suspects) if saved else ():
         written = [node.items[0]] if kind_of(node) == "Assignment_Stmt" else items(node.items[-1])
-        for name in saved.keys() & {base_name(item) for item in written}:
+        names = (base_name(i.items[1] if kind_of(i) == "Actual_Arg_Spec" else i) for i in written)
+        for name in filter(saved.__contains__, names):
             frame.unit.location = frame.scope.file.locate(node)
             frame.unit.report(variables.saved_write(saved[name]))
 
@@ -92,7 +91,7 @@ def sequence(frame: Frame, flow: Flow, nodes: Sequence[Any]) -> None:
                 starts = {other: min(first, start) for other, first in starts.items()}
                 reachable = True
         if not reachable:
-            flow.skipped = True
+            flow.skipped |= not kind_of(node).startswith("End_")
             continue
         before = len(unit.code)
         execute(frame, flow, node)
@@ -281,8 +280,7 @@ def _block(frame: Frame, flow: Flow, node: Any) -> None:
     with flow.construct(construct_name(node), is_loop=False):
         variables.enter(inner)
         sequence(inner, flow, node.content[1:])
-    if flow.skipped:
-        _check_saved(inner)
+    _check_saved(inner, flow)
 
 
 def _leave(frame: Frame, flow: Flow, node: Any) -> None:

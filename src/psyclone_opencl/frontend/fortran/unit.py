@@ -27,6 +27,7 @@ class Unit:
 
     def __init__(self, location: Location, is_function: bool = False) -> None:
         self.location = location  # Of the statement being translated.
+        self.callee = ""  # The procedure that it is in, unless that is the kernel.
         self.is_function = is_function
         self.code: list[ir.Stmt] = []
         self.locals: dict[str, ir.Local] = {}
@@ -35,7 +36,6 @@ class Unit:
         self.stable: set[str] = set()  # Variables that keep their value while they are in use.
         self.draws: ir.Var | None = None  # Counts the random numbers drawn for this point.
         self.point: Index = ()  # A kernel's i and j.
-        self.depth = 0  # Of the expression being evaluated.
         self.inlined = 0  # Statements that inlining has added.
         self.call_depth = 0  # Of the deepest chain of calls below it.
         self._constant = False
@@ -76,7 +76,8 @@ class Unit:
         return self.imports[item].name
 
     def report(self, error: Unsupported) -> None:
-        self.problems[Diagnostic(error.location or self.location, error.cause, error.remedy)] = None
+        cause = f"{error.cause} (in '{self.callee}')" if self.callee else error.cause
+        self.problems[Diagnostic(error.location or self.location, cause, error.remedy)] = None
 
     @contextmanager
     def statement(self, location: Location) -> Iterator[None]:

@@ -306,7 +306,10 @@ def leaves(value: Value) -> dict[Path, list[Expr]]:
             found.setdefault((), []).append(value.at(index))
         elif isinstance(value.type, Derived):
             record = value.element(index)
-            for name in value.type.components:
+            numeric = (
+                name for name, item in value.type.components.items() if not item.is_character
+            )
+            for name in numeric:
                 for path, items in leaves(component(record, name)).items():
                     found.setdefault((name, *path), []).extend(items)
     return found

@@ -2,11 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from psyclone_opencl.frontend.fortran import assignment, build, declarations, imports, text, values
 from psyclone_opencl.frontend.fortran.frames import Binding, Frame, Procedure
 from psyclone_opencl.frontend.fortran.problems import Invalid, Unsupported
 from psyclone_opencl.frontend.fortran.scopes import Role, Symbol, kind_of, word
+from psyclone_opencl.frontend.fortran.unit import Index
 from psyclone_opencl.frontend.fortran.values import (
     CHARACTER,
     AnyType,
@@ -18,22 +20,56 @@ from psyclone_opencl.frontend.fortran.values import (
 )
 from psyclone_opencl.ir.kernel import Type
 
+_LARGE_TABLE = 512  # Elements.
+
 
 def value_of(user: Frame, symbol: Symbol) -> Binding:
     """What a data symbol stands for in code that goes into the user's unit."""
     constant = "parameter" in symbol.attributes
-    if symbol.scope.is_module and not constant:
-        return imports.module_variable(user, symbol)
+    if symbol.scope.is_module:
+        return (
+            _module_parameter(user, symbol) if constant else imports.module_variable(user, symbol)
+        )
     frame = user.owner(symbol)
+    value = _bound(frame, symbol)
+    return value if constant else frame.bound(symbol.name, user.unit)
+
+
+def _module_parameter(user: Frame, symbol: Symbol) -> Binding:
+    """The host supplies one that cannot be worked out here, or would fill constant memory."""
+    home = user.owner(symbol)
+    if symbol in user.program.unfolded and not user.scope.is_module:
+        return imports.module_variable(user, symbol)
+    try:
+        value = _bound(home, symbol)
+    except Unsupported:
+        could_be_kind = not symbol.shape and declarations.declared_type(home, symbol) is Type.I32
+        if user.scope.is_module or could_be_kind:
+            raise
+        user.program.unfolded.add(symbol)
+        return imports.module_variable(user, symbol)
+    if not isinstance(value, Value) or (build.known(values.size(value.dims)) or 0) <= _LARGE_TABLE:
+        return value
+    table = imports.module_variable(user, symbol)
+
+    def at(index: Index) -> Any:
+        return (table if None in map(build.known, index) else value).at(index)
+
+    return replace(table, at=at)
+
+
+def _bound(frame: Frame, symbol: Symbol) -> Binding:
     if symbol.name not in frame.values:
         if symbol.name in frame.pending:
             raise Invalid(f"the declaration of '{symbol.name}' depends on itself")
         frame.pending.add(symbol.name)
         try:
-            frame.values[symbol.name] = _bind(frame, symbol)
+            with frame.unit.capture() as code:
+                frame.values[symbol.name] = _bind(frame, symbol)
+            frame.entry.extend(code)
         finally:
             frame.pending.discard(symbol.name)
-    return frame.values[symbol.name] if constant else frame.bound(symbol.name, user.unit)
+    return frame.values[symbol.name]
 
 
 def enter(frame: Frame) -> None:
@@ -101,7 +137,7 @@ def _initialise(frame: Frame, variable: Value) -> None:
 
     def visit(record: Value) -> None:
         for name, symbol in type.components.items():
-            if symbol.attributes & {"pointer", "allocatable"} or "char" in word(symbol.type)[:4]:
+            if symbol.attributes & {"pointer", "allocatable"} or symbol.is_character:
                 continue
             part = values.component(record, name)
             if symbol.initial is None:
@@ -140,7 +176,7 @@ def _dummy(frame: Frame, symbol: Symbol, value: Value | Procedure | None) -> Bin
 
 def accepts(dummy: Symbol, declared: AnyType, given: AnyType) -> bool:
     if isinstance(given, Derived) and word(dummy.type).startswith("class("):
-        return declared in given.ancestors()
+        return any(declared is type for type in given.ancestors())
     return declared is given
 
 

@@ -1,10 +1,11 @@
 """Intrinsics that rearrange arrays, and MATMUL."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from psyclone_opencl.frontend.fortran import assignment, build, values
+from psyclone_opencl.frontend.fortran import assignment, build, declarations, values
 from psyclone_opencl.frontend.fortran.frames import Frame
-from psyclone_opencl.frontend.fortran.intrinsics.reductions import dot_product
+from psyclone_opencl.frontend.fortran.intrinsics.reductions import State, accumulate, dot_product
 from psyclone_opencl.frontend.fortran.intrinsics.table import constant, dimension, intrinsic
 from psyclone_opencl.frontend.fortran.problems import Invalid
 from psyclone_opencl.frontend.fortran.unit import Index
@@ -100,6 +101,35 @@ def _eoshift(
         return build.select(build.binary("==", position, nearest), item, build.cast(outside, type))
 
     return Value(type, at, array.rebased().dims)
+
+
+@intrinsic("pack", "array mask:l")
+def _pack(frame: Frame, array: Value, mask: Value) -> Value:
+    unit = frame.unit
+    packed = values.allocate(unit, "packed", array.intrinsic, (Dim(values.size(array.dims)),))
+    count = _selected(frame, array, mask, lambda k, at: unit.assign(packed.at((k,)), array.at(at)))
+    return Value(array.type, packed.at, (Dim(count, limit=packed.dims[0].capacity),))
+
+
+@intrinsic("unpack", "vector mask:l field")
+def _unpack(frame: Frame, vector: Value, mask: Value, field: Value) -> Value:
+    unit, dims = frame.unit, values.conforming([mask, field])
+    result = assignment.stored(unit, declarations.converted(field, vector.type, dims), "unpacked")
+    _selected(frame, result, mask, lambda k, at: unit.assign(result.at(at), vector.at((k,))))
+    return _result(result)
+
+
+def _selected(
+    frame: Frame, array: Value, mask: Value, visit: Callable[[Expr, Index], None]
+) -> Expr:
+    """Visit the positions where the mask holds, with their number from 0, and count them."""
+
+    def step(state: State, index: Index) -> State:
+        visit(state[0], index)
+        return [build.add(state[0], build.ONE)]
+
+    values.conforming([array, mask])
+    return accumulate(frame.unit, array.extents, [build.ZERO], step, mask)[0]
 
 
 @intrinsic("matmul", "matrix_a matrix_b")

@@ -1,6 +1,6 @@
 """Numeric, mathematical and conversion intrinsics, and random numbers."""
 
-from functools import reduce
+from functools import partial, reduce
 
 from psyclone_opencl.frontend.fortran import assignment, build, declarations, numbers, values
 from psyclone_opencl.frontend.fortran.frames import Frame
@@ -11,7 +11,7 @@ from psyclone_opencl.frontend.fortran.intrinsics.table import (
     truncated,
     unified,
 )
-from psyclone_opencl.frontend.fortran.problems import Unsupported
+from psyclone_opencl.frontend.fortran.problems import Invalid, Unsupported
 from psyclone_opencl.frontend.fortran.unit import Index, Unit
 from psyclone_opencl.frontend.fortran.values import Value
 from psyclone_opencl.ir import kernel as ir
@@ -37,8 +37,22 @@ _real_function("atan2", "atan2 datan2", "y:r x:r")
 @intrinsic("atan datan", "y:r? x:r?")
 def _atan(frame: Frame, y: Value | None, x: Value | None) -> Value:
     given = [item for item in (y, x) if item]
+    if not given:
+        raise Invalid("the argument X of 'atan' is missing")
     name = "atan" if len(given) == 1 else "atan2"
     return values.elementwise(frame.unit, lambda *a: build.builtin(name, *unified(*a)), *given)
+
+
+def _bessel(builtin: str, unit: Unit, n: Expr, x: Expr) -> Expr:
+    return build.builtin(builtin, x, build.cast(n, Type.I32))
+
+
+for _name in ("bessel_j", "bessel_y"):
+    elemental(f"{_name}n", "n:i x:r")(partial(_bessel, _name))
+    for _n in (build.ZERO, build.ONE):
+        elemental(f"{_name}{_n.value}", "x:r")(
+            lambda unit, x, name=_name, n=_n: _bessel(name, unit, n, x)
+        )
 
 
 def _by_type(real: str, integer: str, *args: Expr) -> Expr:

@@ -23,12 +23,13 @@ _CLASSES: dict[str, Callable[[Any], bool]] = {
 }
 
 #: Standard intrinsics that need the host, characters, complex numbers or memory that can grow.
-_REFUSED = """achar adjustr aimag associated bessel_y0 bessel_y1 bessel_yn c_loc c_f_pointer char
+_REFUSED = """achar adjustr aimag associated c_loc c_f_pointer char
     cmplx command_argument_count conjg cpu_time date_and_time dcmplx execute_command_line
     extends_type_of get_command get_command_argument get_environment_variable iachar ichar index
     is_contiguous is_iostat_end is_iostat_eor len len_trim lge lgt lle llt move_alloc new_line
-    null num_images pack random_seed repeat same_type_as scan selected_char_kind system_clock
-    this_image unpack verify abort exit flush rand irand bessel_j0 bessel_j1 bessel_jn"""
+    null num_images random_seed repeat same_type_as scan selected_char_kind system_clock
+    this_image verify abort exit flush rand irand"""
+_REFUSED_NAMES = frozenset(_REFUSED.split())
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class Intrinsic:
     def dummies(self) -> dict[str, str]:
         pairs = (item.rstrip("?.").partition(":") for item in self.signature.split())
         return {name: kind for name, _, kind in pairs}
+
+    @property
+    def required(self) -> list[str]:
+        return [item.partition(":")[0] for item in self.signature.split() if "?" not in item]
 
 
 TABLE: dict[str, Intrinsic] = {}
@@ -125,7 +130,7 @@ def shared(unit: Unit, *operands: Expr) -> list[Expr]:
 
 
 def is_known(name: str) -> bool:
-    return name in TABLE or name in _REFUSED.split()
+    return name in TABLE or name in _REFUSED_NAMES
 
 
 def require(name: str) -> None:
@@ -144,12 +149,10 @@ def call(
     if entry.signature.endswith("..."):
         dummies |= {f"a{n + 1}": dummies["a1"] for n in range(len(arguments))}
     given = _associated(name, dummies, arguments)
-    for dummy, item in zip(dummies, entry.signature.split(), strict=False):
-        if dummy not in given and not item.endswith("?"):
+    for dummy in entry.required:
+        if dummy not in given:
             raise Invalid(f"the argument {dummy.upper()} of '{name}' is missing")
-    optional = {*list(dummies)[entry.signature.count(" ") + 1 - entry.signature.count("?") :]}
-    optional |= set(list(dummies)[2:]) if entry.signature.endswith("...") else set()
-    present = {k: v for k, v in given.items() if not (v.absent and k in optional)}
+    present = {key: item for key, item in given.items() if key in entry.required or not item.absent}
     return entry.function(frame, *[present.get(dummy) for dummy in dummies])
 
 
