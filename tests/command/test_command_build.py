@@ -187,6 +187,7 @@ def test_a_given_dl_esm_inf_is_linked_whatever_its_archive_is_called(tmp_path):
     [
         ({"main.f90": constant_module("only", 1)}, "holds no main program"),
         ({"main.f90": main_program("print *, 1 + 'a'")}, r"main\.f90:2"),
+        ({"main.f90": constant_module("outer", "1 + 'a'") + PRINT_OUTER}, r"main\.f90:2"),
         ({"main.f90": main_program("use mpi")}, "run with -np N"),
         (
             {"main.f90": PRINT_OUTER, "two.f90": constant_module("outer", 1) + main_program()},

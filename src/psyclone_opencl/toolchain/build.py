@@ -219,7 +219,8 @@ def _libraries_stamp(flags: Sequence[str]) -> str:
 
 def _explained(error: BuildError, files: Sequence[SourceFile], settings: Settings) -> Exception:
     """Say what to do about the failures that a flag of ours cures."""
-    if missing := _MISSING_MODULE.search(str(error)):
+    missing = _MISSING_MODULE.search(str(error))
+    if missing and not any(missing[1] in file.modules for file in files):
         use = re.compile(rf"\buse\b[^!]*\b{missing[1]}\b", re.I)
         with contextlib.suppress(StopIteration):
             where = next(

@@ -13,7 +13,9 @@ from psyclone_opencl.toolchain.settings import Settings
 def sources_for(files: Iterable[Path], settings: Settings) -> Sources:
     """The search path: the folders of `files`, then everything under each -d."""
     folders = dict.fromkeys(path.parent for path in files)
-    return Sources(folders, settings.search, (*settings.flag_values("-D"), *settings.defines))
+    defines = (*settings.flag_values("-D"), *settings.defines)
+    includes = map(Path, settings.flag_values("-I"))
+    return Sources(folders, settings.search, defines, include_folders=includes)
 
 
 def program_files(main: Path, sources: Sources, built: Container[str] = ()) -> list[SourceFile]:
