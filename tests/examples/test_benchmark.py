@@ -1,0 +1,68 @@
+"""benchmarks/compare.py at a tiny size. It also runs upstream's code on the bundled runtime."""
+
+import json
+import shutil
+import sys
+
+import harness
+import pytest
+
+BENCHMARKS = harness.ROOT / "benchmarks"
+TINY = ("--size", 24, "--block", 2, "--json")
+
+
+def compare(*arguments, check=True):
+    return harness.execute([sys.executable, BENCHMARKS / "compare.py", *arguments], check=check)
+
+
+@pytest.fixture(scope="module")
+def build_dir(tmp_path_factory):
+    return tmp_path_factory.mktemp("benchmark")
+
+
+@pytest.fixture(scope="module")
+def report(build_dir):
+    peers = ("--peer=fortran", "--peer=upstream", "--peer=ours")
+    return json.loads(compare("--model=basin", "--build-dir", build_dir, *peers, *TINY).stdout)
+
+
+def test_the_peers_agree_and_are_all_timed(report):
+    seconds = report["seconds_per_step"]
+    assert report["answers_agree"] and report["device"]
+    assert list(seconds) == ["fortran", "upstream", "ours"] and min(seconds.values()) > 0
+    assert report["speedup_vs_upstream"] == seconds["upstream"] / seconds["ours"]
+    floor = 108 * 24**2 / report["copy_bytes_per_second"]
+    assert report["fraction_of_floor"] == pytest.approx(floor / seconds["ours"])
+    assert 10 * 8 * 24**2 < report["device_bytes"]["ours"] <= report["device_bytes"]["upstream"]
+
+
+@pytest.mark.usefixtures("report")
+def test_a_wrong_answer_fails_the_run(build_dir, tmp_path):
+    shutil.copytree(build_dir / "programs", tmp_path / "programs")
+    kernels = tmp_path / "programs" / "basin-upstream.cl"
+    kernels.write_text(kernels.read_text().replace("0.25", "0.26"))
+    peers = ("--peer=fortran", "--peer=upstream")
+    done = compare("--build-dir", tmp_path, "--run-only", *peers, *TINY, check=False)
+    assert done.returncode == 1 and "the answers differ" in done.stderr
+    assert json.loads(done.stdout)["answers_agree"] is False
+
+
+def test_the_growth_plot(report, tmp_path):
+    lines = [json.dumps({**report, "size": size}) for size in (24, 48)]
+    words = [sys.executable, BENCHMARKS / "plot.py", "-", tmp_path / "growth.svg"]
+    harness.execute(words, stdin="\n".join(lines))
+    assert "bandwidth floor" in (tmp_path / "growth.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--model=nemolite2d"], "--nemolite2d"),
+        (["--model=waves", "--peer=upstream"], "upstream cannot run waves"),
+        (["--run-only"], "need --build-dir"),
+        (["--run-only", "--build-dir", BENCHMARKS], "cannot run"),
+    ],
+)
+def test_bad_requests_are_explained(arguments, message):
+    done = compare(*arguments, check=False)
+    assert done.returncode and message in done.stderr and "Traceback" not in done.stderr
