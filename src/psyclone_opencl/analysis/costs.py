@@ -1,0 +1,55 @@
+"""What a launch costs: bytes through memory, registers and kernel arguments."""
+
+from collections.abc import Sequence
+
+from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.ir.plan import Array, Grid, KernelCall, Launch
+from psyclone_opencl.ir.walk import walk
+
+#: Intrinsics that are a few instructions without a branch.
+_CHEAP = frozenset(
+    {"abs", "fabs", "min", "max", "fmin", "fmax", "sign", "copysign", "sqrt", "floor", "ceil"}
+)
+
+
+def bytes_a_point(calls: Sequence[KernelCall], wp: ir.Type, grids: bool = True) -> int:
+    """Each array is read once, unless the launch has just written it, and written once.
+
+    Without `grids`, real grid arrays are taken to be uniform, and so free.
+    """
+    read: set[Array] = set()
+    written: set[Array] = set()
+    for call in calls:
+        read |= {x for x, access in call.accesses.items() if access.read and x not in written}
+        written |= {x for x, access in call.accesses.items() if access.written}
+    return sum(
+        (array.type.bytes if grids or array.type.is_integer else 0)
+        if isinstance(array, Grid)
+        else wp.bytes
+        for array in (*read, *written)
+    )
+
+
+def live_values(calls: Sequence[KernelCall]) -> int:
+    """An estimate of the values that a point holds in registers: its inputs and local arrays."""
+    accesses = Launch(tuple(calls)).accesses.values()
+    private = sum(local.length or 0 for call in calls for local in call.kernel.locals)
+    return private + sum(max(len(access.offsets), 1) for access in accesses)
+
+
+def argument_bytes(calls: Sequence[KernelCall]) -> int:
+    """An upper bound on the size of the kernel's arguments, padding included."""
+    arguments = {argument for call in calls for argument in call.arguments.values()}
+    sizes = (24 if isinstance(argument, Grid) else 8 for argument in arguments)
+    return 48 + 16 * len({call.box for call in calls}) + sum(sizes)
+
+
+def is_light(call: KernelCall) -> bool:
+    """Whether the call adds next to nothing to a launch, and leaves it vectorisable."""
+    if any(x.written and not x.pointwise for x in call.accesses.values()):
+        return False
+    return not any(
+        isinstance(node, ir.Loop | ir.Do | ir.Call | ir.Invoke)
+        or (isinstance(node, ir.Builtin) and node.name not in _CHEAP)
+        for node in walk(call.kernel.body)
+    )

@@ -1,0 +1,162 @@
+"""The body of an invoke's PSy routine."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from psyclone_opencl.backend.fortran_text import block, indent, logical, quoted
+from psyclone_opencl.backend.launches import Launches
+from psyclone_opencl.ir.plan import Exchange, Field, HostCall, InvokePlan, Launch, Settings, Step
+
+
+@dataclass
+class Body:
+    lines: list[str] = field(default_factory=list)
+    #: Declarations that the lines need.
+    variables: dict[str, None] = field(default_factory=dict)
+    #: Kernel procedures that the lines call.
+    procedures: set[str] = field(default_factory=set)
+
+
+class InvokeWriter:
+    def __init__(self, plan: InvokePlan, launches: Launches, settings: Settings) -> None:
+        self._plan = plan
+        self._launches = launches
+        self._settings = settings
+        self._body = Body()
+        self._exchanges = 0
+        self._comparisons = 0
+
+    def write(self) -> Body:
+        plan, body = self._plan, self._body
+        body.lines = [
+            "call psy_init()",
+            *self._opening(),
+            *(f"call ocl_initialise_buffer({x.name}, {quoted(x.text)})" for x in plan.fields),
+            *(self._verified() if self._settings.verify else self._either_path()),
+            f"call ocl_end_invoke({quoted(plan.name)}, barrier={logical(plan.end_barrier)})",
+            *self._closing(),
+        ]
+        if self._exchanges:
+            self._declare(f"type(ocl_halos), save :: ocl_halo_sets({self._exchanges})")
+        if self._comparisons:
+            self._declare(f"real(c_double), save :: ocl_errors({self._comparisons}) = -1")
+        return body
+
+    def _declare(self, line: str) -> None:
+        self._body.variables[line] = None
+
+    def _opening(self) -> Iterable[str]:
+        plan = self._plan
+        if self._settings.verify or any(call.kernel.uses_random for call in plan.calls()):
+            self._declare("integer(c_int64_t), save :: ocl_calls = 0")
+            yield "ocl_calls = ocl_calls + 1"
+        if plan.one_rank_only:
+            yield f"call ocl_one_rank_only({quoted(plan.one_rank_only)})"
+        if plan.boundary.grids:
+            yield "call ocl_host_grids_changed()"
+
+    def _closing(self) -> Iterable[str]:
+        boundary = self._plan.boundary
+        for item in self._plan.fields:
+            if boundary.everything or item.text in boundary.resend:
+                yield f"call ocl_host_write({item.name})"
+            elif item.text in boundary.fetch:
+                yield f"call ocl_host_read({item.name})"
+
+    def _written(self) -> dict[Field, list[str]]:
+        """The fields that the invoke writes, and the kernels that write each."""
+        writers: dict[Field, list[str]] = {}
+        for step in self._plan.general:
+            if not isinstance(step, Exchange):
+                call = step.calls[0].fortran if isinstance(step, Launch) else step
+                for item in call.writes:
+                    writers.setdefault(item, []).append(call.name)
+        return writers
+
+    def _may_fuse(self) -> str:
+        written = self._written()
+        ordered = [*written, *(item for item in self._plan.fields if item not in written)]
+        fields = ", ".join(f"ocl_identify({item.name})" for item in ordered)
+        return f"if (ocl_may_fuse([{fields}], written={len(written)})) then"
+
+    def _either_path(self) -> list[str]:
+        plan = self._plan
+        if not plan.optimised:
+            return self._steps(plan.general)
+        return [
+            self._may_fuse(),
+            *indent(self._steps(plan.optimised)),
+            "else",
+            "  ! Some fields are the same, or on different grids.",
+            *indent(self._steps(plan.general)),
+            "end if",
+        ]
+
+    def _steps(self, steps: Iterable[Step]) -> list[str]:
+        return [line for step in steps for line in self._step(step)]
+
+    def _step(self, step: Step) -> list[str]:
+        if isinstance(step, Launch):
+            return self._launch(step)
+        if isinstance(step, Exchange):
+            halos, lines = self._wanted(step)
+            return [*lines, f"call ocl_exchange({halos})"]
+        return [
+            *(f"call ocl_host_read({item.name})" for item in step.reads),
+            *(f"call ocl_host_write({item.name})" for item in step.writes),
+            *self._loops(step),
+            *(["call ocl_host_grids_changed()"] if step.writes_grid else []),
+        ]
+
+    def _wanted(self, exchange: Exchange) -> tuple[str, list[str]]:
+        self._exchanges += 1
+        halos = f"ocl_halo_sets({self._exchanges})"
+        return halos, [f"call ocl_want_halo({halos}, {item.name})" for item in exchange.fields]
+
+    def _launch(self, step: Launch) -> list[str]:
+        launch, set_args = self._launches.add(step, self._plan.name)
+        lines = [set_args, f"call ocl_enqueue({launch})"]
+        if step.during:
+            halos, wanted = self._wanted(step.during)
+            lines = [*wanted, set_args, f"call ocl_enqueue_during_exchange({launch}, {halos})"]
+        if self._settings.debug:
+            written = [
+                x for x, use in step.accesses.items() if use.written and isinstance(x, Field)
+            ]
+            lines += [
+                f"call ocl_check_finite({launch}, {x.name}, {quoted(x.text)})" for x in written
+            ]
+        return lines
+
+    def _loops(self, call: HostCall) -> list[str]:
+        self._declare("integer :: ocl_i, ocl_j")
+        self._body.procedures.add(call.procedure)
+        box, actuals = call.box, ", ".join(["ocl_i", "ocl_j", *call.actuals])
+        row = block(
+            f"do ocl_i = {box.i1}, {box.i2}", [f"call {call.procedure}({actuals})"], "end do"
+        )
+        return block(f"do ocl_j = {box.j1}, {box.j2}", row, "end do")
+
+    def _verified(self) -> list[str]:
+        """Compare after each kernel, to name the culprit; then the optimised path as a whole."""
+        plan = self._plan
+        lines = [f"call ocl_save_input({item.name})" for item in plan.fields]
+        for step in plan.general:
+            lines += self._step(step)
+            if isinstance(step, Launch):
+                (call,) = step.calls
+                if call.kernel.uses_random:
+                    lines += [f"call ocl_trust_device({x.name})" for x in call.fortran.writes]
+                else:
+                    lines += self._loops(call.fortran)
+                    lines += [self._compare(item, call.name) for item in call.fortran.writes]
+        if plan.optimised and all(isinstance(step, Launch) for step in plan.optimised):
+            again = ["call ocl_restore_inputs()", *self._steps(plan.optimised)]
+            again += [self._compare(x, "+".join(names)) for x, names in self._written().items()]
+            lines += block(self._may_fuse(), again, "end if")
+        return [*lines, "call ocl_drop_inputs()"]
+
+    def _compare(self, item: Field, kernel: str) -> str:
+        self._comparisons += 1
+        labels = f"{quoted(self._plan.name)}, ocl_calls, {quoted(kernel)}, {quoted(item.text)}"
+        return f"call ocl_compare({item.name}, {labels}, ocl_errors({self._comparisons}))"

@@ -1,0 +1,88 @@
+/* Build options select a form of the kernels below. With none, each is right on any grid.
+ *   PSY_ONLY=n      compile only kernel n
+ *   PSY_DISTINCT    no written field is passed twice
+ *   PSY_SMALL       offsets fit in an int
+ *   PSY_FULL_GRIDS  every grid array is stored whole
+ *   PSY_FIXED       FIX_1, FIX_2, ... are the bits of the extents, bounds and grid forms
+ *   PSY_ROWS=n      a work-item does n points of a column
+ *   PSY_WHOLE_ROWS  a work-item does a band of rows, in loops that a CPU can vectorise
+ *   PSY_EAGER       all loads are issued before the first branch (NVIDIA)
+ *   PSY_LIST        a work-item does one point of a list
+ *   PSY_FIND        build that list
+ * Indices have their Fortran values, from 1. */
+#pragma OPENCL FP_CONTRACT OFF
+
+#ifdef PSY_SMALL
+typedef int psy_offset;
+#else
+typedef long psy_offset;
+#endif
+#ifdef PSY_DISTINCT
+#define PSY_RESTRICT restrict
+#else
+#define PSY_RESTRICT
+#endif
+#ifndef PSY_ROWS
+#define PSY_ROWS 1
+#endif
+#define PSY_INLINE static inline __attribute__((always_inline))
+
+#define PSY_AT(i, j, pitch) (((psy_offset)(j) - 1) * (pitch) + ((i) - 1))
+#define PSY_IN(box, i, j) ((i) >= box##_i1 && (i) <= box##_i2 && (j) >= box##_j1 && (j) <= box##_j2)
+/* A grid array is stored without the axes that it is constant along. */
+#ifdef PSY_FULL_GRIDS
+#define PSY_GRID(g, i, j) g[PSY_AT(i, j, g##_stride_j)]
+#else
+#define PSY_GRID(g, i, j) ((g##_stride_i | g##_stride_j) == 0 ? g##_value \
+  : g[((psy_offset)(j) - 1) * g##_stride_j + ((i) - 1) * g##_stride_i])
+#endif
+
+/* Optimised kernels load their inputs first. Where the point is `inside`, every call runs and
+ * every input exists; elsewhere a load ahead of its own test must not leave the array. */
+#define PSY_EXISTS(di, dj) (inside || (i + (di) >= 1 && i + (di) <= nx && j + (dj) >= 1 && j + (dj) <= ny))
+#define PSY_LOAD(f, di, dj) (PSY_EXISTS(di, dj) ? f[PSY_AT(i + (di), j + (dj), nx)] : 0)
+#define PSY_LOAD_GRID(g, di, dj) (PSY_EXISTS(di, dj) ? PSY_GRID(g, i + (di), j + (dj)) : 0)
+#ifdef PSY_EAGER
+#define PSY_PIN(constraint, value) if (inside) __asm__ volatile("" : : #constraint(value))
+#else
+#define PSY_PIN(constraint, value)
+#endif
+/* A CPU stores a whole vector faster than a masked one, so it writes unchanged values back. */
+#ifdef PSY_WHOLE_ROWS
+#define PSY_STORE_ALL inside
+#else
+#define PSY_STORE_ALL false
+#endif
+
+/* A list holds its length, then (i, j) pairs from element 2. */
+#define PSY_APPEND(active) if (active) { \
+  const int place = atomic_inc(points); \
+  if (place < point_count) { points[2 * place + 2] = i; points[2 * place + 3] = j; } }
+
+/* PSY_SWEEP does PSY_POINT(inside) at this work-item's points (i, j) of the window. */
+#if defined(PSY_LIST)
+#define PSY_SWEEP if (get_global_id(0) < point_count) { \
+  const int i = points[2 * get_global_id(0) + 2], j = points[2 * get_global_id(0) + 3]; \
+  PSY_POINT(false); }
+#elif defined(PSY_WHOLE_ROWS)
+#define PSY_SWEEP { \
+  const int band = (window_j2 - window_j1) / (int)get_global_size(1) + 1; \
+  const int first = window_j1 + band * (int)get_global_id(1), last = min(first + band - 1, window_j2); \
+  for (int j = first; j <= last; ++j) { \
+    int from = max(window_i1, inside_i1), to = min(window_i2, inside_i2); \
+    if (j < inside_j1 || j > inside_j2 || from > to) { from = window_i2 + 1; to = window_i2; } \
+    for (int i = from; i <= to; ++i) PSY_POINT(true); \
+    const int rim = (window_i2 - window_i1) - (to - from); \
+    for (int k = 0; k < rim; ++k) { \
+      const int i = window_i1 + k < from ? window_i1 + k : window_i1 + k + (to - from + 1); \
+      PSY_POINT(false); } } }
+#else
+#define PSY_SWEEP { \
+  const int i = (window_i1 - 1) / 16 * 16 + 1 + (int)get_global_id(0); \
+  const int first = window_j1 + PSY_ROWS * (int)get_global_id(1), last = first + PSY_ROWS - 1; \
+  if (i >= window_i1 && i <= window_i2 && first <= window_j2) { \
+    if (PSY_IN(inside, i, first) && last <= inside_j2 && last <= window_j2) { \
+      _Pragma("unroll") for (int k = 0; k < PSY_ROWS; ++k) { const int j = first + k; PSY_POINT(true); } \
+    } else { \
+      _Pragma("unroll 1") for (int j = first; j <= min(last, window_j2); ++j) PSY_POINT(false); } } }
+#endif

@@ -1,0 +1,121 @@
+"""All the text of a PSy module's translation."""
+
+from dataclasses import dataclass
+
+from psyclone_opencl.backend.fortran_text import block, continued, indent, logical
+from psyclone_opencl.backend.invokes import Body, InvokeWriter
+from psyclone_opencl.backend.launches import Launches
+from psyclone_opencl.backend.opencl import WIDTH, KernelFile, kernel_file
+from psyclone_opencl.backend.support import support_name, support_text
+from psyclone_opencl.ir.plan import ModulePlan
+
+#: Below Fortran's limit of 255 continuation lines.
+_LINES_A_STATEMENT = 200
+_ALWAYS = {
+    "startup": "ocl_start, settings_type",
+    "programs": "source_type, ocl_add_lines, load_override",
+    "fields": "ocl_initialise_buffer",
+    "arguments": "",
+    "launches": "ocl_launch, ocl_define, ocl_enqueue",
+    "invokes": "",
+    "host": "",
+}
+#: Support modules that are included only if an invoke calls one of these routines.
+_ON_DEMAND = {
+    "halos": ("ocl_want_halo", "ocl_one_rank_only"),
+    "debug": ("ocl_check_finite",),
+    "verify": ("ocl_save_input",),
+}
+#: What the invokes must not see, lest it clash with their arguments.
+_PRIVATE = "r2d_field, settings_type, source_type, load_override, argument_type, arguments_type"
+
+
+@dataclass(frozen=True)
+class PsyText:
+    #: The modules that come before PSyclone's own in the PSy file.
+    modules: str
+    #: The one of them that the invokes use.
+    entry: str
+    bodies: dict[str, Body]
+    kernel_source: str
+
+
+def psy_text(plan: ModulePlan) -> PsyText:
+    launches = Launches(plan.settings)
+    bodies = {x.name: InvokeWriter(x, launches, plan.settings).write() for x in plan.invokes}
+    kernels = [call.kernel for invoke in plan.invokes for call in invoke.calls()]
+    file = kernel_file(plan.name, launches.kernels, kernels, plan.settings)
+    code = "\n".join(line for body in bodies.values() for line in body.lines)
+    parts = _ALWAYS | {
+        part: "" for part, names in _ON_DEMAND.items() if any(f"call {x}(" in code for x in names)
+    }
+    entry = support_name(plan.name, "psy")
+    lines = [
+        f"!> The kernels of {plan.name}: their source, launches and arguments.",
+        *block(f"module {entry}", _specification(plan, parts, launches, file), "contains"),
+        *(
+            line
+            for x in (_init(plan, launches, file), *launches.routines)
+            for line in indent(["", *x])
+        ),
+        "",
+        f"end module {entry}",
+    ]
+    modules = "\n".join([support_text(plan.name, parts), *continued(lines), ""])
+    return PsyText(modules, entry, bodies, file.text)
+
+
+def _chunks(file: KernelFile) -> list[list[str]]:
+    lines = file.text.replace("\\", "@").replace("'", "''").splitlines()
+    return [lines[k : k + _LINES_A_STATEMENT] for k in range(0, len(lines), _LINES_A_STATEMENT)]
+
+
+def _specification(
+    plan: ModulePlan, parts: dict[str, str], launches: Launches, file: KernelFile
+) -> list[str]:
+    lines = [
+        "use, intrinsic :: iso_c_binding, only: c_float, c_double, c_int8_t, c_int16_t, c_int32_t, c_int64_t",
+        "use field_mod, only: r2d_field",
+        *(
+            f"use {support_name(plan.name, part)}{f', only: {names}' if names else ''}"
+            for part, names in parts.items()
+        ),
+        "implicit none",
+        f"private :: {_PRIVATE}",
+        "",
+        f"type(ocl_launch), target, save :: ocl_launches({len(launches.definitions)})",
+        "type(source_type), target, save, private :: source",
+    ]
+    for number, chunk in enumerate(_chunks(file), 1):
+        kind = f"character(len={WIDTH})"
+        lines += ["", f"{kind}, parameter, private :: TEXT_{number}(*) = [{kind} :: &"]
+        lines += [f"'{line}', &" for line in chunk[:-1]] + [f"'{chunk[-1]}' &", "]"]
+    return [*lines, ""]
+
+
+def _init(plan: ModulePlan, launches: Launches, file: KernelFile) -> list[str]:
+    settings = plan.settings
+    flags = {
+        "needs_double": file.needs_double,
+        "fast_math": settings.fp_mode == "fast",
+        "enable_profiling": settings.enable_profiling,
+        "out_of_order": settings.out_of_order,
+        "managed": settings.managed,
+        "specialise": settings.specialise,
+        "tune": settings.tune,
+        "debug": settings.debug,
+        "separate": settings.debug or settings.verify,
+    }
+    values = [
+        f"name='{plan.name}', real_bits={8 * settings.wp.bytes}, queues={launches.queues}",
+        f"devices_per_node={settings.devices_per_node}",
+        *(f"{name}={logical(value)}" for name, value in flags.items()),
+    ]
+    lines = [
+        "if (allocated(source%text)) return",
+        f"call ocl_start(settings_type({', '.join(values)}))",
+        *(f"call ocl_add_lines(source, TEXT_{n + 1})" for n in range(len(_chunks(file)))),
+        f"call load_override(source, '{file.marker}', '{plan.name}')",
+        *launches.definitions,
+    ]
+    return block("subroutine psy_init()", lines, "end subroutine psy_init")

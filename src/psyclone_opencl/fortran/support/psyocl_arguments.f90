@@ -1,0 +1,199 @@
+!> Collects the arguments of a launch. The *_set_args routines call these in the kernel's order.
+module psyocl_arguments
+  use, intrinsic :: iso_c_binding
+  use kind_params_mod, only: go_wp
+  use field_mod, only: r2d_field
+  use psyocl_system
+  use psyocl_state
+  use psyocl_fields, only: WP_BYTES, attached_buffer, bring_to_device
+  use psyocl_grids, only: grid_buffer, update_table
+  implicit none
+  private
+  public :: argument_type, arguments_type, OCL_READ, OCL_WRITE, OCL_NEIGHBOURS
+  public :: ocl_begin_args, ocl_set_field, ocl_set_extents, ocl_set_grid, ocl_set_mask, ocl_set_box
+  public :: ocl_set_scalar, ocl_set_table, ocl_no_table
+
+  !> How a kernel uses a field; add them. OCL_NEIGHBOURS: at other points, whatever the mask says.
+  integer, parameter :: OCL_READ = 1, OCL_WRITE = 2, OCL_NEIGHBOURS = 4
+
+  type :: argument_type
+    integer(long) :: bits = 0
+    integer :: bytes = 0, use = 0
+    !> Geometry, which a specialised kernel may have built in.
+    logical :: fixable = .false.
+    type(buffer_type), pointer :: buffer => null(), table => null()
+  end type argument_type
+
+  type :: arguments_type
+    type(argument_type), allocatable :: list(:)
+    integer :: count = 0, fixables = 0
+    !> The points to visit, and those that exist in every written field, as [i1, i2, j1, j2].
+    integer :: window(4) = 0, limits(4) = 0
+    integer(long) :: largest_array = 0, bytes_per_point = 0, mask_serial = 0
+    logical :: full_grids = .true.
+  end type arguments_type
+
+contains
+
+  subroutine ocl_begin_args(args, total)
+    class(arguments_type), intent(inout) :: args
+    integer, intent(in) :: total
+    if (.not. allocated(args%list)) allocate(args%list(total))
+    args%count = 0
+    args%fixables = 0
+    args%window = [huge(1), 0, huge(1), 0]
+    args%limits = [1, huge(1) - 1, 1, huge(1) - 1]
+    args%largest_array = 0
+    args%bytes_per_point = 0
+    args%mask_serial = 0
+    args%full_grids = .true.
+  end subroutine ocl_begin_args
+
+  !> One argument: the field's buffer.
+  subroutine ocl_set_field(args, field, use)
+    class(arguments_type), intent(inout) :: args
+    type(r2d_field), intent(in) :: field
+    integer, intent(in) :: use
+    type(buffer_type), pointer :: buffer
+    buffer => attached_buffer(field)
+    call bring_to_device(buffer)
+    call add_buffer(args, buffer, use)
+    args%bytes_per_point = args%bytes_per_point + WP_BYTES * popcnt(iand(use, OCL_READ + OCL_WRITE))
+    if (iand(use, OCL_WRITE) /= 0) args%limits(2::2) = min(args%limits(2::2), [buffer%nx, buffer%ny])
+  end subroutine ocl_set_field
+
+  !> Two arguments: the field's row pitch and number of rows.
+  subroutine ocl_set_extents(args, field)
+    class(arguments_type), intent(inout) :: args
+    type(r2d_field), intent(in) :: field
+    call add_geometry(args, shape(field%data))
+  end subroutine ocl_set_extents
+
+  !> Four arguments: a real grid array's buffer, its two strides, and its value if it has only one.
+  subroutine ocl_set_grid(args, values, device, name)
+    class(arguments_type), intent(inout) :: args
+    real(go_wp), allocatable, target, intent(in) :: values(:,:)
+    type(c_ptr), intent(inout) :: device
+    character(len=*), intent(in) :: name
+    if (.not. allocated(values)) call fail('grid array ' // name // ' is used before grid_init')
+    call add_grid(args, grid_buffer(address(c_loc(values)), size(values, 1), size(values, 2), WP_BYTES, &
+                                    device, name, .false.), WP_BYTES)
+  end subroutine ocl_set_grid
+
+  !> As ocl_set_grid, for an integer array.
+  subroutine ocl_set_mask(args, values, device, name)
+    class(arguments_type), intent(inout) :: args
+    integer(c_int32_t), allocatable, target, intent(in) :: values(:,:)
+    type(c_ptr), intent(inout) :: device
+    character(len=*), intent(in) :: name
+    type(buffer_type), pointer :: buffer
+    if (.not. allocated(values)) call fail('grid array ' // name // ' is used before grid_init')
+    buffer => grid_buffer(address(c_loc(values)), size(values, 1), size(values, 2), 4_long, device, name, .true.)
+    call add_grid(args, buffer, 4_long)
+    args%mask_serial = mod(args%mask_serial * 1000003 + buffer%serial, 2147483647_long)
+  end subroutine ocl_set_mask
+
+  subroutine add_grid(args, buffer, element)
+    class(arguments_type), intent(inout) :: args
+    type(buffer_type), pointer, intent(in) :: buffer
+    integer(long), intent(in) :: element
+    call add_buffer(args, buffer, OCL_READ)
+    call add_geometry(args, [buffer%stride_i, buffer%stride_j])
+    call add(args, buffer%first, int(element), .true.)
+    if (buffer%stride_i > 0 .and. buffer%stride_j > 0) then
+      args%bytes_per_point = args%bytes_per_point + element
+    else
+      args%full_grids = .false.
+    end if
+  end subroutine add_grid
+
+  !> Four arguments: loop bounds. Set the fields first: bounds outside a written array are cut
+  !! back, since `whole` of a GO_ALL_POINTS field lies outside its data.
+  subroutine ocl_set_box(args, wanted)
+    class(arguments_type), intent(inout) :: args
+    integer, intent(in) :: wanted(4)
+    integer :: box(4)
+    box(1::2) = max(wanted(1::2), args%limits(1::2))
+    box(2::2) = min(wanted(2::2), args%limits(2::2))
+    if (any(box(1::2) > box(2::2))) then
+      box = [1, 0, 1, 0]
+    else
+      args%window(1::2) = min(args%window(1::2), box(1::2))
+      args%window(2::2) = max(args%window(2::2), box(2::2))
+    end if
+    call add_geometry(args, box)
+  end subroutine ocl_set_box
+
+  !> One argument, of the kind that the kernel declares.
+  subroutine ocl_set_scalar(args, value)
+    class(arguments_type), intent(inout) :: args
+    class(*), intent(in) :: value
+    select type (value)
+    type is (integer(c_int8_t))
+      call add(args, int(value, long), 1, .false.)
+    type is (integer(c_int16_t))
+      call add(args, int(value, long), 2, .false.)
+    type is (integer(c_int32_t))
+      call add(args, int(value, long), 4, .false.)
+    type is (integer(c_int64_t))
+      call add(args, value, 8, .false.)
+    type is (real(c_float))
+      call add(args, int(transfer(value, 0_c_int32_t), long), 4, .false.)
+    type is (real(c_double))
+      call add(args, transfer(value, 0_long), 8, .false.)
+    end select
+  end subroutine ocl_set_scalar
+
+  !> One argument: a buffer with the present contents of a module's array.
+  subroutine ocl_set_table(args, values, bytes, name)
+    class(arguments_type), intent(inout) :: args
+    type(*), target, intent(in) :: values(*)
+    integer(long), intent(in) :: bytes
+    character(len=*), intent(in) :: name
+    type(buffer_type), pointer :: table
+    table => args%list(args%count + 1)%table
+    call update_table(table, address(c_loc(values)), bytes, name)
+    args%list(args%count + 1)%table => table
+    call add_buffer(args, table, OCL_READ)
+  end subroutine ocl_set_table
+
+  !> One argument: a stand-in for an array that is not allocated.
+  subroutine ocl_no_table(args, name)
+    class(arguments_type), intent(inout) :: args
+    character(len=*), intent(in) :: name
+    call ocl_set_table(args, [0_long], 8_long, name)
+  end subroutine ocl_no_table
+
+  subroutine add_buffer(args, buffer, use)
+    class(arguments_type), intent(inout) :: args
+    type(buffer_type), pointer, intent(in) :: buffer
+    integer, intent(in) :: use
+    call add(args, int(buffer%memory, long), storage_size(buffer%memory) / 8, .false.)
+    args%list(args%count)%buffer => buffer
+    args%list(args%count)%use = use
+    args%largest_array = max(args%largest_array, int(buffer%nx, long) * (buffer%ny + 2))
+  end subroutine add_buffer
+
+  subroutine add_geometry(args, values)
+    class(arguments_type), intent(inout) :: args
+    integer, intent(in) :: values(:)
+    integer :: k
+    do k = 1, size(values)
+      call add(args, int(values(k), long), 4, .true.)
+    end do
+  end subroutine add_geometry
+
+  !> The value is the low `bytes` of `bits`, which come first on a little-endian host.
+  subroutine add(args, bits, bytes, fixable)
+    class(arguments_type), intent(inout) :: args
+    integer(long), intent(in) :: bits
+    integer, intent(in) :: bytes
+    logical, intent(in) :: fixable
+    args%count = args%count + 1
+    args%list(args%count)%bits = bits
+    args%list(args%count)%bytes = bytes
+    args%list(args%count)%fixable = fixable
+    if (fixable) args%fixables = args%fixables + 1
+  end subroutine add
+
+end module psyocl_arguments

@@ -1,0 +1,203 @@
+!> Device buffers: creation, release and blocking transfers.
+module psyocl_buffers
+  use clfortran
+  use fortcl, only: cl_context
+  use psyocl_system
+  use psyocl_state
+  use psyocl_queues
+  use psyocl_profile, only: tally
+  implicit none
+  private
+  public :: new_buffer, release_buffer, register, find_buffer, evict, transfer_bytes, transfer_box, keep_shadow
+
+contains
+
+  !> With `host`, the device works in that memory instead of its own.
+  function new_buffer(bytes, name, host) result(buffer)
+    integer(long), intent(in) :: bytes
+    character(len=*), intent(in) :: name
+    integer(handle), optional, intent(in) :: host
+    type(buffer_type), pointer :: buffer
+    integer(c_int32_t) :: status
+    allocate(buffer)
+    state%serial = state%serial + 1
+    buffer%serial = state%serial
+    buffer%name = name
+    buffer%in_place = present(host)
+    if (present(host)) then
+      buffer%memory = clCreateBuffer(cl_context, ior(CL_MEM_READ_WRITE, CL_MEM_USE_HOST_PTR), int(bytes, c_size_t), &
+                                     pointer_to(host), status)
+    else
+      ! FortCL's create_rw_buffer would end with status 0 when the device is full.
+      buffer%memory = clCreateBuffer(cl_context, CL_MEM_READ_WRITE, int(max(bytes, 8_long), c_size_t), c_null_ptr, status)
+    end if
+    if (status /= 0) call check(status, 'clCreateBuffer', name // ' of ' // decimal(bytes) // ' bytes')
+  end function new_buffer
+
+  subroutine release_buffer(buffer)
+    type(buffer_type), pointer, intent(inout) :: buffer
+    type(buffer_type), pointer :: before
+    if (.not. associated(buffer)) return
+    ! The memory stays taken while queued commands use it, and the host may be far ahead.
+    call finish_queues(buffer%name)
+    call check(clReleaseMemObject(buffer%memory), 'clReleaseMemObject', buffer%name)
+    before => state%buffers
+    do while (associated(before))
+      if (associated(before%next, buffer)) before%next => buffer%next
+      before => before%next
+    end do
+    if (associated(state%buffers, buffer)) state%buffers => buffer%next
+    if (associated(buffer%shadow)) deallocate(buffer%shadow)
+    deallocate(buffer)
+  end subroutine release_buffer
+
+  !> List `buffer` as the mirror of a host array.
+  subroutine register(buffer, host, bytes)
+    type(buffer_type), pointer, intent(in) :: buffer
+    integer(handle), intent(in) :: host
+    integer(long), intent(in) :: bytes
+    call evict(host, bytes)
+    buffer%host = host
+    buffer%host_bytes = bytes
+    buffer%next => state%buffers
+    state%buffers => buffer
+  end subroutine register
+
+  !> Release the mirrors of whatever lay in this host memory: it has been freed and used again.
+  !! Fields have no finaliser, so this is what reclaims those that went out of scope.
+  subroutine evict(host, bytes)
+    integer(handle), intent(in) :: host
+    integer(long), intent(in) :: bytes
+    type(buffer_type), pointer :: buffer, next
+    next => state%buffers
+    do while (associated(next))
+      buffer => next
+      next => buffer%next
+      if (buffer%host < host + bytes .and. host < buffer%host + buffer%host_bytes) call release_buffer(buffer)
+    end do
+  end subroutine evict
+
+  !> The listed buffer with this OpenCL handle, if any.
+  function find_buffer(memory) result(buffer)
+    type(c_ptr), intent(in) :: memory
+    type(buffer_type), pointer :: buffer
+    buffer => state%buffers
+    do while (associated(buffer))
+      if (buffer%memory == address(memory)) return
+      buffer => buffer%next
+    end do
+  end function find_buffer
+
+  !> Copy between host memory and the start of a buffer. Our own bookkeeping is not `counted`.
+  subroutine transfer_bytes(buffer, host, bytes, sends, counted)
+    type(buffer_type), intent(inout) :: buffer
+    integer(handle), intent(in) :: host
+    integer(long), intent(in) :: bytes
+    logical, intent(in) :: sends
+    logical, optional, intent(in) :: counted
+    real(c_double) :: began
+    if (bytes == 0) return
+    began = begin_transfer(buffer, sends)
+    if (sends) then
+      call check(clEnqueueWriteBuffer(state%queues(1), buffer%memory, CL_TRUE, 0_c_size_t, int(bytes, c_size_t), &
+                 pointer_to(host), 0, c_null_ptr, c_null_ptr), 'clEnqueueWriteBuffer', buffer%name)
+    else
+      call check(clEnqueueReadBuffer(state%queues(1), buffer%memory, CL_TRUE, 0_c_size_t, int(bytes, c_size_t), &
+                 pointer_to(host), 0, c_null_ptr, c_null_ptr), 'clEnqueueReadBuffer', buffer%name)
+    end if
+    call end_transfer(buffer, bytes, sends, began, counted)
+  end subroutine transfer_bytes
+
+  !> Copy the points box = [i1, i2, j1, j2] between a field's buffer and the same points of `host`.
+  subroutine transfer_box(buffer, host, box, sends)
+    type(buffer_type), intent(inout) :: buffer
+    integer(handle), intent(in) :: host
+    integer, intent(in) :: box(4)
+    logical, intent(in) :: sends
+    integer(c_size_t), target :: origin(3), region(3)
+    integer(c_size_t) :: pitch, element
+    real(c_double) :: began
+
+    if (all(box == [1, buffer%nx, 1, buffer%ny])) then
+      call transfer_bytes(buffer, host, buffer%host_bytes, sends)
+      return
+    end if
+    pitch = buffer%host_bytes / buffer%ny
+    element = pitch / buffer%nx
+    origin = [integer(c_size_t) :: (box(1) - 1) * element, box(3) - 1, 0]
+    region = [integer(c_size_t) :: (box(2) - box(1) + 1) * element, box(4) - box(3) + 1, 1]
+    began = begin_transfer(buffer, sends)
+    if (box(4) == buffer%ny .and. box(1) > 1) then
+      call transfer_last_row()
+      region(2) = region(2) - 1
+    end if
+    if (region(2) > 0) call transfer_rows()
+    call end_transfer(buffer, int(region(1) * (box(4) - box(3) + 1), long), sends, began)
+
+  contains
+
+    !> Some drivers count a whole pitch for a rectangle's last row, and so reject it at the end.
+    subroutine transfer_last_row()
+      integer(c_size_t) :: offset
+      offset = (buffer%ny - 1) * pitch + origin(1)
+      if (sends) then
+        call check(clEnqueueWriteBuffer(state%queues(1), buffer%memory, CL_TRUE, offset, region(1), &
+                   pointer_to(host + offset), 0, c_null_ptr, c_null_ptr), 'clEnqueueWriteBuffer', buffer%name)
+      else
+        call check(clEnqueueReadBuffer(state%queues(1), buffer%memory, CL_TRUE, offset, region(1), &
+                   pointer_to(host + offset), 0, c_null_ptr, c_null_ptr), 'clEnqueueReadBuffer', buffer%name)
+      end if
+    end subroutine transfer_last_row
+
+    subroutine transfer_rows()
+      if (sends) then
+        call check(clEnqueueWriteBufferRect(state%queues(1), buffer%memory, CL_TRUE, c_loc(origin), c_loc(origin), &
+                   c_loc(region), pitch, 0_c_size_t, pitch, 0_c_size_t, pointer_to(host), 0, c_null_ptr, c_null_ptr), &
+                   'clEnqueueWriteBufferRect', buffer%name)
+      else
+        call check(clEnqueueReadBufferRect(state%queues(1), buffer%memory, CL_TRUE, c_loc(origin), c_loc(origin), &
+                   c_loc(region), pitch, 0_c_size_t, pitch, 0_c_size_t, pointer_to(host), 0, c_null_ptr, c_null_ptr), &
+                   'clEnqueueReadBufferRect', buffer%name)
+      end if
+    end subroutine transfer_rows
+
+  end subroutine transfer_box
+
+  real(c_double) function begin_transfer(buffer, sends) result(began)
+    type(buffer_type), intent(in) :: buffer
+    logical, intent(in) :: sends
+    if (state%profile) call finish_queues(buffer%name)
+    call order_after(1, buffer, sends)
+    began = seconds()
+  end function begin_transfer
+
+  subroutine end_transfer(buffer, bytes, sends, began, counted)
+    type(buffer_type), intent(inout) :: buffer
+    integer(long), intent(in) :: bytes
+    logical, intent(in) :: sends
+    real(c_double), intent(in) :: began
+    logical, optional, intent(in) :: counted
+    ! A blocking write may return before the data is in the buffer.
+    if (sends) call note_command(1, buffer, .true.)
+    if (present(counted)) then
+      if (.not. counted) return
+    end if
+    if (sends) then
+      call tally(state%to_device, bytes, seconds() - began)
+    else
+      call tally(state%from_device, bytes, seconds() - began)
+    end if
+  end subroutine end_transfer
+
+  !> Remember host bytes, to notice later whether they have changed.
+  subroutine keep_shadow(buffer, host, bytes)
+    type(buffer_type), intent(inout) :: buffer
+    integer(handle), intent(in) :: host
+    integer(long), intent(in) :: bytes
+    integer(c_int8_t), pointer :: values(:)
+    call c_f_pointer(pointer_to(host), values, [bytes])
+    if (.not. associated(buffer%shadow)) allocate(buffer%shadow(bytes))
+    buffer%shadow = values
+  end subroutine keep_shadow
+
+end module psyocl_buffers

@@ -1,0 +1,114 @@
+!> Read-only arrays on the device: grid properties and imported tables.
+module psyocl_grids
+  use, intrinsic :: iso_c_binding
+  use psyocl_system
+  use psyocl_state
+  use psyocl_startup, only: settings
+  use psyocl_buffers
+  implicit none
+  private
+  public :: grid_buffer, update_table
+
+contains
+
+  !> The buffer of a grid array, whose handle the grid keeps in `device`.
+  function grid_buffer(host, nx, ny, element, device, name, is_mask) result(buffer)
+    integer(handle), intent(in) :: host
+    integer, intent(in) :: nx, ny
+    integer(long), intent(in) :: element
+    type(c_ptr), intent(inout) :: device
+    character(len=*), intent(in) :: name
+    logical, intent(in) :: is_mask
+    type(buffer_type), pointer :: buffer
+
+    buffer => find_buffer(device)
+    if (associated(buffer)) then
+      if (buffer%host == host .and. buffer%nx == nx .and. buffer%ny == ny) then
+        if (still_current(buffer, element, name)) return
+      end if
+    end if
+    call evict(host, element * nx * ny)
+    buffer => uploaded(host, nx, ny, element, name)
+    ! Lists of points are built from the mask, so it must not count as changed when it is not.
+    if (is_mask .or. settings%debug) call keep_shadow(buffer, host, buffer%host_bytes)
+    device = pointer_to(buffer%memory)
+  end function grid_buffer
+
+  logical function still_current(buffer, element, name)
+    type(buffer_type), intent(inout) :: buffer
+    integer(long), intent(in) :: element
+    character(len=*), intent(in) :: name
+    logical :: announced
+    announced = buffer%epoch /= state%grid_epoch
+    buffer%epoch = state%grid_epoch
+    if (associated(buffer%shadow) .and. (announced .or. settings%debug)) then
+      still_current = same_bytes(buffer%host, address(c_loc(buffer%shadow)), element * buffer%nx * buffer%ny)
+    else
+      still_current = .not. announced
+    end if
+    if (.not. (still_current .or. announced)) call fail('the host changed grid array ' // name // &
+      ' after its first use, and the device will not see it; set it before the first invoke, or generate with sync=auto')
+  end function still_current
+
+  !> An array that is constant along an axis is stored as one row, column or element.
+  function uploaded(host, nx, ny, element, name) result(buffer)
+    integer(handle), intent(in) :: host
+    integer, intent(in) :: nx, ny
+    integer(long), intent(in) :: element
+    character(len=*), intent(in) :: name
+    type(buffer_type), pointer :: buffer
+    integer(c_int8_t), pointer :: bytes(:,:,:)
+    integer(c_int8_t), allocatable, target :: kept(:,:,:)
+    integer(c_int8_t) :: first(8)
+    integer :: width, height, j
+
+    width = nx
+    height = ny
+    if (settings%specialise) then
+      if (same_bytes(host, host + element * nx, element * nx * (ny - 1))) height = 1
+      do j = 0, height - 1
+        if (.not. same_bytes(host + element * nx * j, host + element * nx * j + element, element * (nx - 1))) exit
+      end do
+      if (j == height) width = 1
+    end if
+    buffer => new_buffer(element * width * height, 'grid array ' // name)
+    call register(buffer, host, element * nx * ny)
+    call c_f_pointer(pointer_to(host), bytes, [int(element), nx, ny])
+    if (width == nx) then
+      call transfer_bytes(buffer, host, element * width * height, .true.)
+    else
+      kept = bytes(:, :width, :height)
+      call transfer_bytes(buffer, address(c_loc(kept)), size(kept, kind=long), .true.)
+    end if
+    buffer%nx = nx
+    buffer%ny = ny
+    buffer%stride_i = merge(1, 0, width > 1)
+    buffer%stride_j = merge(width, 0, height > 1)
+    first = 0
+    if (width == 1 .and. height == 1) first(:element) = bytes(:, 1, 1)
+    buffer%first = transfer(first, buffer%first)
+    buffer%epoch = state%grid_epoch
+  end function uploaded
+
+  !> Make `buffer` hold these host bytes, sending them only if they differ from last time.
+  subroutine update_table(buffer, host, bytes, name)
+    type(buffer_type), pointer, intent(inout) :: buffer
+    integer(handle), intent(in) :: host
+    integer(long), intent(in) :: bytes
+    character(len=*), intent(in) :: name
+    if (associated(buffer)) then
+      if (buffer%host_bytes /= bytes) then
+        call release_buffer(buffer)
+      else if (bytes == 0) then
+        return
+      else if (same_bytes(host, address(c_loc(buffer%shadow)), bytes)) then
+        return
+      end if
+    end if
+    if (.not. associated(buffer)) buffer => new_buffer(bytes, 'array ' // name)
+    buffer%host_bytes = bytes
+    call keep_shadow(buffer, host, bytes)
+    call transfer_bytes(buffer, host, bytes, .true.)
+  end subroutine update_table
+
+end module psyocl_grids

@@ -1,0 +1,138 @@
+!> Work-group shapes: the default for a device, and the search for a better one.
+!!
+!! The search times the program's own launches, each with another candidate. So nothing runs
+!! twice and no scratch copy is needed; no result depends on the shape. Its progress is cached
+!! after every candidate, so that short runs add up.
+module psyocl_shapes
+  use, intrinsic :: iso_c_binding
+  use psyocl_system
+  use psyocl_state
+  use psyocl_cache, only: cache_load, cache_store
+  implicit none
+  private
+  public :: shape_type, search_type, default_shape, begin_search, record_time, shape_options, shape_text
+
+  type :: shape_type
+    !> Work-items of a group along i and j, and rows for each. With width 0, an item runs whole rows.
+    integer :: width = 0, height = 1, rows = 1
+    !> 1: issue all loads before the first branch.
+    integer :: eager = 0
+  end type shape_type
+
+  type :: search_type
+    character(len=:), allocatable :: key
+    type(shape_type) :: best, trial
+    real(c_double) :: best_time = huge(1.0_c_double), trial_time = huge(1.0_c_double)
+    integer :: candidate = 0, samples = 0
+    logical :: active = .false.
+  end type search_type
+
+  integer, parameter :: SAMPLES = 2
+  integer, parameter :: CPU_ROWS(*) = [8, 2, 32]
+  !> On a GPU: first the forms of the code, which need a build each, then the groups for the best.
+  integer, parameter :: GPU_ROWS(*) = [1, 2, 4, 1, 2], GPU_EAGER(*) = [0, 0, 0, 1, 1]
+  integer, parameter :: GPU_WIDTHS(*) = [32, 64, 64, 128, 128, 256], GPU_HEIGHTS(*) = [4, 2, 4, 1, 2, 1]
+
+contains
+
+  !> `local_size` is the user's group width, or 0. A prebuilt binary has one point for each item.
+  type(shape_type) function default_shape(local_size, prebuilt)
+    integer, intent(in) :: local_size
+    logical, intent(in) :: prebuilt
+    if (local_size > 0) then
+      default_shape = shape_type(width=local_size)
+    else if (.not. state%is_cpu) then
+      default_shape = shape_type(width=32, height=8)
+    else if (prebuilt) then
+      default_shape = shape_type(width=64)
+    else
+      default_shape = shape_type(rows=CPU_ROWS(1))
+    end if
+  end function default_shape
+
+  !> Take up the search where the cache says that it stands.
+  subroutine begin_search(search, key)
+    type(search_type), intent(inout) :: search
+    character(len=*), intent(in) :: key
+    character(len=:), allocatable :: saved
+    type(search_type) :: found
+    integer :: status
+    search%key = 'shape|' // key
+    call cache_load(search%key, saved)
+    if (allocated(saved)) then
+      read(saved, *, iostat=status) found%candidate, found%best, found%best_time
+      if (status == 0) then
+        search%candidate = found%candidate
+        search%best = found%best
+        search%best_time = found%best_time
+      end if
+    end if
+    call next_candidate(search)
+  end subroutine begin_search
+
+  !> Note how long a launch with search%trial took.
+  subroutine record_time(search, elapsed)
+    type(search_type), intent(inout) :: search
+    real(c_double), intent(in) :: elapsed
+    character(len=100) :: saved
+    search%trial_time = min(search%trial_time, elapsed)
+    search%samples = search%samples + 1
+    if (search%samples < SAMPLES) return
+    if (search%trial_time < 0.99_c_double * search%best_time) then
+      search%best = search%trial
+      search%best_time = search%trial_time
+    end if
+    write(saved, '(5(i0, 1x), es16.8e3)') search%candidate, search%best, search%best_time
+    call cache_store(search%key, trim(saved))
+    call next_candidate(search)
+  end subroutine record_time
+
+  subroutine next_candidate(search)
+    type(search_type), intent(inout) :: search
+    integer :: k
+    search%samples = 0
+    search%trial_time = huge(1.0_c_double)
+    search%trial = search%best
+    search%active = .true.
+    do
+      search%candidate = search%candidate + 1
+      k = search%candidate
+      if (state%is_cpu) then
+        if (k > size(CPU_ROWS)) exit
+        search%trial%rows = CPU_ROWS(k)
+      else if (k <= size(GPU_ROWS)) then
+        if (GPU_EAGER(k) == 1 .and. .not. state%is_nvidia) cycle
+        search%trial%rows = GPU_ROWS(k)
+        search%trial%eager = GPU_EAGER(k)
+      else
+        k = k - size(GPU_ROWS)
+        if (k > size(GPU_WIDTHS)) exit
+        search%trial%width = GPU_WIDTHS(k)
+        search%trial%height = GPU_HEIGHTS(k)
+      end if
+      return
+    end do
+    search%active = .false.
+  end subroutine next_candidate
+
+  !> The build options that select this form of the code.
+  function shape_options(shape) result(options)
+    type(shape_type), intent(in) :: shape
+    character(len=:), allocatable :: options
+    if (shape%width == 0) then
+      options = ' -DPSY_WHOLE_ROWS'
+    else
+      options = ' -DPSY_ROWS=' // decimal(shape%rows)
+      if (shape%eager == 1) options = options // ' -DPSY_EAGER'
+    end if
+  end function shape_options
+
+  function shape_text(shape) result(text)
+    type(shape_type), intent(in) :: shape
+    character(len=:), allocatable :: text
+    text = 'rows=' // decimal(shape%rows)
+    if (shape%width > 0) text = decimal(shape%width) // 'x' // decimal(shape%height) // ',' // text
+    if (shape%eager == 1) text = text // ',eager'
+  end function shape_text
+
+end module psyocl_shapes

@@ -1,0 +1,107 @@
+!> Small kernels of our own that move parts of a field on the device.
+module psyocl_utilities
+  use, intrinsic :: iso_c_binding
+  use psyocl_system
+  use psyocl_state
+  use psyocl_queues, only: order_after, note_command, finish_queues
+  use psyocl_programs, only: source_type, ocl_add_lines, create_kernel
+  use psyocl_fields, only: WP_BYTES
+  use psyocl_kernels
+  implicit none
+  private
+  public :: view_type, field_view, copy_on_device, find_not_finite
+
+  !> Points of a buffer: the offset of the first, and the distance between rows.
+  type :: view_type
+    type(buffer_type), pointer :: buffer
+    integer(long) :: offset, pitch
+  end type view_type
+
+  !> Values are handled as integers of their width, so these build on any device.
+  character(len=*), parameter :: TEXT(*) = [character(len=110) :: &
+    '#define AT(view) view[view##_offset + j * view##_pitch + i]', &
+    '#define EACH_POINT const long i = get_global_id(0), j = get_global_id(1); if (i < width && j < height)', &
+    '__kernel void psy_copy(__global WORD *to, long to_offset, long to_pitch, __global const WORD *from,', &
+    '                       long from_offset, long from_pitch, int width, int height)', &
+    '{ EACH_POINT AT(to) = AT(from); }', &
+    '__kernel void psy_not_finite(__global int *to, long to_offset, long to_pitch, __global const WORD *from,', &
+    '                             long from_offset, long from_pitch, int width, int height)', &
+    '{ EACH_POINT if ((AT(from) & EXPONENT) == EXPONENT) atomic_min(to, (int)(to_offset ? i : j)); }']
+
+  type(source_type) :: source
+
+contains
+
+  !> The points of a field from (i, j) on.
+  type(view_type) function field_view(buffer, i, j)
+    type(buffer_type), pointer, intent(in) :: buffer
+    integer, intent(in) :: i, j
+    field_view = view_type(buffer, (j - 1_long) * buffer%nx + i - 1, buffer%nx)
+  end function field_view
+
+  !> Copy extent(1) by extent(2) points. The result is as that of enqueue_range.
+  real(c_double) function copy_on_device(to, from, extent)
+    type(view_type), intent(in) :: to, from
+    integer, intent(in) :: extent(2)
+    type(kernel_object), save :: kernel
+    copy_on_device = run(kernel, 'psy_copy', to, from, extent)
+  end function copy_on_device
+
+  !> Lower the integer in `answer` to the least offset along `axis` of a NaN or an infinity.
+  subroutine find_not_finite(answer, from, extent, axis)
+    type(buffer_type), pointer, intent(in) :: answer
+    type(view_type), intent(in) :: from
+    integer, intent(in) :: extent(2), axis
+    type(kernel_object), save :: kernel
+    real(c_double) :: ignored
+    ignored = run(kernel, 'psy_not_finite', view_type(answer, merge(1, 0, axis == 1), 0), from, extent)
+  end subroutine find_not_finite
+
+  real(c_double) function run(kernel, name, to, from, extent) result(elapsed)
+    type(kernel_object), intent(inout) :: kernel
+    character(len=*), intent(in) :: name
+    type(view_type), intent(in) :: to, from
+    integer, intent(in) :: extent(2)
+    integer, parameter :: BAND = 65535
+    integer :: first, rows
+    logical :: new
+
+    new = kernel%kernel == 0
+    if (new) then
+      if (.not. allocated(source%text)) call ocl_add_lines(source, TEXT)
+      call adopt_kernel(kernel, create_kernel(source, name, word_options(), name), 8, name)
+    end if
+    call order_after(1, from%buffer, .false.)
+    call order_after(1, to%buffer, .true.)
+    elapsed = 0
+    do first = 0, extent(2) - 1, BAND
+      rows = min(BAND, extent(2) - first)
+      call set_view(1, to)
+      call set_view(4, from)
+      call set_argument(kernel, 7, int(extent(1), long), 4)
+      call set_argument(kernel, 8, int(rows, long), 4)
+      elapsed = elapsed + enqueue_range(kernel, 1, [extent(1), rows], merge([1, 64], [256, 1], extent(1) < 8))
+    end do
+    call note_command(1, from%buffer, .false.)
+    call note_command(1, to%buffer, .true.)
+    if (new) call finish_queues(name)
+
+  contains
+
+    subroutine set_view(position, view)
+      integer, intent(in) :: position
+      type(view_type), intent(in) :: view
+      call set_argument(kernel, position, int(view%buffer%memory, long), storage_size(0_handle) / 8, view%buffer%serial)
+      call set_argument(kernel, position + 1, view%offset + first * view%pitch, 8)
+      call set_argument(kernel, position + 2, view%pitch, 8)
+    end subroutine set_view
+
+  end function run
+
+  function word_options() result(options)
+    character(len=:), allocatable :: options
+    options = '-DWORD=uint -DEXPONENT=0x7f800000U'
+    if (WP_BYTES == 8) options = '-DWORD=ulong -DEXPONENT=0x7ff0000000000000UL'
+  end function word_options
+
+end module psyocl_utilities

@@ -1,0 +1,168 @@
+!> For `psyclone-opencl verify`: compares the device with Fortran run in the host's arrays.
+!!
+!! PSYCLONE_OPENCL_VERIFY names a folder. Its file `tolerance` holds the relative tolerance,
+!! negative to compare bits. Each new largest error is added to `report`, and `points` holds
+!! both arrays of the worst. The first error past the tolerance ends the program.
+module psyocl_verify
+  use, intrinsic :: iso_c_binding
+  use, intrinsic :: ieee_arithmetic, only: ieee_is_finite, ieee_is_nan
+  use kind_params_mod, only: go_wp
+  use field_mod, only: r2d_field
+  use psyocl_system
+  use psyocl_state
+  use psyocl_buffers, only: transfer_bytes
+  use psyocl_fields
+  implicit none
+  private
+  public :: ocl_save_input, ocl_restore_inputs, ocl_drop_inputs, ocl_compare, ocl_trust_device
+
+  type :: input_type
+    type(buffer_type), pointer :: buffer
+    real(go_wp), allocatable :: values(:,:)
+    type(input_type), pointer :: next
+  end type input_type
+
+  !> Larger values mark land or missing data, and say nothing of a field's scale.
+  real(go_wp), parameter :: FILL_VALUES = 1.0e15_go_wp
+
+  type(input_type), pointer :: inputs => null()
+
+contains
+
+  !> Make both copies current, and remember what the device holds.
+  subroutine ocl_save_input(field)
+    type(r2d_field), intent(in) :: field
+    type(input_type), pointer :: input
+    allocate(input)
+    input%buffer => attached_buffer(field)
+    call bring_to_host(input%buffer)
+    call bring_to_device(input%buffer)
+    input%values = device_values(input%buffer)
+    input%next => inputs
+    inputs => input
+  end subroutine ocl_save_input
+
+  !> Put the device back to the start of the invoke.
+  subroutine ocl_restore_inputs()
+    type(input_type), pointer :: input
+    input => inputs
+    do while (associated(input))
+      call transfer_bytes(input%buffer, address(c_loc(input%values)), input%buffer%host_bytes, .true.)
+      input => input%next
+    end do
+  end subroutine ocl_restore_inputs
+
+  subroutine ocl_drop_inputs()
+    type(input_type), pointer :: input
+    do while (associated(inputs))
+      input => inputs
+      inputs => input%next
+      deallocate(input)
+    end do
+  end subroutine ocl_drop_inputs
+
+  !> After a kernel that draws random numbers, which Fortran would draw differently.
+  subroutine ocl_trust_device(field)
+    type(r2d_field), intent(in) :: field
+    type(buffer_type), pointer :: buffer
+    buffer => attached_buffer(field)
+    call bring_to_host(buffer)
+  end subroutine ocl_trust_device
+
+  function device_values(buffer) result(values)
+    type(buffer_type), intent(inout) :: buffer
+    real(go_wp), allocatable, target :: values(:,:)
+    allocate(values(buffer%nx, buffer%ny))
+    call transfer_bytes(buffer, address(c_loc(values)), buffer%host_bytes, .false.)
+  end function device_values
+
+  !> Compare, then go on from Fortran's values so that errors do not build up.
+  !! `worst` is the largest error of this comparison so far, and negative at first.
+  subroutine ocl_compare(field, invoke, call_number, kernel, name, worst)
+    type(r2d_field), intent(in) :: field
+    character(len=*), intent(in) :: invoke, kernel, name
+    integer(long), intent(in) :: call_number
+    real(c_double), intent(inout) :: worst
+    type(buffer_type), pointer :: buffer
+    real(go_wp), allocatable :: device(:,:)
+    real(c_double), allocatable :: errors(:,:)
+    logical, allocatable :: wrong(:,:)
+    real(c_double) :: limit
+    integer :: at(2)
+
+    buffer => attached_buffer(field)
+    allocate(device, source=device_values(buffer))
+    allocate(errors, source=relative_error(field%data, device, scale_of(field%data)))
+    limit = tolerance()
+    allocate(wrong, source=errors > limit)
+    if (limit < 0) wrong = .not. identical(field%data, device)
+    if (any(wrong)) then
+      at = findloc(wrong, .true.)
+    else
+      at = maxloc(errors)
+    end if
+    if (any(wrong) .or. errors(at(1), at(2)) > worst) then
+      worst = errors(at(1), at(2))
+      call report(any(wrong))
+    end if
+    if (any(wrong)) call fail('verification stopped at the first difference')
+    call host_wrote(buffer)
+    call bring_to_device(buffer)
+
+  contains
+
+    subroutine report(failed)
+      logical, intent(in) :: failed
+      real(c_double) :: plotted
+      integer :: unit, status
+      open(newunit=unit, file=in_folder('report'), position='append', action='write')
+      write(unit, '(l1, 3(1x, a), 3(1x, i0), 3(1x, es26.17e3))') failed, invoke, kernel, name, call_number, at, &
+        field%data(at(1), at(2)), device(at(1), at(2)), worst
+      close(unit)
+      open(newunit=unit, file=in_folder('points'), access='stream', action='readwrite')
+      read(unit, iostat=status) plotted
+      if (status /= 0) plotted = -1
+      if (failed .or. worst > plotted) write(unit, pos=1) worst, shape(device), real(field%data, c_double), &
+        real(device, c_double), invoke // ' ' // name // new_line('a')
+      close(unit)
+    end subroutine report
+
+  end subroutine ocl_compare
+
+  real(go_wp) function scale_of(values)
+    real(go_wp), intent(in) :: values(:,:)
+    scale_of = max(tiny(scale_of), maxval(abs(values), mask=abs(merge(values, FILL_VALUES, ieee_is_finite(values))) < FILL_VALUES))
+  end function scale_of
+
+  elemental real(c_double) function relative_error(fortran, device, scale)
+    real(go_wp), intent(in) :: fortran, device, scale
+    if (identical(fortran, device)) then
+      relative_error = 0
+    else if (ieee_is_finite(fortran) .and. ieee_is_finite(device)) then
+      relative_error = abs(real(fortran, c_double) - device) / max(abs(fortran), scale)
+    else
+      relative_error = huge(relative_error)
+    end if
+  end function relative_error
+
+  !> The same bits, or both NaN: devices do not agree on a NaN's bits.
+  elemental logical function identical(a, b)
+    real(go_wp), intent(in) :: a, b
+    identical = ieee_is_nan(a) .and. ieee_is_nan(b)
+    if (.not. identical) identical = transfer(real(a, c_double), 0_long) == transfer(real(b, c_double), 0_long)
+  end function identical
+
+  real(c_double) function tolerance()
+    character(len=:), allocatable :: text
+    call read_file(in_folder('tolerance'), text)
+    if (.not. allocated(text)) call fail('this program was built for `psyclone-opencl verify`, which must start it')
+    read(text, *) tolerance
+  end function tolerance
+
+  function in_folder(name) result(path)
+    character(len=*), intent(in) :: name
+    character(len=:), allocatable :: path
+    path = environment('PSYCLONE_OPENCL_VERIFY') // '/' // name
+  end function in_folder
+
+end module psyocl_verify
