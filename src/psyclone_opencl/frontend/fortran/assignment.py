@@ -21,8 +21,6 @@ def assign(unit: Unit, target: Value, source: Value, mask: Value | None = None) 
     writable(target)
     if target.type is CHARACTER:
         raise text.unsupported("a character variable is assigned")
-    if source.dims and not target.dims:
-        raise Invalid("an array is assigned to a scalar")
     if target.dims:
         source = values.broadcast(unit, source)
         shape = values.conforming([target, source, *([mask] if mask else [])])

@@ -183,6 +183,8 @@ def _bindings(definition: Symbol) -> Iterator[Symbol]:
 
 def converted(value: Value, type: AnyType, dims: Dims) -> Value:
     """What assigning `value` to a variable of this type and shape would store."""
+    if value.dims and not dims:
+        raise Invalid("an array is given to a scalar")
     if value.dims:
         values.conforming([value, Value(type, value.at, dims)])
     if isinstance(type, Type) and (type is Type.BOOL) == (value.intrinsic is Type.BOOL):

@@ -20,7 +20,7 @@ class Unsupported(Exception):
 
 
 class OverLimit(Unsupported):
-    """A limit is passed, so nothing more of the kernel is examined."""
+    """A limit is passed, or all else fails, so nothing more of the kernel is examined."""
 
 
 class Invalid(Unsupported):

@@ -92,6 +92,10 @@ def _translate(frame: Frame) -> None:
             procedures.run(frame)
     except RecursionError:
         raise OverLimit("its expressions and calls are nested too deeply", "simplify it") from None
+    except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
+        # fparser lets through much that is not Fortran, in forms that no check here foresees.
+        cause = f"this statement could not be understood ({error!r})"
+        raise OverLimit(cause, "check that it compiles, and write it another way") from error
     if unit.draws:
         unit.code.insert(0, ir.Assign(unit.draws, build.ZERO))
 
