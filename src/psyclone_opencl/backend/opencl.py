@@ -15,11 +15,6 @@ from psyclone_opencl.ir.plan import Grid, Scalar, Settings
 #: Short enough for a line to be embedded as one Fortran string.
 WIDTH = 116
 _CORNERS = ("i1", "i2", "j1", "j2")
-_LEADING = (
-    *(f"const int window_{x}" for x in _CORNERS),
-    "__global int *points",
-    "const int point_count",
-)
 _FROM_BITS = {Type.I32: "(int){}", Type.F32: "as_float((uint){})", Type.F64: "as_double({})"}
 
 
@@ -44,16 +39,20 @@ def kernel_text(name: str, signature: Signature, settings: Settings) -> str:
     launch = signature.launch
     code = PointCode(signature, Printer(settings.fp_mode != "strict"))
     formals = _formals(signature)
-    declared = ", ".join(
-        ["const int i, const int j, const bool inside", *(x.declaration for x in formals)]
-    )
-    passed = ", ".join(["inside", *(x.name for x in formals)])
+    declared = "const int i, const int j, const bool inside, PSY_PARAMETERS"
+    passed = "inside, PSY_ARGUMENTS"
     indices = "i, j"
     if settings.verify and not launch.optimised:
         # A CPU device keeps Fortran's order, and would hide a dependence on it.
         indices = "window_i1 + window_i2 - i, window_j1 + window_j2 - j"
     point = [f"#define PSY_POINT(inside) {name}_point({indices}, {passed})"]
-    lines = [f"PSY_INLINE void {name}_point({declared}) {{", *indented(code.lines()), "}"]
+    lines = [
+        f"#define PSY_PARAMETERS {', '.join(x.declaration for x in formals)}",
+        f"#define PSY_ARGUMENTS {', '.join(x.name for x in formals)}",
+        f"PSY_INLINE void {name}_point({declared}) {{",
+        *indented(code.lines()),
+        "}",
+    ]
     if launch.compact:
         lines += [
             f"PSY_INLINE bool {name}_active({declared}) {{",
@@ -64,12 +63,12 @@ def kernel_text(name: str, signature: Signature, settings: Settings) -> str:
         point = ["#ifdef PSY_FIND", finding, "#else", *point, "#endif"]
     lines += [
         *point,
-        f"__kernel void {name}({', '.join([*_LEADING, *(x.declaration for x in formals)])}) {{",
+        f"__kernel void {name}(PSY_WINDOW, PSY_PARAMETERS) {{",
         *(_fixing(formals) if launch.specialised else []),
         *indented(_inside(code) if launch.optimised else _inside_is_window()),
         "  PSY_SWEEP",
         "}",
-        "#undef PSY_POINT",
+        *(f"#undef PSY_{macro}" for macro in ("PARAMETERS", "ARGUMENTS", "POINT")),
     ]
     return "\n".join(lines)
 

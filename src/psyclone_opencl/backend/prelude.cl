@@ -26,6 +26,9 @@ typedef long psy_offset;
 #define PSY_ROWS 1
 #endif
 #define PSY_INLINE static inline __attribute__((always_inline))
+/* The first parameters of every kernel: the points to visit. */
+#define PSY_WINDOW const int window_i1, const int window_i2, const int window_j1, const int window_j2, \
+  __global int *points, const int point_count
 
 #define PSY_AT(i, j, pitch) (((psy_offset)(j) - 1) * (pitch) + ((i) - 1))
 #define PSY_IN(box, i, j) ((i) >= box##_i1 && (i) <= box##_i2 && (j) >= box##_j1 && (j) <= box##_j2)

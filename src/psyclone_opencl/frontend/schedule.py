@@ -218,4 +218,4 @@ def _moved_bounds(kern: Any) -> dict[int, int]:
 
 
 def _print(expression: Any) -> str:
-    return str(FortranWriter(check_global_constraints=False)(expression))
+    return str(FortranWriter(check_global_constraints=False)(expression)).strip()

@@ -5,7 +5,7 @@ module psyocl_launches
   use psyocl_state
   use psyocl_startup, only: settings
   use psyocl_queues
-  use psyocl_profile, only: launch_counter
+  use psyocl_profile, only: launch_counter, print_trial
   use psyocl_programs, only: source_type, create_kernel, cache_key
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes
   use psyocl_fields, only: device_wrote
@@ -199,6 +199,7 @@ contains
     if (timed) shape = variant%search%trial
     if (.not. main .and. variant%object%kernel /= 0) shape = variant%built
     new = variant%object%kernel == 0 .or. shape%eager /= variant%built%eager .or. &
+          shape%registers /= variant%built%registers .or. &
           (shape%width > 0 .and. shape%rows /= variant%built%rows)
     if (new) call make_kernel(launch, variant%object, variant%options // shape_options(shape))
     variant%built = shape
@@ -213,6 +214,7 @@ contains
     ! Drivers compile and allocate on first use, and this is the place to hear of a failure.
     if (new .or. timed .or. settings%debug) call finish_queues(variant%object%subject)
     if (timed) call record_time(variant%search, seconds() - began)
+    if (timed .and. state%profile .and. variant%search%samples == 0) call print_trial(launch%label, shape_text(shape), elapsed)
     if (state%profile) call count_launch(launch, window, shape, elapsed, main)
   end subroutine enqueue_window
 

@@ -8,7 +8,7 @@ module psyocl_profile
   use psyocl_devices, only: device_text
   implicit none
   private
-  public :: tally, launch_counter, event_seconds, print_profile
+  public :: tally, launch_counter, event_seconds, print_profile, print_trial
 
   character(len=*), parameter :: PREFIX = 'psyclone-opencl profile: '
 
@@ -73,6 +73,13 @@ contains
     call print_line('build count ' // decimal(state%build%count) // ' cached ' // decimal(state%cached_builds) // &
                     ' seconds ' // fixed(state%build%seconds, 6))
   end subroutine print_profile
+
+  !> A shape that tuning has tried, printed at once.
+  subroutine print_trial(name, shape, elapsed)
+    character(len=*), intent(in) :: name, shape
+    real(c_double), intent(in) :: elapsed
+    call print_line('trial ' // name // ' seconds ' // fixed(elapsed, 6) // ' shape ' // shape)
+  end subroutine print_trial
 
   subroutine print_transfers(name, counter)
     character(len=*), intent(in) :: name

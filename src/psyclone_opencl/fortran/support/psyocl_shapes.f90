@@ -17,6 +17,8 @@ module psyocl_shapes
     integer :: width = 0, height = 1, rows = 1
     !> 1: issue all loads before the first branch.
     integer :: eager = 0
+    !> A limit on registers, which lets more work-items run at once; 0 for none.
+    integer :: registers = 0
   end type shape_type
 
   type :: search_type
@@ -30,7 +32,8 @@ module psyocl_shapes
   integer, parameter :: SAMPLES = 2
   integer, parameter :: CPU_ROWS(*) = [8, 2, 32]
   !> On a GPU: first the forms of the code, which need a build each, then the groups for the best.
-  integer, parameter :: GPU_ROWS(*) = [1, 2, 4, 1, 2], GPU_EAGER(*) = [0, 0, 0, 1, 1]
+  integer, parameter :: GPU_ROWS(*) = [1, 2, 4, 1, 2, 4, 1, 1, 1, 1, 1, 2, 2], GPU_EAGER(*) = [0, 0, 0, 1, 1, 1, 0, 0, 1, 1, 1, 1, 0]
+  integer, parameter :: GPU_REGISTERS(*) = [0, 0, 0, 0, 0, 0, 48, 64, 64, 80, 96, 128, 80]
   integer, parameter :: GPU_WIDTHS(*) = [32, 64, 64, 128, 128, 256], GPU_HEIGHTS(*) = [4, 2, 4, 1, 2, 1]
 
 contains
@@ -82,7 +85,7 @@ contains
       search%best = search%trial
       search%best_time = search%trial_time
     end if
-    write(saved, '(5(i0, 1x), es16.8e3)') search%candidate, search%best, search%best_time
+    write(saved, '(6(i0, 1x), es16.8e3)') search%candidate, search%best, search%best_time
     call cache_store(search%key, trim(saved))
     call next_candidate(search)
   end subroutine record_time
@@ -101,9 +104,10 @@ contains
         if (k > size(CPU_ROWS)) exit
         search%trial%rows = CPU_ROWS(k)
       else if (k <= size(GPU_ROWS)) then
-        if (GPU_EAGER(k) == 1 .and. .not. state%is_nvidia) cycle
+        if (GPU_EAGER(k) + GPU_REGISTERS(k) > 0 .and. .not. state%is_nvidia) cycle
         search%trial%rows = GPU_ROWS(k)
         search%trial%eager = GPU_EAGER(k)
+        search%trial%registers = GPU_REGISTERS(k)
       else
         k = k - size(GPU_ROWS)
         if (k > size(GPU_WIDTHS)) exit
@@ -124,6 +128,7 @@ contains
     else
       options = ' -DPSY_ROWS=' // decimal(shape%rows)
       if (shape%eager == 1) options = options // ' -DPSY_EAGER'
+      if (shape%registers > 0) options = options // ' -cl-nv-maxrregcount=' // decimal(shape%registers)
     end if
   end function shape_options
 
@@ -133,6 +138,7 @@ contains
     text = 'rows=' // decimal(shape%rows)
     if (shape%width > 0) text = decimal(shape%width) // 'x' // decimal(shape%height) // ',' // text
     if (shape%eager == 1) text = text // ',eager'
+    if (shape%registers > 0) text = text // ',registers=' // decimal(shape%registers)
   end function shape_text
 
 end module psyocl_shapes
