@@ -14,6 +14,8 @@ from psyclone_opencl.toolchain.generate import generate
 
 PROGRAMS = Path(__file__).parent / "programs"
 SEARCH = (harness.SUPPORT, harness.CASES / "smooth")
+#: Fewer kernels for the device to compile; host transfers do not depend on these.
+QUICK = {"specialise": False, "compact": False, "tune": False}
 SCRIPT = "from psyclone_opencl.script import trans, trans_alg\n"
 
 
@@ -32,17 +34,34 @@ def run_psyclone(folder, path, search, script=SCRIPT, options=None):
     return tuple(map(str, layers))
 
 
-def build_by_script(folder, main, search=SEARCH, script=SCRIPT, **choices):
-    """Run PSyclone on each file with an invoke, as a Makefile would, and compile the rest as is."""
+def _files(main, search):
     sources = Sources([main.parent], search)
-    files = {}
-    for file in used_files(Names(sources), [sources.file(main)]):
-        files[file.path.name] = file.text
+    return sources, used_files(Names(sources), [sources.file(main)])
+
+
+def build_by_script(folder, main, search=SEARCH, script=SCRIPT):
+    """Run PSyclone on each file with an invoke, as a Makefile would, and compile the rest as is."""
+    texts = {}
+    for file in _files(main, search)[1]:
+        texts[file.path.name] = file.text
         if file.has_invoke:
-            layers = run_psyclone(folder, file.path, [main.parent, *search], script)
-            files[file.path.name], files[f"psy_{file.path.name}"] = layers
-    flags = f"-ffree-line-length-none {choices.pop('fflags', '')}"
-    return harness.link(folder, files, fflags=flags, **choices)
+            layers = run_psyclone(folder, file.path, [main.parent, *search], script, str(QUICK))
+            texts[file.path.name], texts[f"psy_{file.path.name}"] = layers
+    return harness.link(folder, texts, fflags="-ffree-line-length-none")
+
+
+def build_by_generate(folder, main, search=SEARCH, **choices):
+    """As build_by_script, with one `generate` for each file: it takes what PSyclone rejects."""
+    sources, files = _files(main, search)
+    texts = {file.path.name: file.text for file in files if not file.has_invoke}
+    for file in files:
+        made = generate([file.path], sources, Options(**QUICK)).files
+        texts.update({name: text for name, text in made.items() if name.endswith(".f90")})
+    return harness.link(folder, texts, **choices)
+
+
+def build_by_run(folder, main, search=SEARCH, **choices):
+    return harness.build(folder, main, search=search, **QUICK, **choices)
 
 
 def generated(folder, files, backend="fortran", defines=(), search=SEARCH):

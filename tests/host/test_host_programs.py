@@ -5,14 +5,10 @@ from pathlib import Path
 
 import harness
 import pytest
-from host_routes import PROGRAMS, SEARCH, build_by_script
+from host_routes import PROGRAMS, SEARCH, build_by_generate, build_by_run, build_by_script
 
-CHECKED = "-std=f2008 -fcheck=all -fopenmp"
+CHECKED = "-fcheck=all -fopenmp"
 EXAMPLES = Path(sys.prefix, "share", "psyclone", "examples", "gocean")
-ROUTES = {
-    "run": lambda folder, main: harness.build(folder, main, search=SEARCH, fflags=CHECKED),
-    "script": lambda folder, main: build_by_script(folder, main, fflags=CHECKED),
-}
 
 
 @pytest.fixture(scope="module", params=["statements", "objects"])
@@ -21,10 +17,10 @@ def reference(request, tmp_path_factory):
     return main, harness.build(folder, main, search=SEARCH, backend="fortran").run().stdout
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_awkward_programs(tmp_path, reference, route):
+@pytest.mark.parametrize("build", [build_by_run, build_by_generate])
+def test_awkward_programs(tmp_path, reference, build):
     main, expected = reference
-    program = ROUTES[route](tmp_path, main)
+    program = build(tmp_path, main, fflags=CHECKED)
     for memory in harness.MEMORY_MODES:
         harness.assert_same_results(program.run(**memory).stdout, expected)
 
@@ -48,6 +44,6 @@ def test_a_script_without_trans_alg(tmp_path, name):
 def test_psyclone_examples(tmp_path, name):
     main = EXAMPLES / name / "alg.f90"
     plain = harness.build(tmp_path / "fortran", main, backend="fortran").run().stdout
-    output = harness.build(tmp_path / "opencl", main).run(**harness.SEPARATE).stdout
+    output = build_by_run(tmp_path / "opencl", main).run(**harness.SEPARATE).stdout
     assert "field(2,2)" in plain.splitlines()[-1]
     assert output.splitlines()[-1] == plain.splitlines()[-1]

@@ -5,7 +5,7 @@ import random
 
 import harness
 import pytest
-from host_routes import SEARCH, build_by_script
+from host_routes import SEARCH, build_by_generate, build_by_run
 
 SEEDS = range(int(os.environ.get("HOST_SEEDS", "1")))
 SCENARIOS = 8
@@ -106,7 +106,7 @@ def test_random_host_code(tmp_path, seed):
     harness.write(tmp_path / "src", program(seed))
     main = tmp_path / "src" / "main.f90"
     expected = harness.build(tmp_path / "plain", main, search=SEARCH, backend="fortran").run()
-    by_run = harness.build(tmp_path / "run", main, search=SEARCH)
-    for built in (by_run, build_by_script(tmp_path / "script", main)):
+    by_run = build_by_run(tmp_path / "run", main)
+    for built in (by_run, build_by_generate(tmp_path / "generate", main)):
         for memory in harness.MEMORY_MODES:
             harness.assert_same_results(built.run(**memory).stdout, expected.stdout)

@@ -15,7 +15,7 @@ program main
   type(r2d_field) :: a, b
   call invoke(assign(a, b))
   {}
-end program main
+end
 """
 IN_BLOCK = "block\n call invoke(smooth(b, a, 0.5), name='second')\n end block"
 
@@ -33,8 +33,10 @@ def test_an_invoke_in_a_code_block_is_replaced(tmp_path):
 
 
 def test_without_trans_alg_it_is_an_error(tmp_path):
-    with pytest.raises(GenerationError, match=r"main.F90:7: error(.|\n)*import trans_alg"):
-        layers(tmp_path, IN_BLOCK, script="from psyclone_opencl.script import trans")
+    declarations = "use smooth_mod, only: smooth\ntype(r2d_field) :: a, b"
+    second = f"end\nsubroutine other(a, b)\n{declarations}\n{IN_BLOCK}"
+    with pytest.raises(GenerationError, match=r"main.F90:11: error(.|\n)*import trans_alg"):
+        layers(tmp_path, second, script="from psyclone_opencl.script import trans")
 
 
 def test_preprocessor_branches_are_left_to_the_compiler(tmp_path):

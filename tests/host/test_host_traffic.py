@@ -4,7 +4,7 @@ import re
 
 import harness
 import pytest
-from host_routes import PROGRAMS, build_by_script, traffic
+from host_routes import PROGRAMS, build_by_generate, build_by_run, traffic
 
 MAIN = PROGRAMS / "traffic" / "main.f90"
 NX, NY, REAL = 40, 30, 8
@@ -19,17 +19,17 @@ def built(tmp_path_factory):
     search = (harness.SUPPORT, folder / "kernels")
     return {
         "fortran": harness.build(folder / "fortran", MAIN, search=search, backend="fortran"),
-        "run": harness.build(folder / "run", MAIN, search=search),
-        "script": build_by_script(folder / "script", MAIN, search),
+        "run": build_by_run(folder / "run", MAIN, search),
+        "generate": build_by_generate(folder / "generate", MAIN, search),
     }
 
 
 @pytest.mark.parametrize(
     ("mode", "route", "points"),
     [
-        *((m, r, 0) for m in ("output", "unchanged", "copy") for r in ("run", "script")),
+        *((m, r, 0) for m in ("output", "unchanged", "copy") for r in ("run", "generate")),
         ("halos", "run", 0),
-        ("halos", "script", 3 * HALO_POINTS),
+        ("halos", "generate", 3 * HALO_POINTS),
         ("column", "run", 2 * NY),
         ("point", "run", 2),
     ],

@@ -58,7 +58,7 @@ def _kernels(invoke: Invoke) -> list[str]:
 
 def every_branch(path: Path, sources: Sources) -> tuple[Names, SourceFile]:
     """PSyclone leaves preprocessing to the compiler, so the macros are unknown."""
-    names = Names(Sources(sources.folders, sources.trees, defines=None))
+    names = Names(Sources(sources.folders, sources.trees, None, sources.include_folders))
     names.preferred = [names.sources.file(path)]
     return names, names.preferred[0]
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from fparser.two.Fortran2003 import Intrinsic_Name
+from fparser.two.Fortran2003 import Intrinsic_Name, Subscript_Triplet
 
 from psyclone_opencl.analysis.host import library
 from psyclone_opencl.analysis.host.aliases import OUTSIDE, Aliases
@@ -18,8 +18,6 @@ from psyclone_opencl.analysis.host.syntax import arguments, children, items, sor
 
 _INDEXED = ("Io_Implied_Do_Control", "Ac_Implied_Do_Control", "Forall_Triplet_Spec")
 _OPERATIONS = ("Expr", "_Operand")
-_FETCHES = ("read_from_device", "read_halo_from_device")
-_SENDS = ("set_data", "write_to_device", "write_halo_to_device")
 _COPY_DUMMIES = {2: ("field_in", "field_out"), 3: ("field", "src", "dest")}
 
 
@@ -280,9 +278,12 @@ class Expressions:
             self.use(actual.reference, How.WRITE if name == "gather_inner_data" else How.READ)
         if name == "gather_inner_data":
             self.use(owner.select(library.DATA), How.READ)
-        elif name in _SENDS and (name == "set_data" or not actuals):
+        elif name == "set_data":
             self.use(owner, How.SEND)
-        elif name == "get_data" or (name in _FETCHES and not actuals):
+        elif name == "write_to_device":
+            # It sends the host's copy even if that is stale; in plain Fortran it does nothing.
+            self.use(Reference((*owner.parts, Part(library.DATA, _rectangle(actuals)))), How.READ)
+        elif name == "get_data" or (name == "read_from_device" and not actuals):
             self.use(owner, How.FETCH)
         return replace(owner.select(library.DATA), fetched=True) if name == "get_data" else None
 
@@ -291,3 +292,10 @@ def _ordered(actuals: list[Actual], dummies: tuple[str, ...]) -> list[Actual]:
     """The actuals in the order of the dummies, or none if they do not match."""
     given = {actual.keyword or name: actual for name, actual in zip(dummies, actuals, strict=False)}
     return [given[name] for name in dummies] if set(given) == set(dummies) else []
+
+
+def _rectangle(actuals: list[Actual]) -> tuple[Any, ...]:
+    """The subscripts that the arguments of write_to_device stand for, if it has all four."""
+    given = [f"({a.node})" for a in _ordered(actuals[:4], ("startx", "starty", "nx", "ny"))]
+    spans = zip(given[:2], given[2:], strict=True)
+    return tuple(Subscript_Triplet(f"{start}:{start} + {count} - 1") for start, count in spans)

@@ -256,6 +256,8 @@ contains
     b%data = a%data
     call b%write_to_device()
     b%data(6,6) = 7
+    call advance()
+    call b%write_to_device(3, 4, nx=5, ny=6)
     call invoke(smooth(a, b, 0.2_go_wp))
   end subroutine library_calls
 end module statements_mod
