@@ -48,8 +48,11 @@ def is_light(call: KernelCall) -> bool:
     """Whether the call adds next to nothing to a launch, and leaves it vectorisable."""
     if any(x.written and not x.pointwise for x in call.accesses.values()):
         return False
-    return not any(
-        isinstance(node, ir.Loop | ir.Do | ir.Call | ir.Invoke)
-        or (isinstance(node, ir.Builtin) and node.name not in _CHEAP)
-        for node in walk(call.kernel.body)
-    )
+    return not any(map(is_costly, walk(call.kernel.body)))
+
+
+def is_costly(node: ir.Node) -> bool:
+    """Whether the node itself takes loops or branches, which stop a CPU from vectorising."""
+    if isinstance(node, ir.Builtin):
+        return node.name not in _CHEAP
+    return isinstance(node, ir.Loop | ir.Do | ir.Call | ir.Invoke)

@@ -235,14 +235,15 @@ def footprint_of(kernel: ir.Kernel, masks: Collection[str]) -> Footprint:
 
 def assigned(statements: Iterable[ir.Stmt]) -> set[str]:
     """The local variables and arrays that the statements may change."""
-    names = set()
-    for node in walk(statements):
-        match node:
-            case (
-                ir.Assign(ir.Var(name) | ir.Element(name)) | ir.Do(ir.Var(name)) | ir.Address(name)
-            ):
-                names.add(name)
-    return names
+    return {name for node in walk(statements) if (name := changed_by(node))}
+
+
+def changed_by(node: ir.Node) -> str | None:
+    """The local variable or array that this node itself may change."""
+    match node:
+        case ir.Assign(ir.Var(name) | ir.Element(name)) | ir.Do(ir.Var(name)) | ir.Address(name):
+            return name
+    return None
 
 
 def _offsets(span: _Span | None, axis: str) -> tuple[int, int]:

@@ -39,18 +39,21 @@ def kernel_text(name: str, signature: Signature, settings: Settings) -> str:
     launch = signature.launch
     code = PointCode(signature, Printer(settings.fp_mode != "strict"))
     formals = _formals(signature)
-    declared = "const int i, const int j, const bool inside, PSY_PARAMETERS"
-    passed = "inside, PSY_ARGUMENTS"
+    body, once = code.lines(), code.invariants
+    declared = "const int i, const int j, const bool inside, PSY_PARAMETERS()"
+    declared += "".join(f", const {type.value} {name}" for name, (type, _) in once.items())
+    passed = ", ".join(["inside, PSY_ARGUMENTS", *once])
+    restrict = "restrict" if launch.optimised else "PSY_RESTRICT"
     indices = "i, j"
     if settings.verify and not launch.optimised:
         # A CPU device keeps Fortran's order, and would hide a dependence on it.
         indices = "window_i1 + window_i2 - i, window_j1 + window_j2 - j"
     point = [f"#define PSY_POINT(inside) {name}_point({indices}, {passed})"]
     lines = [
-        f"#define PSY_PARAMETERS {', '.join(x.declaration for x in formals)}",
+        f"#define PSY_PARAMETERS(R) {', '.join(x.declaration for x in formals)}",
         f"#define PSY_ARGUMENTS {', '.join(x.name for x in formals)}",
         f"PSY_INLINE void {name}_point({declared}) {{",
-        *indented(code.lines()),
+        *indented(body),
         "}",
     ]
     if launch.compact:
@@ -63,9 +66,10 @@ def kernel_text(name: str, signature: Signature, settings: Settings) -> str:
         point = ["#ifdef PSY_FIND", finding, "#else", *point, "#endif"]
     lines += [
         *point,
-        f"__kernel void {name}(PSY_WINDOW, PSY_PARAMETERS) {{",
+        f"__kernel void {name}(PSY_WINDOW, PSY_PARAMETERS({restrict})) {{",
         *(_fixing(formals) if launch.specialised else []),
         *indented(_inside(code) if launch.optimised else _inside_is_window()),
+        *(f"  const {type.value} {x} = PSY_ONCE({text}, 0);" for x, (type, text) in once.items()),
         "  PSY_SWEEP",
         "}",
         *(f"#undef PSY_{macro}" for macro in ("PARAMETERS", "ARGUMENTS", "POINT")),
@@ -96,11 +100,10 @@ def kernel_file(
 
 def _formals(signature: Signature) -> list[_Formal]:
     """In the order in which the set_args routine passes them."""
-    restrict = "restrict" if signature.launch.optimised else "PSY_RESTRICT"
 
     def array(item: Parameter, element: Type) -> _Formal:
         constant = "" if item.access.written else "const "
-        return _Formal(f"__global {constant}{_stored(element)} *{restrict} {item.name}", item.name)
+        return _Formal(f"__global {constant}{_stored(element)} *R {item.name}", item.name)
 
     def geometry(name: str, type: Type = Type.I32) -> _Formal:
         return _Formal(f"{type.value} {name}", name, type)

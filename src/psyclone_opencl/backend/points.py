@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from psyclone_opencl.analysis.dependences import copied, forwarded
+from psyclone_opencl.analysis.invariants import invariants
 from psyclone_opencl.backend.c import Printer
 from psyclone_opencl.backend.signature import Parameter, Signature
 from psyclone_opencl.ir import kernel as ir
@@ -29,6 +30,8 @@ class PointCode:
         self._printer = printer
         self._launch = launch = signature.launch
         self._copies = forwarded(launch.calls) if launch.optimised else {}
+        #: The type and the C of the values that a CPU works out before its loops, by name.
+        self.invariants: dict[str, tuple[Type, str]] = {}
         #: The offsets that are loaded first, for each array that is held in registers.
         self._held: dict[Argument, list[tuple[int, int]]] = {
             x.argument: self._offsets(x)
@@ -65,13 +68,30 @@ class PointCode:
         held = [x for x in parameters if x.argument in self._held]
         loads = [line for parameter in held for line in self._loads(parameter)]
         pins = [line for parameter in held for line in self._pins(parameter)]
-        calls = [line for call in self._launch.calls for line in self._call(call, call.kernel.body)]
+        calls = [
+            line for call in self._launch.calls for line in self._call(call, self._hoisted(call))
+        ]
         stores = [
             f"if ({x.stem}_changed) {x.name}[PSY_AT(i, j, nx)] = {_held_name(x, 0, 0)};"
             for x in held
             if x.access.written
         ]
         return [*loads, *pins, *calls, *stores]
+
+    def _hoisted(self, call: KernelCall) -> ir.Body:
+        found = invariants(call.kernel) if self._launch.optimised else {}
+        names = {}
+        for node, value in found.items():
+            names[node] = f"once{len(self.invariants) + 1}"
+            lowered = _Lowering(self._signature, call, {}).expression(value)
+            self.invariants[names[node]] = value.type, self._printer.expr(lowered)
+
+        def change(node: ir.Node) -> ir.Node:
+            if isinstance(node, ir.Builtin) and node in names:
+                return ir.Builtin("PSY_ONCE", (ir.Var(names[node], node.type), node), node.type)
+            return node
+
+        return rewrite(call.kernel.body, change) if found else call.kernel.body
 
     def guard_lines(self) -> list[str]:
         """The body of a function that says whether any call might write at this point."""
@@ -165,6 +185,9 @@ class _Lowering:
     def body(self, body: ir.Body) -> ir.Body:
         return self._flagged(rewrite(body, self._change))
 
+    def expression(self, node: ir.Expr) -> ir.Expr:
+        return rewrite(node, self._change)
+
     def _name(self, name: str) -> str:
         kernel = self._call.kernel
         if name in self._call.arguments:
@@ -222,7 +245,7 @@ class _Lowering:
     def _in_memory(self, array: str, i: ir.Expr, j: ir.Expr, type: Type) -> ir.Expr:
         parameter = self._signature.of(self._call, array)
         own_pitch: ir.Expr = ir.Var(self._extents(array)[0], Type.I32)
-        pitch = rewrite(self._pitches[array], self._change) if array in self._pitches else own_pitch
+        pitch = self.expression(self._pitches[array]) if array in self._pitches else own_pitch
         offset = ir.Builtin("PSY_AT", (i, j, pitch), Type.I64)
         if isinstance(parameter.argument, Field):
             return ir.Element(parameter.name, offset, type)

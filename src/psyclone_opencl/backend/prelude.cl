@@ -50,11 +50,14 @@ typedef long psy_offset;
 #else
 #define PSY_PIN(constraint, value)
 #endif
-/* A CPU stores a whole vector faster than a masked one, so it writes unchanged values back. */
+/* A CPU stores a whole vector faster than a masked one, so it writes unchanged values back.
+ * It also takes functions of scalars out of its loops, which they would keep from vectorising. */
 #ifdef PSY_WHOLE_ROWS
 #define PSY_STORE_ALL inside
+#define PSY_ONCE(before, in_place) before
 #else
 #define PSY_STORE_ALL false
+#define PSY_ONCE(before, in_place) in_place
 #endif
 
 /* A list holds its length, then (i, j) pairs from element 2. */

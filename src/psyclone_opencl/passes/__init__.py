@@ -16,6 +16,10 @@ def optimise(plan: InvokePlan, options: Options, wp: Type) -> InvokePlan:
     steps = drop_clean_exchanges(steps)
     if options.fuse:
         steps = fuse(steps, wp, options.compact)
+    else:
+        steps = tuple(
+            replace(x, reason="fuse is off") if isinstance(x, Launch) else x for x in steps
+        )
     if options.compact:
         steps = compact(steps)
     if options.specialise:

@@ -1,0 +1,124 @@
+"""psyclone-opencl explain."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.table import Table
+
+from psyclone_opencl.cli import common
+from psyclone_opencl.errors import warn
+from psyclone_opencl.toolchain.files import MachineError, encode, write_files
+from psyclone_opencl.toolchain.program import program_files, sources_for, with_needed
+from psyclone_opencl.toolchain.stage import load_options
+
+_EXAMPLES = """\b
+Examples:
+  psyclone-opencl explain model.f90 -d kernels
+  psyclone-opencl explain model.f90 --dm --json
+  psyclone-opencl explain model.f90 --graph plan.svg
+"""
+_DOT_SUFFIXES = (".dot", ".gv")
+
+
+@click.command(epilog=_EXAMPLES, short_help="Show launches, fusion and transfers.")
+@click.argument("files", nargs=-1, required=True, type=common.FILE)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
+@click.option("--dot", "as_graph", is_flag=True, help="Print Graphviz source in place of tables.")
+@click.option(
+    "--graph",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also draw the plan in this file: .dot, or with Graphviz installed .svg, .png or .pdf.",
+)
+@click.option("--dm/--no-dm", "mpi", default=False, help="Plan for MPI, with halo exchanges.")
+@common.source_flags
+def explain(
+    files: tuple[Path, ...], as_json: bool, as_graph: bool, graph: Path | None, **flags: Any
+) -> None:
+    """Show what each invoke of FILES will do on the device, and what the host code will move.
+
+    Given a main program, this is the plan of `run`; given other files, that of `generate`.
+    """
+    from psyclone_opencl.toolchain.explanation import as_dot, explanation
+    from psyclone_opencl.toolchain.generate import generate
+
+    settings = common.settings_from(**flags)
+    options, sources = load_options(settings), sources_for(files, settings)
+    whole = len(files) == 1 and sources.file(files[0]).has_program
+    found = (
+        program_files(files[0], sources)
+        if whole
+        else with_needed(map(sources.file, files), sources)
+    )
+    paths = [file.path for file in found]
+    generation = generate(
+        paths, sources, options, distributed=settings.mpi, program=paths if whole else ()
+    )
+    warn(generation.warnings)
+    data = explanation(generation)
+    if graph:
+        write_files({graph: _picture(as_dot(data), graph.suffix.lower())})
+    if as_json or as_graph:
+        click.echo(json.dumps(data, indent=2) if as_json else as_dot(data))
+    else:
+        _print_tables(data)
+
+
+def _picture(source: str, suffix: str) -> bytes:
+    if suffix in _DOT_SUFFIXES:
+        return encode(source + "\n")
+    if not shutil.which("dot"):
+        raise MachineError("drawing needs Graphviz: install it, or name a .dot file")
+    command = ["dot", f"-T{suffix[1:] or 'svg'}"]
+    done = subprocess.run(command, input=encode(source), capture_output=True, check=False)
+    if done.returncode:
+        raise MachineError(f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def _print_tables(data: dict[str, Any]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 160
+    for invoke in data["invokes"]:
+        console.print(
+            f"{invoke['name']} in {invoke['file']}\n"
+            f"kernel calls: {invoke['kernel_calls']}, launches: {invoke['launches']}; "
+            f"bytes a point: {invoke['bytes_per_point']}, on a uniform grid "
+            f"{invoke['bytes_per_point_uniform']}, unfused {invoke['bytes_per_point_unfused']}"
+        )
+        table = Table("Step", "Kernels", "Writes", "Bytes a point", "Notes", show_lines=True)
+        for step in invoke["steps"]:
+            kernels, writes = "\n".join(step["kernels"]), "\n".join(step["writes"])
+            cost = str(step.get("bytes_per_point", ""))
+            table.add_row(step["kind"], kernels, writes, cost, "\n".join(_notes(step)))
+        console.print(table)
+        for key, words in (("read_back", "Read back after"), ("sent_again", "Sent before")):
+            if invoke[key]:
+                console.print(f"{words} every call: {', '.join(invoke[key])}")
+    if not data["invokes"]:
+        console.print("There is no invoke.")
+    elif not data["transfers"]:
+        console.print("No host statement needs a transfer of its own.")
+    for item in data["transfers"]:
+        when = " (in every step)" * item["every_step"]
+        line = f"{item['file']}:{item['line']}: {item['field']}: {item['what']}{when}"
+        console.print(f"{line}\n    {item['statement']}", soft_wrap=True)
+
+
+def _notes(step: dict[str, Any]) -> list[str]:
+    if step["kind"] != "launch":
+        return []
+    notes = {
+        f"fused: {len(step['kernels'])} calls": len(step["kernels"]) > 1,
+        f"not fused with the launch before: {step['not_fused_because']}": step["not_fused_because"],
+        "runs over a list of points, if they are few": step["compact"],
+        f"reads the copy's source for {', '.join(step['forwarded'])}": step["forwarded"],
+        "interior runs during the exchange": step["overlaps_exchange"],
+        f"queue {step['queue']}": step["queue"] != 1,
+    }
+    return [note for note, applies in notes.items() if applies]

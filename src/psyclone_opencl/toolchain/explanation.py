@@ -1,0 +1,119 @@
+"""A generation's plans as plain data, and that data as a Graphviz picture."""
+
+from typing import Any
+
+from psyclone_opencl.analysis.costs import bytes_a_point
+from psyclone_opencl.analysis.dependences import forwarded
+from psyclone_opencl.ir.kernel import Type
+from psyclone_opencl.ir.plan import Exchange, Field, HostCall, InvokePlan, Launch, Step
+from psyclone_opencl.toolchain.generate import Generation
+
+VERSION = 1
+Data = dict[str, Any]
+
+
+def explanation(generation: Generation) -> Data:
+    return {
+        "version": VERSION,
+        "invokes": [
+            {"file": str(path), **_invoke(invoke, translation.plan.settings.wp)}
+            for path, translation in generation.translations.items()
+            for invoke in translation.plan.invokes
+        ],
+        "transfers": [
+            {
+                "file": item.location.path,
+                "line": item.location.line,
+                "statement": item.location.text.strip(),
+                "field": item.field,
+                "what": item.what,
+                "every_step": item.in_loop,
+            }
+            for item in generation.transfers
+        ],
+    }
+
+
+def _invoke(plan: InvokePlan, wp: Type) -> Data:
+    dense = [step.calls for step in plan.steps if isinstance(step, Launch) and not step.compact]
+    boundary = plan.boundary
+    resent = [x.text for x in plan.fields if boundary.everything or x.text in boundary.resend]
+    return {
+        "name": plan.name,
+        "kernel_calls": sum(not isinstance(step, Exchange) for step in plan.general),
+        "launches": sum(isinstance(step, Launch) for step in plan.steps),
+        "bytes_per_point": sum(bytes_a_point(calls, wp) for calls in dense),
+        "bytes_per_point_uniform": sum(bytes_a_point(calls, wp, grids=False) for calls in dense),
+        "bytes_per_point_unfused": sum(bytes_a_point([call], wp) for call in plan.calls()),
+        "read_back": [x.text for x in plan.fields if x.text in (*boundary.fetch, *resent)],
+        "sent_again": resent,
+        "steps": [entry for step in plan.steps for entry in _entries(step, wp)],
+    }
+
+
+def _entries(step: Step, wp: Type) -> list[Data]:
+    if isinstance(step, Exchange):
+        names = [item.text for item in step.fields]
+        return [_entry("exchange", [], names, names)]
+    if isinstance(step, HostCall):
+        reads, writes = ([x.text for x in fields] for fields in (step.reads, step.writes))
+        return [_entry("host", [step.name], reads, writes)]
+    fields = {x.text: access for x, access in step.accesses.items() if isinstance(x, Field)}
+    launch = _entry(
+        "launch",
+        [call.name for call in step.calls],
+        [name for name, access in fields.items() if access.read],
+        [name for name, access in fields.items() if access.written],
+    ) | {
+        "queue": step.calls[0].queue,
+        "compact": step.compact,
+        "specialised": step.specialised,
+        "overlaps_exchange": step.during is not None,
+        "forwarded": [array.name for array in forwarded(step.calls)],
+        "bytes_per_point": bytes_a_point(step.calls, wp),
+        "bytes_per_point_uniform": bytes_a_point(step.calls, wp, grids=False),
+        "not_fused_because": step.reason,
+    }
+    return [*(_entries(step.during, wp) if step.during else []), launch]
+
+
+def _entry(kind: str, kernels: list[str], reads: list[str], writes: list[str]) -> Data:
+    return {"kind": kind, "kernels": kernels, "reads": reads, "writes": writes}
+
+
+def as_dot(data: Data) -> str:
+    """A box for each step, and an arrow for the fields that one writes and a later one reads."""
+    lines = ["digraph plan {", '  node [shape=box, style=filled, fontname="sans-serif"];']
+    for number, invoke in enumerate(data["invokes"]):
+        lines += [f"  subgraph cluster_{number} {{", f"    label={_quoted([invoke['name']])};"]
+        writers: dict[str, str] = {}
+        for place, step in enumerate(invoke["steps"]):
+            node = f"step_{number}_{place}"
+            lines.append(f"    {node} [label={_quoted(_label(step))}, fillcolor={_colour(step)}];")
+            inputs: dict[str, list[str]] = {f"step_{number}_{place - 1}": []} if place else {}
+            for name in (name for name in step["reads"] if name in writers):
+                inputs.setdefault(writers[name], []).append(name)
+            for source, names in inputs.items():
+                look = f"label={_quoted([', '.join(names)])}" if names else "style=dotted"
+                lines.append(f"    {source} -> {node} [{look}];")
+            writers.update(dict.fromkeys(step["writes"], node))
+        lines.append("  }")
+    return "\n".join([*lines, "}"])
+
+
+def _label(step: Data) -> list[str]:
+    if step["kind"] == "launch":
+        cost = "point list" if step["compact"] else f"{step['bytes_per_point']} bytes a point"
+        return [*step["kernels"], f"({cost})"]
+    return [*(step["kernels"] or [", ".join(step["reads"])]), f"({step['kind']})"]
+
+
+def _colour(step: Data) -> str:
+    if step["kind"] != "launch":
+        return "wheat"
+    return "palegreen" if step["compact"] else "lightblue"
+
+
+def _quoted(lines: list[str]) -> str:
+    escaped = (line.replace("\\", "\\\\").replace('"', '\\"') for line in lines)
+    return '"' + "\\n".join(escaped) + '"'
