@@ -49,6 +49,7 @@ Examples:
 @click.option("--nemolite2d", type=_FOLDER, help="PSycloneBench, or its nemolite2d folder.")
 @click.option("--dl-esm-inf", type=_FOLDER, help="A built dl_esm_inf, in place of the bundled one.")
 @click.option("--fortcl", type=_FOLDER, help="A built FortCL, in place of the bundled one.")
+@click.option("--fflags", help="Compiler flags, added after -O2; the OpenMP peer has its own.")
 @click.option(
     "--build-dir",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
@@ -90,8 +91,8 @@ def _check(model: Model, peers: Sequence[str], flags: dict[str, Any]) -> None:
 def _build(programs: Programs, model: Model, peers: Sequence[str], flags: dict[str, Any]) -> None:
     root = find_sources(model, flags["nemolite2d"])
     click.echo(f"building {model.name}: {', '.join(peers)}", err=True)
-    libraries = {"--dl-esm-inf": flags["dl_esm_inf"], "--fortcl": flags["fortcl"]}
-    given = tuple(f"{flag}={folder}" for flag, folder in libraries.items() if folder)
+    passed = [name for name in ("dl_esm_inf", "fortcl", "fflags") if flags[name]]
+    given = tuple(f"--{name.replace('_', '-')}={flags[name]}" for name in passed)
     builder = Builder(programs, copy_with_clock(model, root, programs.scratch("source")), given)
     builder.build(peers)
     if flags["startup"]:
@@ -107,7 +108,8 @@ def _compare(programs: Programs, model: Model, peers: Sequence[str], flags: dict
             click.echo(f"running {model.name} at {size}, {grid}: {peer}", err=True)
             runs[peer] = case.run(peer, plan_for(peer, size, device, flags["block"]))
         problems = disagreements(runs)
-        report = {**_report(case, runs, speed), "answers_agree": not problems}
+        agree = not problems if problems or len(runs) > 1 else None
+        report = {**_report(case, runs, speed), "answers_agree": agree}
         if "ours" in runs and model.name == "waves":
             report |= _kernel_time(case, runs["ours"])
         if flags["startup"]:

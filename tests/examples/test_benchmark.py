@@ -22,8 +22,8 @@ def build_dir(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def report(build_dir):
-    peers = ("--peer=fortran", "--peer=upstream", "--peer=ours")
-    return json.loads(compare("--model=basin", "--build-dir", build_dir, *peers, *TINY).stdout)
+    flags = ("--peer=fortran", "--peer=upstream", "--peer=ours", "--fflags=-O0")
+    return json.loads(compare("--model=basin", "--build-dir", build_dir, *flags, *TINY).stdout)
 
 
 def test_the_peers_agree_and_are_all_timed(report):

@@ -26,7 +26,8 @@ def built(source, **choices):
 
 basin_fortran = built(BASIN, backend="fortran")
 basin = built(BASIN)
-basin_mpi = built(BASIN, mpi=True)
+# Unspecialised, so that the ranks share one build of the kernels.
+basin_mpi = built(BASIN, mpi=True, specialise=False)
 waves_fortran = built(WAVES, backend="fortran")
 waves = built(WAVES)
 
