@@ -40,7 +40,8 @@ from psyclone_opencl.transformations.translation import translate
 __all__ = ["trans", "trans_alg"]
 
 #: What `trans_alg` leaves for `trans`, which PSyclone calls next for the same algorithm file.
-_planned: dict[Path, dict[str, Boundary]] = {}
+#: None if it replaced the invokes but added no transfers.
+_planned: dict[Path, dict[str, Boundary] | None] = {}
 
 
 def trans_alg(psyir: Any, **options: Any) -> None:
@@ -60,7 +61,7 @@ def trans_alg(psyir: Any, **options: Any) -> None:
         write_calls(rewrite, calls)
         write_hooks(rewrite, plan, calls[0].module)
         replace_by_text(psyir, rewrite.text())
-        _planned[path] = boundaries_of(calls, plan)
+        _planned[path] = boundaries_of(calls, plan) or None
 
 
 def trans(psyir: Any, **options: Any) -> None:
@@ -81,10 +82,12 @@ def trans(psyir: Any, **options: Any) -> None:
 
 def _boundaries(path: Path, sources: Sources, options: Options) -> dict[str, Boundary]:
     """Without `trans_alg`, PSyclone writes the algorithm and the invokes do all the transfers."""
-    if path in _planned:
-        return _planned.pop(path)
-    refuse_skipped_invokes(every_branch(path, sources)[1])
-    boundaries, warnings = host_boundaries(path, sources) if options.sync == "auto" else ({}, [])
+    if path not in _planned:
+        refuse_skipped_invokes(every_branch(path, sources)[1])
+    planned = _planned.pop(path, None)
+    if options.sync != "auto":
+        return {}
+    boundaries, warnings = (planned, []) if planned else host_boundaries(path, sources)
     warn(warnings)
     return boundaries
 

@@ -41,11 +41,11 @@ def _files(main, search):
 
 def build_by_script(folder, main, search=SEARCH, script=SCRIPT):
     """Run PSyclone on each file with an invoke, as a Makefile would, and compile the rest as is."""
-    texts = {}
+    texts, options = {}, str(QUICK).strip("{}")
     for file in _files(main, search)[1]:
         texts[file.path.name] = file.text
         if file.has_invoke:
-            layers = run_psyclone(folder, file.path, [main.parent, *search], script, str(QUICK))
+            layers = run_psyclone(folder, file.path, [main.parent, *search], script, options)
             texts[file.path.name], texts[f"psy_{file.path.name}"] = layers
     return harness.link(folder, texts, fflags="-ffree-line-length-none")
 

@@ -117,6 +117,25 @@ def test_everything_moves_when_the_callers_are_unknown(tmp_path, files, reason):
     assert re.search(reason, warnings)
 
 
+def test_recursion_along_a_list_of_fields_ends(tmp_path):
+    lists = """module list_mod
+use field_mod
+type node
+  type(r2d_field) :: field
+  type(node), pointer :: next
+end type
+contains
+recursive subroutine show(first)
+  type(node) :: first
+  print *, first%field%data
+  if (associated(first%next)) call show(first%next)
+end subroutine
+end module"""
+    inside = "call step(list%field, b); call show(list)"
+    files = {"list_mod.f90": lists, **main("use list_mod", "type(node) :: list", inside)}
+    assert plan(tmp_path, files)[0] == FETCH_NEW
+
+
 def test_a_main_program_is_found_through_an_external_procedure(tmp_path):
     files = {
         "driver.f90": "subroutine drive(a, b)\nuse step_mod\ntype(r2d_field) :: a, b\n"

@@ -27,9 +27,9 @@ def built(tmp_path_factory):
 @pytest.mark.parametrize(
     ("mode", "route", "points"),
     [
-        *((m, r, 0) for m in ("output", "unchanged", "copy") for r in ("run", "generate")),
-        ("halos", "run", 0),
-        ("halos", "generate", 3 * HALO_POINTS),
+        *((m, r, 0) for m in ("output", "unchanged", "copy", "halos") for r in ("run", "generate")),
+        ("strips", "run", 0),
+        ("strips", "generate", 2 * 3 * HALO_POINTS),
         ("column", "run", 2 * NY),
         ("point", "run", 2),
     ],

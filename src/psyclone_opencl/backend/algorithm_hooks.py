@@ -13,6 +13,7 @@ from psyclone_opencl.analysis.host.references import RANGES, Part
 from psyclone_opencl.analysis.host.syntax import sort, word
 from psyclone_opencl.backend.algorithm import Rewrite
 from psyclone_opencl.backend.algorithm_calls import shortened
+from psyclone_opencl.backend.support import hooks_module
 
 #: The routine to call before the statement, and the one to call after it.
 _WHOLE = {
@@ -31,8 +32,6 @@ _GUARDS = {"optional": "present", "allocatable": "allocated", "pointer": "associ
 
 def write_hooks(rewrite: Rewrite, plan: HostPlan, psy_module: str) -> None:
     """Write the part of a plan that is in one file, with the hooks of a PSy module."""
-    from psyclone_opencl.backend.support import hooks_module
-
     module = hooks_module(psy_module)
     places: dict[tuple[Step, bool], list[Hook]] = defaultdict(list)
     for hook in sorted(plan.hooks, key=lambda hook: (hook.need.action, bool(hook.need.box))):
@@ -46,7 +45,19 @@ def write_hooks(rewrite: Rewrite, plan: HostPlan, psy_module: str) -> None:
     for step, arguments in plan.copies.items():
         if step.scope.file is rewrite.file:
             rewrite.use(step, module, "ocl_copy_field")
-            rewrite.replace(step, f"call ocl_copy_field({', '.join(arguments)})")
+            _write_copy(rewrite, step, arguments)
+
+
+def _write_copy(rewrite: Rewrite, step: Step, arguments: tuple[str, ...]) -> None:
+    if len(arguments) > 1:
+        rewrite.replace(step, f"call ocl_copy_field({', '.join(arguments)})")
+        return
+    field, halo = arguments[0], f"{arguments[0]}%halo(ocl_halo)"
+    rewrite.before(
+        step, ["block", "  integer :: ocl_halo", f"  do ocl_halo = 1, {field}%num_halos"]
+    )
+    rewrite.replace(step, f"    call ocl_copy_field({field}, {halo}%source, {halo}%dest)")
+    rewrite.after(step, ["  end do", "end block"])
 
 
 def _needed(hooks: list[Hook]) -> Iterable[Hook]:

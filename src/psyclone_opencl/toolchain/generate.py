@@ -1,11 +1,9 @@
 """Turns algorithm files into the files to compile in their place. Writes nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from psyclone.configuration import Config
 from psyclone.parse import ModuleManager
@@ -17,15 +15,15 @@ from psyclone_opencl.analysis.host.scopes import Names
 from psyclone_opencl.backend.algorithm import Rewrite, standard_form
 from psyclone_opencl.backend.algorithm_calls import PsyCall, boundaries_of, psy_name, write_calls
 from psyclone_opencl.backend.algorithm_hooks import write_hooks
+from psyclone_opencl.backend.support import standalone_support
 from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.frontend.fortran import opened_copy
 from psyclone_opencl.frontend.sources import GENERATED, SourceFile, Sources
 from psyclone_opencl.options import Options
 from psyclone_opencl.toolchain.generate_config import load_config
 from psyclone_opencl.toolchain.generate_metadata import Metadata
 from psyclone_opencl.toolchain.generate_psy import build_psy, separate_namesakes
-
-if TYPE_CHECKING:
-    from psyclone_opencl.transformations.translation import Translation
+from psyclone_opencl.transformations.translation import Translation, translate
 
 __all__ = ["Generation", "generate", "load_config"]
 
@@ -134,8 +132,6 @@ def _plan(names: Names, invokes: list[Invoke], program: Sequence[Path]) -> HostP
 def _translate(
     layer: _Algorithm, plan: HostPlan, sources: Sources, options: Options, verify: bool
 ) -> Translation:
-    from psyclone_opencl.transformations.translation import translate
-
     schedules = [invoke.schedule for invoke in layer.psy.invokes.invoke_list]
     return translate(schedules, options, sources, boundaries_of(layer.calls, plan), verify)
 
@@ -160,8 +156,6 @@ def _add_files(
         write_hooks(rewrite, plan, _HOST_TAG)
         rewritten[file.path] = "_host.f90", rewrite.text()
     if edited:
-        from psyclone_opencl.backend.support import standalone_support
-
         result.add(_HOST_TAG, ".f90", standalone_support(_HOST_TAG))
     for translation in result.translations.values():
         _add_opened(rewritten, translation.module_copies)
@@ -171,8 +165,6 @@ def _add_files(
 
 def _add_opened(rewritten: dict[Path, tuple[str, str]], copies: dict[Path, str]) -> None:
     """A module whose private variables a kernel reads may have been given hooks as well."""
-    from psyclone_opencl.frontend.fortran import opened_copy
-
     for path, copy in copies.items():
         if path not in rewritten:
             rewritten[path] = "_opened.f90", copy

@@ -12,6 +12,7 @@ from psyclone_opencl.analysis.host.declarations import operator_name
 from psyclone_opencl.analysis.host.entities import UNSEEN_TYPE, Derived, Library, Unseen, Variable
 from psyclone_opencl.analysis.host.facts import Call, Copy, Facts, How, Use
 from psyclone_opencl.analysis.host.flow import Step
+from psyclone_opencl.analysis.host.idioms import fills_halos
 from psyclone_opencl.analysis.host.references import Link, Part, Reference, is_field, links
 from psyclone_opencl.analysis.host.scopes import Scope
 from psyclone_opencl.analysis.host.syntax import arguments, children, items, sort, spelling, word
@@ -125,6 +126,8 @@ class Expressions:
             targets = self.callees.external(link.name)
             if meanings and all(self.callees.is_harmless(m.module) for m in meanings):
                 targets.unseen = False
+        if call and self._fills_halos(targets, actuals):
+            return None
         if found := self.bind(targets, actuals, None):
             return self.result(found)
         if derived:
@@ -134,6 +137,18 @@ class Expressions:
         if not known and (targets.unseen or targets.procedures):
             return self._unseen(link.name, actuals)
         return self._library(known or link.name, actuals, call)
+
+    def _fills_halos(self, targets: Targets, actuals: list[Actual]) -> bool:
+        """Such a call can stay on the device even if its procedure's file is not rewritten."""
+        callees = [callee for callee, _ in pairings(targets, actuals, None)]
+        field = actuals[0].reference if len(callees) == len(actuals) == 1 else None
+        if not field or field.type is not library.FIELD or field.rank or self.facts.has_calls:
+            return False
+        if not fills_halos(callees[0]):
+            return False
+        self.facts.copy = Copy(field, field, (spelling(actuals[0].node),))
+        self.facts.has_calls = True
+        return True
 
     def _bound_procedure(self, owner: Reference, link: Link, call: bool) -> Reference | None:
         actuals, derived = self._actuals(link), owner.type or UNSEEN_TYPE

@@ -55,6 +55,7 @@ class Copy:
 
     source: Reference
     target: Reference
+    #: Only the field, for a call of a procedure that copies each of its halos in turn.
     arguments: tuple[str, ...]
 
     @property
@@ -63,7 +64,7 @@ class Copy:
         field, *regions = (argument.lower() for argument in self.arguments)
         pattern = re.escape(field) + r"%halo\(.*\)%(source|dest)"
         matches = [re.fullmatch(pattern, region) for region in regions]
-        return [match and match[1] for match in matches] == ["source", "dest"]
+        return [match and match[1] for match in matches] in ([], ["source", "dest"])
 
 
 @dataclass(eq=False)

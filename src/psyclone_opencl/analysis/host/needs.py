@@ -11,7 +11,7 @@ from typing import Any
 from psyclone_opencl.analysis.host import library
 from psyclone_opencl.analysis.host.entities import Variable
 from psyclone_opencl.analysis.host.facts import How, Use
-from psyclone_opencl.analysis.host.flow import Step, body_of
+from psyclone_opencl.analysis.host.flow import Step
 from psyclone_opencl.analysis.host.order import Event
 from psyclone_opencl.analysis.host.program import Program
 from psyclone_opencl.analysis.host.references import Reference, fields_in, held, holds_grid
@@ -90,6 +90,7 @@ class Needs:
         self._program = program
         self._aliases = program.aliases
         self._launches = launches
+        self._with_jumps = {step.unit for step in program.facts if step.is_jump_target}
         self._associations: dict[Variable, list[tuple[Step, Reference | None]]] = defaultdict(list)
         for step, facts in program.facts.items():
             for pointer, target in facts.associations:
@@ -179,10 +180,9 @@ class Needs:
         """The associations that a pointer may have here, if no launch can have followed them."""
         variable, unit = pointer.last, step.unit
         associations = self._associations[variable]
-        has_jumps = any(other.is_jump_target for other in body_of(unit).walk())
         if len(pointer.parts) > 1 or variable.has("computed"):
             return None
-        if has_jumps:
+        if unit in self._with_jumps:
             return self._all_associations(variable, unit)
         local = self._is_local(variable, unit)
         found: list[tuple[Step, Any]] = []

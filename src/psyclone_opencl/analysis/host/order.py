@@ -39,7 +39,7 @@ class Event:
 
     def before(self, step: Step) -> bool:
         """Whether it may happen between the entry to a procedure and one of its steps."""
-        return step in self._follows(unit=step.unit)
+        return step in self._follows(step.unit)
 
     def _followers(self, unit: Scope) -> set[Step]:
         found, happened = set(), False
@@ -82,13 +82,13 @@ class TimeSteps:
         self._program = program
         self._invokes = invokes
         self._entered: dict[Scope, bool] = {}
+        self._first_exit = cache(_first_exit)
 
     def always_run(self, step: Step) -> bool:
         if self._invokes.repeats(step) and step.is_while:
             return True
         for outer in step.outwards():
-            earlier = (inner for sibling in outer.body[: step.index] for inner in sibling.walk())
-            if outer.is_branch or any(_skips(inner, outer) for inner in earlier):
+            if outer.is_branch or step.index > self._first_exit(outer):
                 return False
             if self._invokes.repeats(outer):
                 return True
@@ -98,6 +98,12 @@ class TimeSteps:
             sites = self._program.sites[step.unit]
             self._entered[step.unit] = any(self.always_run(call.step) for call in sites)
         return self._entered[step.unit]
+
+
+def _first_exit(construct: Step) -> int:
+    """The position in a construct's body after which the rest may be skipped."""
+    exits = (s.index for s in construct.body if any(_skips(i, construct) for i in s.walk()))
+    return next(exits, len(construct.body))
 
 
 def _skips(step: Step, construct: Step) -> bool:

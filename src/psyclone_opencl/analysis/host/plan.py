@@ -288,6 +288,9 @@ def _at_call(need: Need, call: Call) -> Iterator[Need]:
     known = actual.type and rest and actual.type.component(rest[0].variable.name)
     if not (known if rest else is_field(actual.type)):
         yield replace(need, reference=lifted, obstacle=Obstacle.DYNAMIC_TYPE)
+    elif len({part.variable for part in lifted.parts}) < len(lifted.parts):
+        # Recursion along a linked list would make the designator grow without end.
+        yield replace(need, reference=lifted, obstacle=Obstacle.NOT_REWRITTEN)
     else:
         yield replace(need, reference=lifted)
 

@@ -5,7 +5,7 @@ program main
   use field_mod
   use case_support_mod
   use smooth_mod, only: smooth, assign
-  use edges_mod, only: wrap
+  use edges_mod, only: wrap, wrap_both
   implicit none
   type(grid_type), target :: grid
   type(r2d_field), target :: a, b, depth
@@ -40,6 +40,8 @@ program main
       end do
     case ('halos')
       call wrap(a)
+    case ('strips')
+      call wrap_both(a, b)
     case ('column')
       do j = 2, 28
         a%data(2,j) = 0.1_go_wp * j
