@@ -124,10 +124,10 @@ def queue():
     return cl.CommandQueue(cl.Context(devices[:1]))
 
 
-def launch(source, shape, *arrays, options=()):
+def launch(source, shape, *arrays):
     """Run the only kernel of `source` and update the arrays."""
     context = queue().context
-    flags = ["-cl-fp32-correctly-rounded-divide-sqrt", *options]
+    flags = ["-cl-fp32-correctly-rounded-divide-sqrt", "-w"]
     (kernel,) = cl.Program(context, source).build(flags, cache_dir=False).all_kernels()
     mode = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     buffers = [cl.Buffer(context, mode, hostbuf=array) for array in arrays]

@@ -10,6 +10,7 @@ import pytest
 import whole
 
 from psyclone_opencl.errors import Refusal
+from psyclone_opencl.frontend.fortran import problems
 
 KERNELS = direct.collection("programs.txt")
 EXTERNALS = """function limiter(r)
@@ -38,6 +39,22 @@ def test_module_data_and_calls_give_fortrans_bits(tmp_path):
     for done in (program.run(), program.run_under_oclgrind()):
         assert harness.results(done.stdout) == harness.results(wanted.stdout)
     assert "secrets_mod" in program.log  # The user is told of the copy.
+
+
+def test_kernels_near_the_limits_pass_through_the_whole_pipeline(tmp_path):
+    depth = problems.NESTING_DEPTH
+    terms = " &\n".join(f"- {n}.1_go_wp * a(i,j) + {n} / a(i+1,j)" for n in range(240))
+    horner = "0.5_go_wp + a(i-1,j) / 3 * ( &\n" * 120 + "1" + ")" * 120
+    kernels = {
+        "long": f"u(i,j) = {terms}",
+        "deep": "if (a(i,j) > -1) then\n" * depth + f"u(i,j) = {horner}" + "\nend if" * depth,
+        "wide": "real(go_wp) :: v(8000)\nv = a(i,j)\nv(i * j) = 1\nu(i,j) = sum(v)",
+    }
+    body = "".join(f"call invoke({name}(u, a))\ncall report('{name}', u)\n" for name in kernels)
+    files = whole.files(kernels, body, size=(300, 20))
+    wanted = harness.build(tmp_path / "fortran", files, backend="fortran").run()
+    found = harness.build(tmp_path / "opencl", files).run()
+    harness.assert_same_results(found.stdout, wanted.stdout)
 
 
 def test_a_scalar_argument_written_through_a_call_is_refused(tmp_path):

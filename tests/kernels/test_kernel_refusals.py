@@ -83,6 +83,7 @@ REFUSED = {
     "missing module": ("use lost_mod, only: g\n=> g !", "'lost_mod'"),
     "missing wildcard": ("use lost_mod\n=> g !", "'lost_mod'"),
     "missing wildcard that could hide": ("use lost_mod\n=> g !\n---\nreal :: g", "'lost_mod'"),
+    "unknown constant": ("use iso_fortran_env, only: iostat_end\n#> iostat_end !", "'iostat_end'"),
     "undeclared": ("implicit none\n=> g !", "'g' is not declared"),
     "wrong rank": ("=> a(i) !", "'a' has rank 2"),
     "wrong shape": ("real :: u(2), v(3)\nu = v !", "different shapes"),

@@ -7,6 +7,7 @@ import direct
 import pyopencl as cl
 import pytest
 
+from psyclone_opencl.errors import Refusal
 from psyclone_opencl.frontend.sources import Sources
 from psyclone_opencl.options import Options
 from psyclone_opencl.toolchain.generate import generate, load_config
@@ -17,16 +18,30 @@ ALGORITHMS = [
     for path in sorted(EXAMPLES.rglob("*.[fFxX]90"))
     if "call invoke" in path.read_text().lower()
 ]
+#: The manual says why no device can run these.
+HOST_ONLY = {"eg5/extract/test.X90": "scalar argument 'x'", "eg5/readonly/test.x90": "'loc'"}
+
+
+def generated(name, **options):
+    load_config(None)
+    path = EXAMPLES / name
+    return generate([path], Sources([path.parent]), Options(**options))
 
 
 def test_the_examples_are_installed():
     assert len(ALGORITHMS) >= 10
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("name", [name for name in ALGORITHMS if name not in HOST_ONLY])
 def test_example_generates_and_builds(name):
-    path = EXAMPLES / name
-    load_config(None)
-    files = generate([path], Sources([path.parent]), Options()).files
+    files = generated(name).files
     (source,) = (text for name, text in files.items() if name.endswith(".cl"))
     assert cl.Program(direct.queue().context, source).build(cache_dir=False).all_kernels()
+
+
+@pytest.mark.parametrize("name", HOST_ONLY)
+def test_example_that_only_the_host_can_run(name):
+    with pytest.raises(Refusal, match=HOST_ONLY[name]):
+        generated(name)
+    warnings = generated(name, on_unsupported="host").warnings
+    assert any("update_field" in item.cause for item in warnings)

@@ -15,8 +15,8 @@ _HELPERS = {
   return a * b + c;
 }""",
     "square": "($T x) { return x * x; }",
-    "iabs": "($T a) { return a < 0 ? -a : a; }",
-    "isign": "($T a, $T b) { return (a < 0) == (b < 0) ? a : -a; }",
+    "iabs": "($T a) { return abs(a); }",
+    "isign": "($T a, $T b) { return b < 0 ? -abs(a) : abs(a); }",
     "imodulo": """($T a, $T p) {
   const $T r = a % p;
   return r != 0 && (r ^ p) < 0 ? r + p : r;

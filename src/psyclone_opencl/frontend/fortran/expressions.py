@@ -72,6 +72,8 @@ def named(frame: Frame, node: Any) -> Value:
 def _implicit(frame: Frame, name: str) -> Symbol:
     """An undeclared variable belongs to the outermost scope that mentions it."""
     scopes = [item.scope for item in frame.chain()]
+    for use in (use for scope in scopes for use in scope.uses if name in use.renames):
+        raise Unsupported(f"'{name}' of the module '{use.module}' is not known")
     scope = next((scope for scope in reversed(scopes) if scope.mentions(name)), scopes[0])
     declarations.declared_type(frame, Symbol(name, scope))
     return scope.symbol(name)

@@ -117,8 +117,9 @@ class Value:
     @property
     def expr(self) -> Expr:
         """The value of a scalar of intrinsic type."""
-        if self.dims or not self.intrinsic:
-            raise Invalid("an array is used where a scalar is needed")
+        type = self.intrinsic
+        if self.dims:
+            raise Invalid(f"an array of {type_name(type)} is used where a scalar is needed")
         return self.at(())
 
     def element(self, index: Index) -> Value:

@@ -28,7 +28,7 @@ _REFUSED = """achar adjustr aimag associated c_loc c_f_pointer char
     extends_type_of get_command get_command_argument get_environment_variable iachar ichar index
     is_contiguous is_iostat_end is_iostat_eor len len_trim lge lgt lle llt move_alloc new_line
     null num_images random_seed repeat same_type_as scan selected_char_kind system_clock
-    this_image verify abort exit flush rand irand"""
+    this_image verify abort exit flush rand irand loc sizeof c_sizeof"""
 _REFUSED_NAMES = frozenset(_REFUSED.split())
 
 
