@@ -29,7 +29,7 @@ SEPARATE = {"PSYCLONE_OPENCL_ZERO_COPY": "0"}
 ZERO_COPY = {"PSYCLONE_OPENCL_ZERO_COPY": "1"}
 MEMORY_MODES = (SEPARATE, ZERO_COPY)
 PASSES_OFF = {"fuse": False, "specialise": False, "compact": False, "tune": False}
-_OCLGRIND = ("oclgrind", "--data-races", "--uninitialized", "--check-api")
+_OCLGRIND = ("oclgrind", "--data-races", "--check-api")
 _SECONDS = 600
 
 # What pytest's own options ask for; conftest.py fills these in.
@@ -63,11 +63,16 @@ class Program:
         variables = {**start.environment, **environment}
         return execute([*prefix, *start.command], self.folder, variables, check, stdin)
 
-    def run_under_oclgrind(self, *arguments, **environment):
-        """Run on Oclgrind's device; any race, bad access or uninitialised value fails."""
+    def run_under_oclgrind(self, *arguments, partial_writes=False, **environment):
+        """Run on Oclgrind's device; any race, bad access or uninitialised value fails.
+
+        When the host writes part of a buffer, Oclgrind forgets that the rest was initialised. So
+        that check is left out for a program with `partial_writes`.
+        """
         log = self.folder / "oclgrind.log"
         variables = {**SEPARATE, "PSYCLONE_OPENCL_CACHE": "off", **environment}
-        done = self.run(*arguments, prefix=[*_OCLGRIND, "--log", str(log)], **variables)
+        prefix = [*_OCLGRIND, "--log", log, *([] if partial_writes else ["--uninitialized"])]
+        done = self.run(*arguments, prefix=prefix, **variables)
         assert log.read_text() == "", log.read_text()[:4000]
         return done
 

@@ -13,6 +13,7 @@ WITHOUT_PASSES = [name for name in RUN if name.startswith("trap_")] + [
     "host_two_grids_one_invoke",
     "mpi_nine_point",
 ]
+PARTIAL_WRITES = {"host_partial_last_row", "host_partial_write"}
 
 
 def case_option(name, key, default):
@@ -50,7 +51,7 @@ def warnings_about_our_code(log):
 def test_case_gives_fortrans_answer(name, tmp_path):
     program = build_case(tmp_path, name)
     check_on_device(name, program)
-    check(name, program.run_under_oclgrind())
+    check(name, program.run_under_oclgrind(partial_writes=name in PARTIAL_WRITES))
     assert warnings_about_our_code(program.log) == []
 
 
