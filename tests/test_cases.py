@@ -13,7 +13,12 @@ WITHOUT_PASSES = [name for name in RUN if name.startswith("trap_")] + [
     "host_two_grids_one_invoke",
     "mpi_nine_point",
 ]
-PARTIAL_WRITES = {"host_partial_last_row", "host_partial_write"}
+PARTIAL_WRITES = {
+    "host_partial_last_row",
+    "host_partial_write",
+    "sync_direct_data",
+    "sync_invoke_in_other_file",
+}
 
 
 def case_option(name, key, default):
