@@ -111,6 +111,17 @@ def test_a_changed_kernel_or_configuration_generates_again(tmp_path):
     assert rebuild(tmp_path, "alg.f90", config=config)[0] != first
 
 
+def test_files_are_compiled_however_they_were_saved(tmp_path):
+    inner = "#if 1\n" + constant_module("inner", f"{'0 + ' * 80}10") + "#endif\n"
+    files = {
+        "main.X90": PRINT_OUTER.upper(),
+        "outer.f90": b"! caf\xe9\r\n" + NESTED["outer.f90"].replace("\n", "\r\n\t").encode(),
+        "inner.f90": inner.replace("\n", "\r\n").encode("utf-8-sig"),
+    }
+    harness.write(tmp_path, files)
+    assert rebuild(tmp_path, "main.X90")[0] == ["11"]
+
+
 def test_stale_module_files_are_never_used(tmp_path):
     harness.write(tmp_path, NESTED)
     rebuild(tmp_path)
