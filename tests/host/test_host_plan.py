@@ -117,6 +117,13 @@ def test_everything_moves_when_the_callers_are_unknown(tmp_path, files, reason):
     assert re.search(reason, warnings)
 
 
+def test_a_condition_that_runs_an_invoke_makes_later_data_stale(tmp_path):
+    inside = "p => a%get_data()\nif (stepped()) then\nprint *, p\nend if"
+    function = "contains\nlogical function stepped()\ncall step(a, b)\nend function\nend program"
+    text = main(inside=inside)["main.f90"].replace("end program", function)
+    assert plan(tmp_path, {"main.f90": text})[0] == FETCH_NEW
+
+
 def test_recursion_along_a_list_of_fields_ends(tmp_path):
     lists = """module list_mod
 use field_mod

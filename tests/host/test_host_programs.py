@@ -7,6 +7,10 @@ import harness
 import pytest
 from host_routes import PROGRAMS, SEARCH, build_by_generate, build_by_run, build_by_script
 
+from psyclone_opencl.frontend.sources import Sources
+from psyclone_opencl.options import Options
+from psyclone_opencl.toolchain.generate import generate
+
 CHECKED = "-fcheck=all -fopenmp"
 EXAMPLES = Path(sys.prefix, "share", "psyclone", "examples", "gocean")
 
@@ -23,6 +27,32 @@ def test_awkward_programs(tmp_path, reference, build):
     program = build(tmp_path, main, fflags=CHECKED)
     for memory in harness.MEMORY_MODES:
         harness.assert_same_results(program.run(**memory).stdout, expected)
+
+
+@pytest.mark.parametrize("name", ["statements", "objects"])
+def test_generation_is_repeatable(name):
+    main = PROGRAMS / name / "main.f90"
+    first, second = (generate([main], Sources([main.parent], SEARCH), Options()) for _ in range(2))
+    assert first.files == second.files
+    assert first.warnings == second.warnings
+
+
+def test_a_kernel_module_that_is_both_opened_and_given_hooks(tmp_path):
+    """Its host procedure touches a field, and its kernel reads a private variable."""
+    case = harness.CASES / "sync_direct_data"
+    host = "subroutine bump(f)\nuse field_mod\ntype(r2d_field) :: f\nf%data(7,5) = 2\none = 2\nend"
+    kernels = (
+        (case / "smooth_mod.f90")
+        .read_text()
+        .replace("implicit none", "implicit none\nreal(go_wp), private :: one = 1")
+        .replace("= from(i,j)", "= one * from(i,j)")
+        .replace("end module", f"{host} subroutine\nend module")
+    )
+    main = (case / "alg.f90").read_text().replace(", only: smooth, assign", "")
+    files = {"alg.f90": main.replace("  end do", "call bump(a)\nend do"), "smooth_mod.f90": kernels}
+    expected = harness.build(tmp_path / "fortran", files, backend="fortran").run().stdout
+    program = build_by_run(tmp_path / "opencl", files, [harness.SUPPORT])
+    harness.assert_same_results(program.run(**harness.SEPARATE).stdout, expected)
 
 
 @pytest.mark.parametrize("case", sorted(harness.CASES.glob("sync_*")), ids=lambda path: path.name)

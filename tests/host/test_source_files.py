@@ -14,7 +14,8 @@ from psyclone_opencl.backend.algorithm import standard_form
 from psyclone_opencl.errors import OptionError, Refusal
 from psyclone_opencl.frontend.sources import Sources
 from psyclone_opencl.frontend.statements import split
-from psyclone_opencl.toolchain.generate import load_config
+from psyclone_opencl.options import Options
+from psyclone_opencl.toolchain.generate import generate, load_config
 
 KERNEL = (harness.CASES / "smooth" / "smooth_mod.f90").read_text()
 MAIN = """\
@@ -155,6 +156,12 @@ def test_a_module_in_two_files_is_chosen_aloud(tmp_path):
     generation = generated(tmp_path, files, search=())
     assert [w.location.path for w in generation.warnings] == [str(tmp_path / "smooth_mod.f90")]
     assert tmp_path / "old.f90" not in generation.inputs
+
+
+def test_plain_fortran_warns_of_kernel_procedures_with_one_name():
+    main = harness.CASES / "host_same_procedure_name" / "alg.f90"
+    (warning,) = generate([main], Sources([main.parent]), Options(), backend="fortran").warnings
+    assert "DOES NOT RUN" in warning.cause
 
 
 def test_our_output_is_not_taken_for_source(tmp_path):

@@ -24,7 +24,7 @@ class _Text(CodeBlock):
 
     def __init__(self, text: str) -> None:
         super().__init__([], CodeBlock.Structure.STATEMENT)
-        self._lines = text.splitlines()
+        self._lines = text.rstrip().split("\n")
 
     def get_fortran_lines(self) -> list[str]:
         return self._lines

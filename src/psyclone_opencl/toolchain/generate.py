@@ -12,6 +12,7 @@ from psyclone_opencl.analysis.host.invokes import Invoke, invokes_of
 from psyclone_opencl.analysis.host.plan import HostPlan, plan_host
 from psyclone_opencl.analysis.host.report import Transfer
 from psyclone_opencl.analysis.host.scopes import Names
+from psyclone_opencl.analysis.host.search import used_files
 from psyclone_opencl.backend.algorithm import Rewrite, standard_form
 from psyclone_opencl.backend.algorithm_calls import PsyCall, boundaries_of, psy_name, write_calls
 from psyclone_opencl.backend.algorithm_hooks import write_hooks
@@ -22,7 +23,7 @@ from psyclone_opencl.frontend.sources import GENERATED, SourceFile, Sources
 from psyclone_opencl.options import Options
 from psyclone_opencl.toolchain.generate_config import load_config
 from psyclone_opencl.toolchain.generate_metadata import Metadata
-from psyclone_opencl.toolchain.generate_psy import build_psy, separate_namesakes
+from psyclone_opencl.toolchain.generate_psy import build_psy, namesake_warnings
 from psyclone_opencl.transformations.translation import Translation, translate
 
 __all__ = ["Generation", "generate", "load_config"]
@@ -94,13 +95,12 @@ def generate(
             plan = _plan(names, [call.invoke for layer in layers for call in layer.calls], program)
         translations = _for_each(layers, lambda a: _translate(a, plan, sources, options, verify))
         result.translations = {a.file.path: t for a, t in zip(layers, translations, strict=True)}
+        warnings = [warning for translation in translations for warning in translation.warnings]
     else:
-        for layer in layers:
-            separate_namesakes(layer.psy)
-    _add_files(result, layers, plan, [sources.file(path) for path in program])
+        warnings = [w for layer in layers for w in namesake_warnings(layer.psy, layer.calls)]
+    _add_files(result, names, layers, plan)
     read = [*names.preferred, *plan.files, *sources.read]
     result.inputs = list(dict.fromkeys(p for file in read for p in (file.path, *file.includes)))
-    warnings = (w for translation in result.translations.values() for w in translation.warnings)
     result.warnings = list(dict.fromkeys([*sources.warnings, *warnings, *plan.warnings]))
     result.transfers = plan.transfers
     return result
@@ -136,9 +136,7 @@ def _translate(
     return translate(schedules, options, sources, boundaries_of(layer.calls, plan), verify)
 
 
-def _add_files(
-    result: Generation, layers: list[_Algorithm], plan: HostPlan, program: list[SourceFile]
-) -> None:
+def _add_files(result: Generation, names: Names, layers: list[_Algorithm], plan: HostPlan) -> None:
     rewritten: dict[Path, tuple[str, str]] = {}
     for layer in layers:
         path = layer.file.path
@@ -150,17 +148,29 @@ def _add_files(
             result.add(path.stem, ".cl", translation.kernel_source)
         result.add(path.stem, "_psy.f90", str(layer.psy.gen))
         rewritten[path] = "_alg.f90", rewrite.text()
-    edited = [file for file in program if file.path not in rewritten and plan.changes(file)]
+    edited = [file for file in names.preferred if not file.has_invoke and plan.changes(file)]
+    provider = _provider(result, names, layers, edited) if edited else ""
     for file in edited:
         rewrite = Rewrite(file)
-        write_hooks(rewrite, plan, _HOST_TAG)
+        write_hooks(rewrite, plan, provider)
         rewritten[file.path] = "_host.f90", rewrite.text()
-    if edited:
-        result.add(_HOST_TAG, ".f90", standalone_support(_HOST_TAG))
     for translation in result.translations.values():
         _add_opened(rewritten, translation.module_copies)
     for path, (ending, text) in rewritten.items():
         result.replaces[path] = result.add(path.stem, ending, text)
+
+
+def _provider(
+    result: Generation, names: Names, layers: list[_Algorithm], edited: list[SourceFile]
+) -> str:
+    """Files without invokes use a PSy file's hooks, unless a PSy file may need them in turn."""
+    invokes = [call.invoke for layer in layers for call in layer.calls]
+    types = (invoke.kernel_type(kernel.name) for invoke in invokes for kernel in invoke.kernels)
+    needed = used_files(names, [each.scope.file for each in types if each and each.scope])
+    if set(needed).isdisjoint(edited):
+        return layers[0].psy.name
+    result.add(_HOST_TAG, ".f90", standalone_support(_HOST_TAG))
+    return _HOST_TAG
 
 
 def _add_opened(rewritten: dict[Path, tuple[str, str]], copies: dict[Path, str]) -> None:

@@ -5,8 +5,6 @@ from typing import Any
 from psyclone.errors import PSycloneError
 from psyclone.parse.algorithm import AlgFileInfo, Arg, InvokeCall, KernelCall
 from psyclone.psyGen import PSyFactory
-from psyclone.psyir.nodes import Reference
-from psyclone.psyir.symbols import ImportInterface, RoutineSymbol
 
 from psyclone_opencl.analysis.host.invokes import Invoke, KernelUse
 from psyclone_opencl.analysis.host.references import links
@@ -19,6 +17,7 @@ from psyclone_opencl.backend.algorithm_calls import (
     shortened,
 )
 from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.frontend.kernels import namesake_warning
 from psyclone_opencl.toolchain.generate_metadata import Metadata
 
 #: Fortran allows 63 characters; PSyclone adds prefixes and suffixes.
@@ -133,19 +132,11 @@ def _check_count(invoke: Invoke, use: KernelUse, kernel_type: Any) -> None:
         raise invoke.refuse(cause, "pass its fields and scalars, and no grid properties")
 
 
-def separate_namesakes(psy: Any) -> None:
-    """PSyclone would call the first of two modules' procedures of one name for both kernels."""
-    table = psy.container.symbol_table
-    for invoke in psy.invokes.invoke_list:
-        for kernel in invoke.schedule.coded_kernels():
-            interface = kernel.routine.symbol.interface
-            if kernel.routine.symbol.is_import and (
-                interface.container_symbol.name != kernel.module_name
-            ):
-                renamed = ImportInterface(table.lookup(kernel.module_name), orig_name=kernel.name)
-                tag = f"{kernel.module_name}:{kernel.name}"
-                kernel.routine = Reference(
-                    table.find_or_create_tag(
-                        tag, root_name=kernel.name, symbol_type=RoutineSymbol, interface=renamed
-                    )
-                )
+def namesake_warnings(psy: Any, calls: list[PsyCall]) -> list[Diagnostic]:
+    """PSyclone calls the first of two modules' procedures of one name for both kernels."""
+    found = (
+        namesake_warning(kernel, call.invoke.step.location)
+        for call, invoke in zip(calls, psy.invokes.invoke_list, strict=True)
+        for kernel in invoke.schedule.coded_kernels()
+    )
+    return [warning for warning in found if warning]

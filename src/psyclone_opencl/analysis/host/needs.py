@@ -186,7 +186,7 @@ class Needs:
             return self._all_associations(variable, unit)
         local = self._is_local(variable, unit)
         found: list[tuple[Step, Any]] = []
-        for earlier, certain in _backwards(step):
+        for earlier, certain in _backwards(step, self._launches):
             inside = set(earlier.walk())
             calls = any(
                 self._program.facts[s].calls or self._program.facts[s].unseen for s in inside
@@ -213,8 +213,9 @@ class Needs:
 
     def associations(self, pointer: Variable) -> Iterator[tuple[Step, Reference]]:
         """Each statement that may give a pointer its target, with that target's field."""
-        for origin in self._aliases.origins(pointer):
-            for step, target in self._associations.get(origin, ()):
+        origins = self._aliases.origins(pointer)
+        for variable, associations in list(self._associations.items()):
+            for step, target in associations if variable in origins else ():
                 if target and (field := self._aliases.unaliased(target).field):
                     yield step, field
 
@@ -224,7 +225,7 @@ def _is_array(use: Use) -> bool:
     return use.passed and (not use.dummies or any(dummy.rank for dummy in use.dummies))
 
 
-def _backwards(step: Step) -> Iterator[tuple[Step, bool]]:
+def _backwards(step: Step, launches: Event) -> Iterator[tuple[Step, bool]]:
     """What may run before a step, the latest first, and whether it must have."""
     if step.is_while:
         yield step, False
@@ -233,6 +234,6 @@ def _backwards(step: Step) -> Iterator[tuple[Step, bool]]:
             if earlier.is_clause:
                 break
             yield earlier, True
-        if outer.is_loop:
+        if outer.is_loop or launches.in_conditions(outer):
             yield outer, False
         step = outer

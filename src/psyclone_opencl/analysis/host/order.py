@@ -34,6 +34,10 @@ class Event:
     def within(self, step: Step) -> bool:
         return step in self._within
 
+    def in_conditions(self, construct: Step) -> bool:
+        """In the statement that opens a construct, or in one that starts another branch."""
+        return self.at(construct) or any(self.at(s) for s in construct.body if s.is_clause)
+
     def in_unit(self, unit: Scope) -> bool:
         return self.within(body_of(unit))
 

@@ -59,13 +59,8 @@ class Placement:
         facts = self._program.facts[step]
         need = self._over(need, facts.indices, step)
         while not self._can_stand(need, step):
-            outer = enclosing_region(step) if step.parent else None
-            if outer in (None, step) or step.is_clause or step.sort == "Declaration":
-                outer = step.parent
-            opening = step.is_clause or step.sort == "Declaration"
+            outer = self._way_out(need, step)
             if outer is None or outer.parent is None or need.action is Action.RELEASE:
-                return None
-            if not opening and self._crosses(need, step, outer):
                 return None
             need, step = self._widened(need, step), outer
         if step.is_while and not self._is_steady(need, step):
@@ -79,12 +74,17 @@ class Placement:
             return False
         return need.reference is None or self._is_nameable(need.reference, step, need.origin)
 
-    def _crosses(self, need: Need, step: Step, outer: Step) -> bool:
-        """Whether something between `outer` and `step` would undo a hook."""
+    def _way_out(self, need: Need, step: Step) -> Step | None:
+        """The next place further out, unless something on the way would undo a hook there."""
+        parent = step.parent
+        if parent is None or step.is_clause or step.sort == "Declaration":
+            return None if parent and self._launches.in_conditions(parent) else parent
+        region = enclosing_region(step)
+        outer = region if region and region is not step else parent
         between = [outer] if outer in step.outwards() else _siblings(outer, step)
         movable = need.reference is not None and need.reference.has("pointer", "allocatable")
         events = [self._launches, self._rebinds] if movable else [self._launches]
-        return any(event.within(other) for event in events for other in between)
+        return None if any(event.within(s) for event in events for s in between) else outer
 
     def _widened(self, need: Need, step: Step) -> Need:
         """What to ask for further out, where subscripts and associate names have no meaning."""

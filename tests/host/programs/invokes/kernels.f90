@@ -1,4 +1,4 @@
-! Two kernel modules in one file, named after neither, whose procedures share a name.
+! Two kernel modules in one file, named after neither.
 module first_kernels
   use kind_params_mod
   use kernel_mod
@@ -37,15 +37,15 @@ module second_kernels
     integer :: iterates_over = GO_INTERNAL_PTS
     integer :: index_offset = GO_OFFSET_ANY
   contains
-    procedure, nopass :: code => work
+    procedure, nopass :: code => add_code
   end type add
 contains
-  subroutine work(i, j, field, other)
+  subroutine add_code(i, j, field, other)
     integer, intent(in) :: i, j
     real(go_wp), intent(inout) :: field(:,:)
     real(go_wp), intent(in) :: other(:,:)
     field(i,j) = field(i,j) + other(i,j)
-  end subroutine work
+  end subroutine add_code
 end module second_kernels
 
 module all_kernels
