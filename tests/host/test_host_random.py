@@ -7,6 +7,7 @@ import harness
 import pytest
 from host_routes import SEARCH, build_by_generate, build_by_run
 
+#: Set HOST_SEEDS for a longer search.
 SEEDS = range(int(os.environ.get("HOST_SEEDS", "1")))
 SCENARIOS = 8
 USES = "use kind_params_mod\nuse field_mod\nuse case_support_mod\nuse state_mod\n"
