@@ -38,7 +38,7 @@ def test_module_data_and_calls_give_fortrans_bits(tmp_path):
     assert len(harness.results(wanted.stdout)) == 2 * len(KERNELS)
     for done in (program.run(), program.run_under_oclgrind()):
         assert harness.results(done.stdout) == harness.results(wanted.stdout)
-    assert "secrets_mod" in program.log  # The user is told of the copy.
+    assert "modules_opened.f90" in program.log  # The user is told of the copy.
 
 
 def test_kernels_near_the_limits_pass_through_the_whole_pipeline(tmp_path):
