@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from psyclone_opencl.analysis.footprints import Footprint, footprint_of
 from psyclone_opencl.analysis.guards import boundary_guard
 from psyclone_opencl.errors import Diagnostic, Refusal
-from psyclone_opencl.frontend.kernels import Kernels, procedure_name
+from psyclone_opencl.frontend.kernels import Kernels, namesake_warning, procedure_name
 from psyclone_opencl.frontend.schedule import Actual, Site
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.plan import Argument, Field, Grid, HostCall, KernelCall, Scalar
@@ -36,7 +36,7 @@ class Binder:
         """`scope` names the invoke, uniquely in a program."""
         declared = _host_call(site, set())
         try:
-            kernel = self._kernels.of(site.kern)
+            kernel, notes = self._kernel(site)
         except Refusal as refusal:
             return Bound(declared, problems=list(refusal.diagnostics))
         if mismatches := list(_mismatches(kernel, site, self._kernels.reader.wp)):
@@ -55,8 +55,21 @@ class Binder:
             site.queue, site.local_size, guard,
         )  # fmt: skip
         problems = [*kernel.problems, *_bad_writes(call, footprint, actuals), *_races(call)]
-        warnings = [*kernel.warnings, *_assumptions(call), *_understated(call, footprint, actuals)]
+        warnings = [
+            *notes,
+            *kernel.warnings,
+            *_assumptions(call),
+            *_understated(call, footprint, actuals),
+        ]
         return Bound(fortran, call, problems, warnings)
+
+    def _kernel(self, site: Site) -> tuple[ir.Kernel, list[Diagnostic]]:
+        """Where PSyclone mixes up two procedures, follow it if its code would compile."""
+        declared, run = self._kernels.declared(site.kern), self._kernels.of(site.kern)
+        warning = namesake_warning(site.kern, declared.location)
+        if warning is None or any(_mismatches(run, site, self._kernels.reader.wp)):
+            return declared, []
+        return run, [warning]
 
     def _analyse(
         self, kernel: ir.Kernel, actuals: dict[str, Actual]

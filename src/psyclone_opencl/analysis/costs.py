@@ -15,7 +15,7 @@ _CHEAP = frozenset(
 def bytes_a_point(calls: Sequence[KernelCall], wp: ir.Type, grids: bool = True) -> int:
     """Each array is read once, unless the launch has just written it, and written once.
 
-    Without `grids`, real grid arrays are taken to be uniform, and so free.
+    Without `grids`, real grid arrays are taken to be uniform, and so free. A mask is bytes.
     """
     read: set[Array] = set()
     written: set[Array] = set()
@@ -23,7 +23,7 @@ def bytes_a_point(calls: Sequence[KernelCall], wp: ir.Type, grids: bool = True) 
         read |= {x for x, access in call.accesses.items() if access.read and x not in written}
         written |= {x for x, access in call.accesses.items() if access.written}
     return sum(
-        (array.type.bytes if grids or array.type.is_integer else 0)
+        (1 if array.type.is_integer else array.type.bytes * grids)
         if isinstance(array, Grid)
         else wp.bytes
         for array in (*read, *written)

@@ -1,10 +1,11 @@
-"""Finds costly expressions that are the same at every point, such as a tide's sine of the time."""
+"""Finds expressions that are the same at every point: functions of scalars, and divisors."""
 
 from collections import Counter
 
 from psyclone_opencl.analysis.costs import is_costly
 from psyclone_opencl.analysis.footprints import changed_by
 from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.ir.plan import Grid, KernelCall, Near
 from psyclone_opencl.ir.walk import children, rewrite, walk
 
 #: Bounds what substituting one local variable into the next can grow to.
@@ -26,6 +27,29 @@ def invariants(kernel: ir.Kernel) -> dict[ir.Node, ir.Expr]:
         else:
             pending += children(node)
     return dict(reversed(found.items()))
+
+
+def steady_divisors(call: KernelCall) -> dict[ir.Node, set[str]]:
+    """Double-precision divisors that are constants once these scalars and grid arrays are."""
+    values = _constant_variables(call.kernel)
+    grids = {name for name, argument in call.arguments.items() if isinstance(argument, Grid)}
+
+    def as_variable(node: ir.Node) -> ir.Node:
+        is_grid = isinstance(node, Near) and node.array in grids
+        return ir.Var(node.array, node.type) if isinstance(node, Near) and is_grid else node
+
+    values |= {name: ir.Var(name, ir.Type.F64) for name in grids}
+    found: dict[ir.Node, set[str]] = {}
+    for node in walk(call.kernel.body):
+        match node:
+            case ir.Binary("/", _, divisor, ir.Type.F64):
+                value = _value(rewrite(divisor, as_variable), values)
+                parts = list(walk(value or ()))
+                inputs = [part for part in parts if isinstance(part, ir.Var)]
+                plain = all(x.type in (ir.Type.F64, ir.Type.I32) for x in inputs)
+                if value and plain and not any(map(is_costly, parts)):
+                    found[divisor] = {x.name for x in inputs}
+    return found
 
 
 def _constant_variables(kernel: ir.Kernel) -> dict[str, ir.Expr]:

@@ -45,6 +45,7 @@ class Launches:
         self.definitions.append(
             f"call ocl_define({variable}, source, '{name}_kernel', {number}, "
             f"{quoted(label_of(launch))}, queue={first.queue}, local_size={first.local_size}, "
+            f"optimised={logical(launch.optimised)}, "
             f"specialised={logical(launch.specialised)}, compact={logical(launch.compact)})"
         )
         return variable, set_args_call(f"{name}_set_args", variable, signature)

@@ -69,7 +69,9 @@ class PointCode:
         loads = [line for parameter in held for line in self._loads(parameter)]
         pins = [line for parameter in held for line in self._pins(parameter)]
         calls = [
-            line for call in self._launch.calls for line in self._call(call, self._hoisted(call))
+            line
+            for call in self._launch.calls
+            for line in self._call(call, self._with_constants(call))
         ]
         stores = [
             f"if ({x.stem}_changed) {x.name}[PSY_AT(i, j, nx)] = {_held_name(x, 0, 0)};"
@@ -78,7 +80,7 @@ class PointCode:
         ]
         return [*loads, *pins, *calls, *stores]
 
-    def _hoisted(self, call: KernelCall) -> ir.Body:
+    def _with_constants(self, call: KernelCall) -> ir.Body:
         found = invariants(call.kernel) if self._launch.optimised else {}
         names = {}
         for node, value in found.items():
@@ -86,12 +88,25 @@ class PointCode:
             lowered = _Lowering(self._signature, call, {}).expression(value)
             self.invariants[names[node]] = value.type, self._printer.expr(lowered)
 
+        divisors = self._signature.divisors[call]
+
         def change(node: ir.Node) -> ir.Node:
+            if isinstance(node, ir.Binary) and node.op == "/" and node.right in divisors:
+                is_constant = self._all_built_in(call, divisors[node.right])
+                return ir.Builtin("psy_divide", (is_constant, node.left, node.right), node.type)
             if isinstance(node, ir.Builtin) and node in names:
                 return ir.Builtin("PSY_ONCE", (ir.Var(names[node], node.type), node), node.type)
             return node
 
-        return rewrite(call.kernel.body, change) if found else call.kernel.body
+        return rewrite(call.kernel.body, change) if found or divisors else call.kernel.body
+
+    def _all_built_in(self, call: KernelCall, names: set[str]) -> ir.Expr:
+        parameters = [self._signature.of(call, name) for name in sorted(names)]
+        tests = [
+            f"PSY_UNIFORM({x.name})" if isinstance(x.argument, Grid) else f"{x.name}_steady"
+            for x in parameters
+        ]
+        return ir.Var(" && ".join(tests) or "true", Type.BOOL)
 
     def guard_lines(self) -> list[str]:
         """The body of a function that says whether any call might write at this point."""
@@ -144,7 +159,7 @@ class PointCode:
         lowered = _Lowering(self._signature, call, held).body(body)
         box = self._signature.boxes[call.box]
         return [
-            f"if (inside || PSY_IN({box}, i, j)) {{ /* {call.name} */",
+            f"if (PSY_RUNS({box})) {{ /* {call.name} */",
             *indented(self._printer.declare(x for x in call.kernel.locals if x.name in used)),
             *indented(self._printer.body(lowered)),
             "}",

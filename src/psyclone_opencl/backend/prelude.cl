@@ -32,12 +32,18 @@ typedef long psy_offset;
 
 #define PSY_AT(i, j, pitch) (((psy_offset)(j) - 1) * (pitch) + ((i) - 1))
 #define PSY_IN(box, i, j) ((i) >= box##_i1 && (i) <= box##_i2 && (j) >= box##_j1 && (j) <= box##_j2)
-/* A grid array is stored without the axes that it is constant along. */
+/* A call whose box is all `inside` drops out of the code for the rim, once the bounds are fixed. */
+#define PSY_HAS_RIM(box) !(PSY_IN(inside, box##_i1, box##_j1) && PSY_IN(inside, box##_i2, box##_j2))
+#define PSY_RUNS(box) (inside || (box##_rim && PSY_IN(box, i, j)))
+/* A grid array is stored without the axes that it is constant along. If it is uniform, `value`
+ * is its value; otherwise a `value` of 1 says that it is a mask stored in bytes. */
+#define PSY_UNIFORM(g) ((g##_stride_i | g##_stride_j) == 0)
+#define PSY_STRIDED(g, i, j) (((psy_offset)(j) - 1) * g##_stride_j + ((i) - 1) * g##_stride_i)
 #ifdef PSY_FULL_GRIDS
 #define PSY_GRID(g, i, j) g[PSY_AT(i, j, g##_stride_j)]
 #else
-#define PSY_GRID(g, i, j) ((g##_stride_i | g##_stride_j) == 0 ? g##_value \
-  : g[((psy_offset)(j) - 1) * g##_stride_j + ((i) - 1) * g##_stride_i])
+#define PSY_GRID(g, i, j) (PSY_UNIFORM(g) ? g##_value \
+  : g##_value != 0 ? ((__global const char *)g)[PSY_STRIDED(g, i, j)] : g[PSY_STRIDED(g, i, j)])
 #endif
 
 /* Optimised kernels load their inputs first. Where the point is `inside`, every call runs and
@@ -65,15 +71,20 @@ typedef long psy_offset;
   const int place = atomic_inc(points); \
   if (place < point_count) { points[2 * place + 2] = i; points[2 * place + 3] = j; } }
 
-/* PSY_SWEEP does PSY_POINT(inside) at this work-item's points (i, j) of the window. */
+#define PSY_NORTHWARDS get_global_id(1)
+#define PSY_SOUTHWARDS get_global_size(1) - 1 - get_global_id(1)
+/* PSY_SWEEP does PSY_POINT(inside) at this work-item's points (i, j) of the window. A row of
+ * work-items starts up to 15 points early, so that it reads whole lines of memory. */
 #if defined(PSY_LIST)
-#define PSY_SWEEP if (get_global_id(0) < point_count) { \
+#define PSY_SWEEP(pitch, row) if (get_global_id(0) < point_count) { \
   const int i = points[2 * get_global_id(0) + 2], j = points[2 * get_global_id(0) + 3]; \
   PSY_POINT(false); }
+#undef PSY_HAS_RIM
+#define PSY_HAS_RIM(box) true
 #elif defined(PSY_WHOLE_ROWS)
-#define PSY_SWEEP { \
+#define PSY_SWEEP(pitch, row) { \
   const int band = (window_j2 - window_j1) / (int)get_global_size(1) + 1; \
-  const int first = window_j1 + band * (int)get_global_id(1), last = min(first + band - 1, window_j2); \
+  const int first = window_j1 + band * (int)(row), last = min(first + band - 1, window_j2); \
   for (int j = first; j <= last; ++j) { \
     int from = max(window_i1, inside_i1), to = min(window_i2, inside_i2); \
     if (j < inside_j1 || j > inside_j2 || from > to) { from = window_i2 + 1; to = window_i2; } \
@@ -83,12 +94,13 @@ typedef long psy_offset;
       const int i = window_i1 + k < from ? window_i1 + k : window_i1 + k + (to - from + 1); \
       PSY_POINT(false); } } }
 #else
-#define PSY_SWEEP { \
-  const int i = (window_i1 - 1) / 16 * 16 + 1 + (int)get_global_id(0); \
-  const int first = window_j1 + PSY_ROWS * (int)get_global_id(1), last = first + PSY_ROWS - 1; \
+#define PSY_SWEEP(pitch, row) { \
+  const int first = window_j1 + PSY_ROWS * (int)(row), last = first + PSY_ROWS - 1; \
+  const int i = window_i1 - (int)(PSY_AT(window_i1, first, pitch) & 15) + (int)get_global_id(0); \
   if (i >= window_i1 && i <= window_i2 && first <= window_j2) { \
     if (PSY_IN(inside, i, first) && last <= inside_j2 && last <= window_j2) { \
       _Pragma("unroll") for (int k = 0; k < PSY_ROWS; ++k) { const int j = first + k; PSY_POINT(true); } \
     } else { \
-      _Pragma("unroll 1") for (int j = first; j <= min(last, window_j2); ++j) PSY_POINT(false); } } }
+      _Pragma("unroll 1") for (int j = first; j <= min(last, window_j2); ++j) { \
+        if (PSY_ROWS > 1 && PSY_IN(inside, i, j)) { PSY_POINT(true); } else { PSY_POINT(false); } } } } }
 #endif

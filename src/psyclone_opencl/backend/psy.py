@@ -74,7 +74,8 @@ def _specification(
     plan: ModulePlan, parts: dict[str, str], launches: Launches, file: KernelFile
 ) -> list[str]:
     lines = [
-        "use, intrinsic :: iso_c_binding, only: c_float, c_double, c_int8_t, c_int16_t, c_int32_t, c_int64_t",
+        "use, intrinsic :: iso_c_binding, only: c_float, c_double",
+        "use, intrinsic :: iso_c_binding, only: c_int8_t, c_int16_t, c_int32_t, c_int64_t",
         "use field_mod, only: r2d_field",
         *(
             f"use {support_name(plan.name, part)}{f', only: {names}' if names else ''}"

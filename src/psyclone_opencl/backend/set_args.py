@@ -36,7 +36,11 @@ def set_args_routine(routine: str, signature: Signature) -> list[str]:
     variables = dict.fromkeys(_origin(item) for _, item in imports)
     local = {key: f"imported{number}" for number, key in enumerate(variables, 1)}
     count = len(fields) + 2 * len(signature.sized) + 4 * (len(signature.grids) + len(boxes))
-    count += len(signature.scalars) + len(imports)
+    count += len(signature.scalars) + len(imports) + 2 * len(signature.steady)
+
+    def setter(name: str) -> str:
+        return "ocl_set_steady" if name in signature.steady else "ocl_set_scalar"
+
     lines = [
         *(
             f"use {module}, only: {name} => {variable}"
@@ -51,8 +55,8 @@ def set_args_routine(routine: str, signature: Signature) -> list[str]:
         *(f"call ocl_set_extents(launch, {x.name})" for x in signature.sized),
         *(_grid(x.argument, signature) for x in signature.grids if isinstance(x.argument, Grid)),
         *(f"call ocl_set_box(launch, {box})" for box in boxes),
-        *(f"call ocl_set_scalar(launch, {x.name})" for x in signature.scalars),
-        *(line for _, item in imports for line in _import(item, local[_origin(item)])),
+        *(f"call {setter(x.name)}(launch, {x.name})" for x in signature.scalars),
+        *(y for name, x in imports for y in _import(x, local[_origin(x)], setter(name))),
     ]
     dummies = ["launch", *fields, *boxes, *(x.name for x in signature.scalars)]
     return block(f"subroutine {routine}({', '.join(dummies)})", lines, f"end subroutine {routine}")
@@ -81,7 +85,7 @@ def _grid(grid: Grid, signature: Signature) -> str:
     return f"call {routine}(launch, {array}, {array}_device, {quoted(grid.name)})"
 
 
-def _import(item: Import, name: str) -> Iterator[str]:
+def _import(item: Import, name: str, setter: str) -> Iterator[str]:
     value, label = item.value.replace("{}", name), quoted(item.value.replace("{}", item.variable))
     if item.is_array:
         values = _converted(value, item.type) if item.type is Type.BOOL else value
@@ -89,9 +93,9 @@ def _import(item: Import, name: str) -> Iterator[str]:
         lines = [f"call ocl_set_table(launch, {values}, {size}, {label})"]
         absent = f"call ocl_no_table(launch, {label})"
     else:
-        lines = [f"call ocl_set_scalar(launch, {_converted(value, item.type)})"]
+        lines = [f"call {setter}(launch, {_converted(value, item.type)})"]
         zero = _converted("0", Type.I32 if item.type is Type.BOOL else item.type)
-        absent = f"call ocl_set_scalar(launch, {zero})"
+        absent = f"call {setter}(launch, {zero})"
     for condition in reversed(item.defined.split(" .and. ") if item.defined else []):
         head = f"if ({condition.replace('{}', name)}) then"
         lines = [head, *indent(lines), *block("else", [absent], "end if")]

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from psyclone_opencl.analysis.invariants import steady_divisors
 from psyclone_opencl.ir.kernel import Import, Type
 from psyclone_opencl.ir.plan import Access, Argument, Box, Field, Grid, KernelCall, Launch, Scalar
 
@@ -30,7 +31,7 @@ class Parameter:
 
     stem: str
     argument: Argument
-    access: Access = Access()
+    access: Access
 
     @property
     def name(self) -> str:
@@ -61,6 +62,16 @@ class Signature:
                 if launch.optimised and isinstance(argument, Field | Grid):
                     name, access = argument.name, launch.accesses.get(argument, Access())
                 self._parameters[key] = Parameter(names.new(name), argument, access)
+        #: For each call: the divisors that may be constants, and the names that they depend on.
+        self.divisors = {x: steady_divisors(x) if launch.reciprocals else {} for x in launch.calls}
+        #: The names of the scalars that are built in for as long as they keep their value.
+        self.steady = {
+            self.of(call, name).name
+            for call, divisors in self.divisors.items()
+            for inputs in divisors.values()
+            for name in inputs
+            if not isinstance(call.arguments[name], Grid)
+        }
 
     def _key(self, call: KernelCall, name: str) -> object:
         argument = call.arguments[name]

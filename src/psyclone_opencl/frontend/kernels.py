@@ -4,11 +4,12 @@ import copy
 from pathlib import Path
 from typing import Any
 
+from psyclone.gocean1p0 import GOKern
 from psyclone.psyGen import InvokeSchedule
 from psyclone.psyir.backend.fortran import FortranWriter
 from psyclone.psyir.nodes import Container, Routine
 
-from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.errors import Diagnostic, Location, Refusal
 from psyclone_opencl.frontend.fortran import KernelReader
 from psyclone_opencl.frontend.sources import SourceFile, Sources
 from psyclone_opencl.ir.kernel import Kernel
@@ -28,6 +29,29 @@ def kernel_path(kern: Any) -> Path | None:
     return path if path.suffix and path.is_file() else None
 
 
+def _shadowing(kern: Any) -> Any:
+    """The call whose procedure PSyclone runs for this one, if two modules have one of that name."""
+    symbol = kern.routine.symbol
+    if not symbol.is_import or symbol.interface.container_symbol.name == kern.module_name:
+        return None
+    module = symbol.interface.container_symbol.name
+    calls = kern.ancestor(Container).walk(GOKern)
+    return next((x for x in calls if (x.module_name, x.name) == (module, kern.name)), None)
+
+
+def namesake_warning(kern: Any, location: Location | None = None) -> Diagnostic | None:
+    """That the call will not run the procedure that its metadata names."""
+    first = _shadowing(kern)
+    if first is None:
+        return None
+    cause = (
+        f"modules '{first.module_name}' and '{kern.module_name}' both have a kernel procedure "
+        f"'{kern.name}'. PSyclone calls the one in '{first.module_name}' for both, and so does "
+        f"this code: THE ONE IN '{kern.module_name}' DOES NOT RUN"
+    )
+    return Diagnostic(location, cause, "give the two procedures different names")
+
+
 class Kernels:
     """Translates each kernel once."""
 
@@ -37,6 +61,10 @@ class Kernels:
         self._read: dict[tuple[Any, ...], Kernel] = {}
 
     def of(self, kern: Any) -> Kernel:
+        """The kernel that plain PSyclone's code would run for this call."""
+        return self.declared(_shadowing(kern) or kern)
+
+    def declared(self, kern: Any) -> Kernel:
         routine = kern._schedules[0] if kern._schedules else None
         key = (kern.module_name.lower(), procedure_name(kern), id(routine))
         if key not in self._read:

@@ -188,8 +188,12 @@ class Launch:
     optimised: bool = False
     #: Has its geometry built in at run time.
     specialised: bool = False
+    #: Divides by what is built in with a multiplication and a correction.
+    reciprocals: bool = False
     #: Runs over a list of points where they are few.
     compact: bool = False
+    #: Takes the rows from north to south.
+    southwards: bool = False
     #: Its interior points run while these halos are in flight.
     during: Exchange | None = None
     #: Why it is not part of the launch before.
@@ -215,7 +219,7 @@ class InvokePlan:
     general: tuple[Step, ...]
     #: Taken when the fields are on one grid and the written ones are distinct.
     optimised: tuple[Step, ...] = ()
-    boundary: Boundary = Boundary()
+    boundary: Boundary = field(default_factory=Boundary)
     end_barrier: bool = False
     #: Why the invoke is wrong on more than one rank.
     one_rank_only: str = ""

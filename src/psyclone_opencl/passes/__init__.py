@@ -6,7 +6,13 @@ from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.plan import InvokePlan, Launch
 from psyclone_opencl.options import Options
 from psyclone_opencl.passes.fuse import fuse
-from psyclone_opencl.passes.marks import compact, drop_clean_exchanges, overlap, specialise
+from psyclone_opencl.passes.marks import (
+    alternate,
+    compact,
+    drop_clean_exchanges,
+    overlap,
+    specialise,
+)
 
 
 def optimise(plan: InvokePlan, options: Options, wp: Type) -> InvokePlan:
@@ -22,8 +28,10 @@ def optimise(plan: InvokePlan, options: Options, wp: Type) -> InvokePlan:
         )
     if options.compact:
         steps = compact(steps)
+    if options.fuse:
+        steps = alternate(steps)
     if options.specialise:
-        steps = specialise(steps)
+        steps = specialise(steps, options.fp_mode == "strict")
     if options.overlap:
         steps, general = overlap(steps), overlap(general)
     wanted = (options.fuse or options.compact or options.specialise) and any(plan.calls())

@@ -1,15 +1,21 @@
 """The passes that look at one or two steps at a time."""
 
 from dataclasses import replace
+from itertools import cycle
 
 from psyclone_opencl.ir.plan import Array, Exchange, HostCall, Launch, Step
 
 Steps = tuple[Step, ...]
 
 
-def specialise(steps: Steps) -> Steps:
-    """Have extents, bounds and regular grid arrays built into the kernels at run time."""
-    return tuple(replace(x, specialised=True) if isinstance(x, Launch) else x for x in steps)
+def specialise(steps: Steps, strict: bool) -> Steps:
+    """Have extents, bounds, regular grid arrays and divisors built in at run time."""
+    return tuple(
+        replace(step, specialised=True, reciprocals=not strict and not step.compact)
+        if isinstance(step, Launch)
+        else step
+        for step in steps
+    )
 
 
 def compact(steps: Steps) -> Steps:
@@ -17,6 +23,17 @@ def compact(steps: Steps) -> Steps:
     return tuple(
         replace(step, compact=all(call.guard is not None for call in step.calls))
         if isinstance(step, Launch)
+        else step
+        for step in steps
+    )
+
+
+def alternate(steps: Steps) -> Steps:
+    """Start each sweep at the rows where the last one ended, which are still in the cache."""
+    directions = cycle((False, True))
+    return tuple(
+        replace(step, southwards=next(directions))
+        if isinstance(step, Launch) and not step.compact
         else step
         for step in steps
     )

@@ -11,11 +11,12 @@ from psyclone.psyGen import InvokeSchedule, Transformation, ValidOption
 from psyclone.psyir.nodes import Container
 from psyclone.psyir.transformations import TransformationError
 
+from psyclone_opencl.backend.algorithm_psyir import host_boundaries
 from psyclone_opencl.errors import Diagnostic, Error, OptionError, warn
 from psyclone_opencl.ir.boundary import ALWAYS
 from psyclone_opencl.options import SPECS, Options, resolve
 from psyclone_opencl.transformations.psy_layer import translated_in
-from psyclone_opencl.transformations.search import script_sources
+from psyclone_opencl.transformations.search import algorithm_path, script_sources
 from psyclone_opencl.transformations.translation import Translation, translate
 
 _HOST_UNSEEN = Diagnostic(
@@ -78,9 +79,12 @@ def _translate(node: Any, options: Any, keywords: dict[str, Any]) -> Translation
     if node.ancestor(Container) is None:
         raise Error(f"'{node.name}' is not part of a PSy module")
     chosen = resolve(_given(options, keywords), **_inherited(node))
-    translation = translate([node], chosen, script_sources(node), {node.name.lower(): ALWAYS})
+    sources, boundaries, notes = script_sources(node), {node.name.lower(): ALWAYS}, []
     if chosen.sync == "auto":
-        translation.warnings += (_HOST_UNSEEN,)
+        path = algorithm_path()
+        boundaries, notes = host_boundaries(path, sources) if path else (boundaries, [_HOST_UNSEEN])
+    translation = translate([node], chosen, sources, boundaries)
+    translation.warnings += tuple(notes)
     return translation
 
 
@@ -103,6 +107,6 @@ def _inherited(node: Any) -> dict[str, Any]:
     settings = earlier.plan.settings
     return {
         **{name: value for name, value in vars(settings).items() if name in SPECS},
-        "sync": "always" if settings.managed else "device",
+        "sync": "auto" if settings.managed else "device",
         "precision": "double" if settings.wp.bytes == 8 else "single",
     }

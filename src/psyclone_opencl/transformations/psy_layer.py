@@ -139,7 +139,7 @@ def _drop_unused_kernels(container: Any, called: set[str]) -> None:
 
 def _announce_host_invoke(schedule: Any, hooks: str) -> None:
     """An invoke that stays in Fortran is host code, so it needs current data."""
-    lines = {}
+    lines: dict[str, None] = {}
     for kern in schedule.walk(GOKern):
         for argument in kern.arguments.args:
             if argument.argument_type == "field":

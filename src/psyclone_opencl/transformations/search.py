@@ -15,10 +15,16 @@ from psyclone_opencl.frontend.sources import Sources
 
 def script_algorithm(node: Any) -> Path:
     """The algorithm file that PSyclone is running a script for."""
-    arguments = _generator_arguments()
-    if not arguments:
+    path = algorithm_path()
+    if path is None:
         raise Error(f"the script needs `psyclone -s`; apply GOOpenCLTrans to {node.name} instead")
-    return Path(arguments["filename"])
+    return path
+
+
+def algorithm_path() -> Path | None:
+    """As `script_algorithm`, where PSyclone's generator may not be running."""
+    arguments = _generator_arguments()
+    return Path(arguments["filename"]) if arguments else None
 
 
 def script_sources(node: Any) -> Sources:

@@ -117,7 +117,7 @@ def _check_same(earlier: Settings, settings: Settings) -> None:
 
 def _opened_files(plans: list[InvokePlan], sources: Sources) -> dict[SourceFile, Diagnostic]:
     """The files with private variables that kernels read, each with a note for the user."""
-    opened = {}
+    opened: dict[SourceFile, Diagnostic] = {}
     for call in (call for plan in plans for call in plan.calls()):
         for item in (item for item in call.kernel.imports if item.hidden):
             file = sources.module(item.module)

@@ -11,16 +11,18 @@ module psyocl_arguments
   private
   public :: argument_type, arguments_type, OCL_READ, OCL_WRITE, OCL_NEIGHBOURS
   public :: ocl_begin_args, ocl_set_field, ocl_set_extents, ocl_set_grid, ocl_set_mask, ocl_set_box
-  public :: ocl_set_scalar, ocl_set_table, ocl_no_table
+  public :: ocl_set_scalar, ocl_set_steady, ocl_set_table, ocl_no_table
 
   !> How a kernel uses a field; add them. OCL_NEIGHBOURS: at other points, whatever the mask says.
   integer, parameter :: OCL_READ = 1, OCL_WRITE = 2, OCL_NEIGHBOURS = 4
 
   type :: argument_type
-    integer(long) :: bits = 0
+    integer(long) :: bits = 0, serial = 0
     integer :: bytes = 0, use = 0
     !> Geometry, which a specialised kernel may have built in.
     logical :: fixable = .false.
+    !> A scalar that has not kept its first value.
+    logical :: varies = .false.
     type(buffer_type), pointer :: buffer => null(), table => null()
   end type argument_type
 
@@ -31,6 +33,8 @@ module psyocl_arguments
     integer :: window(4) = 0, limits(4) = 0
     integer(long) :: largest_array = 0, bytes_per_point = 0, mask_serial = 0
     logical :: full_grids = .true.
+    !> Whether the geometry or a mask has changed since this was last cleared.
+    logical :: changed = .true.
   end type arguments_type
 
 contains
@@ -58,7 +62,7 @@ contains
     buffer => attached_buffer(field)
     call bring_to_device(buffer)
     call add_buffer(args, buffer, use)
-    args%bytes_per_point = args%bytes_per_point + WP_BYTES * popcnt(iand(use, OCL_READ + OCL_WRITE))
+    args%bytes_per_point = args%bytes_per_point + WP_BYTES * count([btest(use, 0), btest(use, 1)])
     if (iand(use, OCL_WRITE) /= 0) args%limits(2::2) = min(args%limits(2::2), [buffer%nx, buffer%ny])
   end subroutine ocl_set_field
 
@@ -89,6 +93,8 @@ contains
     type(buffer_type), pointer :: buffer
     if (.not. allocated(values)) call fail('grid array ' // name // ' is used before grid_init')
     buffer => grid_buffer(address(c_loc(values)), size(values, 1), size(values, 2), 4_long, device, name, .true.)
+    if (args%list(args%count + 1)%serial /= buffer%serial) args%changed = .true.
+    args%list(args%count + 1)%serial = buffer%serial
     call add_grid(args, buffer, 4_long)
     args%mask_serial = mod(args%mask_serial * 1000003 + buffer%serial, 2147483647_long)
   end subroutine ocl_set_mask
@@ -97,14 +103,18 @@ contains
     class(arguments_type), intent(inout) :: args
     type(buffer_type), pointer, intent(in) :: buffer
     integer(long), intent(in) :: element
+    logical :: varies
     call add_buffer(args, buffer, OCL_READ)
+    if (buffer%stride_i == 0 .and. buffer%stride_j == 0) then
+      ! It is never read, and every buffer adds to the time of a launch.
+      args%list(args%count)%bits = 0
+      args%list(args%count)%use = 0
+    end if
     call add_geometry(args, [buffer%stride_i, buffer%stride_j])
     call add(args, buffer%first, int(element), .true.)
-    if (buffer%stride_i > 0 .and. buffer%stride_j > 0) then
-      args%bytes_per_point = args%bytes_per_point + element
-    else
-      args%full_grids = .false.
-    end if
+    varies = buffer%stride_i > 0 .and. buffer%stride_j > 0
+    if (varies) args%bytes_per_point = args%bytes_per_point + merge(element, 1_long, buffer%first == 0)
+    args%full_grids = args%full_grids .and. varies .and. buffer%first == 0
   end subroutine add_grid
 
   !> Four arguments: loop bounds. Set the fields first: bounds outside a written array are cut
@@ -143,6 +153,21 @@ contains
       call add(args, transfer(value, 0_long), 8, .false.)
     end select
   end subroutine ocl_set_scalar
+
+  !> Three arguments: a scalar; whether it has kept its first value; and that value, to build in.
+  subroutine ocl_set_steady(args, value)
+    class(arguments_type), intent(inout) :: args
+    class(*), intent(in) :: value
+    type(argument_type) :: before, now
+    before = args%list(args%count + 1)
+    call ocl_set_scalar(args, value)
+    now = args%list(args%count)
+    ! A CPU gains nothing by it.
+    now%varies = before%varies .or. (before%bytes > 0 .and. before%bits /= now%bits) .or. state%is_cpu
+    args%list(args%count)%varies = now%varies
+    call add_geometry(args, [merge(0, 1, now%varies)])
+    call add(args, merge(0_long, now%bits, now%varies), now%bytes, .true.)
+  end subroutine ocl_set_steady
 
   !> One argument: a buffer with the present contents of a module's array.
   subroutine ocl_set_table(args, values, bytes, name)
@@ -190,6 +215,7 @@ contains
     integer, intent(in) :: bytes
     logical, intent(in) :: fixable
     args%count = args%count + 1
+    if (fixable .and. args%list(args%count)%bits /= bits) args%changed = .true.
     args%list(args%count)%bits = bits
     args%list(args%count)%bytes = bytes
     args%list(args%count)%fixable = fixable

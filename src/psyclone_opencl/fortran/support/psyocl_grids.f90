@@ -28,7 +28,7 @@ contains
       end if
     end if
     call evict(host, element * nx * ny)
-    buffer => uploaded(host, nx, ny, element, name)
+    buffer => uploaded(host, nx, ny, element, name, is_mask)
     ! Lists of points are built from the mask, so it must not count as changed when it is not.
     if (is_mask .or. settings%debug) call keep_shadow(buffer, host, buffer%host_bytes)
     device = pointer_to(buffer%memory)
@@ -50,45 +50,65 @@ contains
       ' after its first use, and the device will not see it; set it before the first invoke, or generate with sync=auto')
   end function still_current
 
-  !> An array that is constant along an axis is stored as one row, column or element.
-  function uploaded(host, nx, ny, element, name) result(buffer)
+  !> An array that is constant along an axis is stored as one row, column or element, and a
+  !! mask of small values as bytes.
+  function uploaded(host, nx, ny, element, name, is_mask) result(buffer)
     integer(handle), intent(in) :: host
     integer, intent(in) :: nx, ny
     integer(long), intent(in) :: element
     character(len=*), intent(in) :: name
+    logical, intent(in) :: is_mask
     type(buffer_type), pointer :: buffer
     integer(c_int8_t), pointer :: bytes(:,:,:)
+    integer(c_int32_t), pointer :: mask(:,:)
     integer(c_int8_t), allocatable, target :: kept(:,:,:)
     integer(c_int8_t) :: first(8)
-    integer :: width, height, j
+    integer(long) :: stored
+    integer :: extent(2)
 
-    width = nx
-    height = ny
-    if (settings%specialise) then
-      if (same_bytes(host, host + element * nx, element * nx * (ny - 1))) height = 1
-      do j = 0, height - 1
-        if (.not. same_bytes(host + element * nx * j, host + element * nx * j + element, element * (nx - 1))) exit
-      end do
-      if (j == height) width = 1
-    end if
-    buffer => new_buffer(element * width * height, 'grid array ' // name)
-    call register(buffer, host, element * nx * ny)
+    extent = [nx, ny]
+    if (settings%specialise) extent = varying_extent(host, nx, ny, element)
     call c_f_pointer(pointer_to(host), bytes, [int(element), nx, ny])
-    if (width == nx) then
-      call transfer_bytes(buffer, host, element * width * height, .true.)
+    first = 0
+    stored = element
+    if (all(extent == 1)) then
+      first(:element) = bytes(:, 1, 1)
+    else if (is_mask .and. settings%specialise) then
+      call c_f_pointer(pointer_to(host), mask, [nx, ny])
+      if (all(mask >= -127 .and. mask <= 127)) stored = 1
+      if (stored == 1) first(1) = 1
+    end if
+    buffer => new_buffer(stored * extent(1) * extent(2), 'grid array ' // name)
+    call register(buffer, host, element * nx * ny)
+    if (extent(1) == nx .and. stored == element) then
+      call transfer_bytes(buffer, host, element * nx * extent(2), .true.)
     else
-      kept = bytes(:, :width, :height)
+      allocate(kept, source=bytes(:stored, :extent(1), :extent(2)))
       call transfer_bytes(buffer, address(c_loc(kept)), size(kept, kind=long), .true.)
     end if
     buffer%nx = nx
     buffer%ny = ny
-    buffer%stride_i = merge(1, 0, width > 1)
-    buffer%stride_j = merge(width, 0, height > 1)
-    first = 0
-    if (width == 1 .and. height == 1) first(:element) = bytes(:, 1, 1)
+    buffer%stride_i = merge(1, 0, extent(1) > 1)
+    buffer%stride_j = merge(extent(1), 0, extent(2) > 1)
     buffer%first = transfer(first, buffer%first)
     buffer%epoch = state%grid_epoch
   end function uploaded
+
+  !> The array's extents, with 1 for an axis along which not a bit changes.
+  function varying_extent(host, nx, ny, element) result(extent)
+    integer(handle), intent(in) :: host
+    integer, intent(in) :: nx, ny
+    integer(long), intent(in) :: element
+    integer :: extent(2), j
+    integer(handle) :: row
+    extent = [nx, ny]
+    if (same_bytes(host, host + element * nx, element * nx * (ny - 1))) extent(2) = 1
+    do j = 0, extent(2) - 1
+      row = host + element * nx * j
+      if (.not. same_bytes(row, row + element, element * (nx - 1))) return
+    end do
+    extent(1) = 1
+  end function varying_extent
 
   !> Make `buffer` hold these host bytes, sending them only if they differ from last time.
   subroutine update_table(buffer, host, bytes, name)

@@ -14,6 +14,8 @@ module psyocl_kernels
     integer(long), allocatable :: sent(:)
     logical, allocatable :: is_set(:)
     integer :: largest_group = 1
+    !> Its geometry is built in, and is not among its arguments.
+    logical :: fixed = .false.
     character(len=:), allocatable :: subject
   end type kernel_object
 

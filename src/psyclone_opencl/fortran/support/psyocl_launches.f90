@@ -46,7 +46,8 @@ module psyocl_launches
     type(source_type), pointer :: source => null()
     character(len=:), allocatable :: kernel, label, options
     integer :: queue = 1, local_size = 0
-    logical :: specialised = .false., compact = .false.
+    !> `optimised`: the invoke has checked that the fields are distinct.
+    logical :: optimised = .false., specialised = .false., compact = .false.
     type(variant_type), allocatable :: variants(:)
     type(list_type), allocatable :: lists(:)
     integer :: variant_count = 0, list_count = 0
@@ -58,12 +59,12 @@ module psyocl_launches
 contains
 
   !> `number` selects the kernel's part of the source; `label` names it to the user.
-  subroutine ocl_define(launch, source, kernel, number, label, queue, local_size, specialised, compact)
+  subroutine ocl_define(launch, source, kernel, number, label, queue, local_size, optimised, specialised, compact)
     type(ocl_launch), intent(inout) :: launch
     type(source_type), target, intent(inout) :: source
     character(len=*), intent(in) :: kernel, label
     integer, intent(in) :: number, queue, local_size
-    logical, intent(in) :: specialised, compact
+    logical, intent(in) :: optimised, specialised, compact
     launch%source => source
     launch%kernel = kernel
     launch%label = label
@@ -71,6 +72,7 @@ contains
     if (settings%fast_math) launch%options = launch%options // ' -cl-fast-relaxed-math'
     launch%queue = queue_slot(queue)
     launch%local_size = local_size
+    launch%optimised = optimised
     launch%specialised = specialised .and. source%prebuilt == 0
     launch%compact = compact .and. source%prebuilt == 0
   end subroutine ocl_define
@@ -86,6 +88,8 @@ contains
     type(ocl_launch), target, intent(inout) :: launch
     integer(long), allocatable :: key(:)
     if (any(launch%window(1::2) > launch%window(2::2))) return
+    if (launch%optimised .and. .not. launch%changed) return
+    launch%changed = .false.
     ! Room for the general kernel with each set of traits, after the specialised ones.
     if (.not. allocated(launch%variants)) allocate(launch%variants(MAX_VARIANTS + 16), launch%lists(MAX_VARIANTS))
     launch%points = 0
@@ -133,6 +137,7 @@ contains
     type(ocl_launch), intent(in) :: launch
     integer :: w, k
     distinct = .true.
+    if (launch%optimised) return
     do w = 1, launch%count
       if (iand(launch%list(w)%use, OCL_WRITE) == 0) cycle
       do k = 1, launch%count
@@ -204,7 +209,8 @@ contains
     if (new) call make_kernel(launch, variant%object, variant%options // shape_options(shape))
     variant%built = shape
     if (timed) call finish_queues('the kernels before ' // launch%label)
-    began = seconds()
+    began = 0
+    if (timed) began = seconds()
     if (launch%points > 0) then
       elapsed = enqueue_list(launch, variant%object, launch%lists(launch%points))
     else
@@ -224,6 +230,7 @@ contains
     character(len=*), intent(in) :: options
     call adopt_kernel(object, create_kernel(launch%source, launch%kernel, options, 'kernel ' // launch%label), &
                       LEADING + launch%count, 'kernel ' // launch%label)
+    object%fixed = index(options, '-DPSY_FIXED') > 0
   end subroutine make_kernel
 
   real(c_double) function enqueue_rectangle(launch, object, window, shape, list) result(elapsed)
@@ -240,8 +247,8 @@ contains
     do first = window(3), window(4), BAND
       part = [window(1), window(2), first, first + min(BAND - 1, window(4) - first)]
       call set_arguments(launch, object, part, list)
-      ! Rows start at a multiple of 16 points, so that aligned arrays are read in whole lines.
-      items = [part(2) - (part(1) - 1) / 16 * 16, (part(4) - part(3)) / shape%rows + 1]
+      ! PSY_SWEEP may start a row up to 15 points early.
+      items = [part(2) - part(1) + 16, (part(4) - part(3)) / shape%rows + 1]
       if (shape%width == 0) items(1) = 1
       elapsed = elapsed + enqueue_range(object, launch%queue, items, [max(shape%width, 1), shape%height])
     end do
@@ -264,7 +271,7 @@ contains
     integer, intent(in) :: window(4)
     type(list_type), optional, intent(in) :: list
     integer, parameter :: HANDLE_BYTES = storage_size(0_handle) / 8
-    integer :: k
+    integer :: k, position
     do k = 1, 4
       call set_argument(object, k, int(window(k), long), 4)
     end do
@@ -276,13 +283,16 @@ contains
       call set_argument(object, 5, 0_long, HANDLE_BYTES)
       call set_argument(object, 6, 0_long, 4)
     end if
+    position = LEADING
     do k = 1, launch%count
+      if (object%fixed .and. launch%list(k)%fixable) cycle
+      position = position + 1
       associate (argument => launch%list(k))
         if (associated(argument%buffer)) then
-          call set_argument(object, LEADING + k, argument%bits, argument%bytes, argument%buffer%serial)
+          call set_argument(object, position, argument%bits, argument%bytes, argument%buffer%serial)
           if (argument%use /= 0) call order_after(launch%queue, argument%buffer, iand(argument%use, OCL_WRITE) /= 0)
         else
-          call set_argument(object, LEADING + k, argument%bits, argument%bytes)
+          call set_argument(object, position, argument%bits, argument%bytes)
         end if
       end associate
     end do
@@ -325,6 +335,7 @@ contains
     type(kernel_object), save :: finder
     type(shape_type) :: shape
     integer(c_int32_t), target :: found
+    integer(c_int32_t), allocatable, target :: zeros(:)
     real(c_double) :: ignored
     integer :: pass
 
@@ -333,9 +344,10 @@ contains
     call make_kernel(launch, finder, launch%options // ' -DPSY_FIND' // shape_options(shape))
     do pass = 1, 2
       call release_buffer(list%buffer)
-      list%buffer => new_buffer(8 * (list%count + 1_long), 'the point list of ' // launch%label)
-      found = 0
-      call transfer_bytes(list%buffer, address(c_loc(found)), 4_long, .true., counted=.false.)
+      allocate(zeros(2 * list%count + 2), source=0)
+      list%buffer => new_buffer(4 * size(zeros, kind=long), 'the point list of ' // launch%label)
+      call transfer_bytes(list%buffer, address(c_loc(zeros)), 4 * size(zeros, kind=long), .true., counted=.false.)
+      deallocate(zeros)
       ignored = enqueue_rectangle(launch, finder, launch%window, shape, list)
       call note_command(launch%queue, list%buffer, .true.)
       call finish_queues(finder%subject)

@@ -2,10 +2,8 @@
 module psyocl_profile
   use, intrinsic :: iso_fortran_env, only: error_unit
   use clfortran
-  use fortcl, only: cl_device
   use psyocl_system
   use psyocl_state
-  use psyocl_devices, only: device_text
   implicit none
   private
   public :: tally, launch_counter, event_seconds, print_profile, print_trial
@@ -57,7 +55,7 @@ contains
 
   subroutine print_profile()
     type(counter_type), pointer :: launch
-    call print_line('device ' // device_text(cl_device, CL_DEVICE_NAME))
+    call print_line('device ' // trim(state%device_name))
     launch => state%launches
     do while (associated(launch))
       call print_line('launch ' // trim(launch%name) // ' count ' // decimal(launch%count) // &

@@ -134,7 +134,7 @@ contains
     type(source_type), intent(in) :: source
     character(len=*), intent(in) :: options
     character(len=:), allocatable :: key
-    key = digest(source%text) // '|' // options // '|' // device_text(cl_device, CL_DEVICE_NAME) // '|' // &
+    key = digest(source%text) // '|' // options // '|' // trim(state%device_name) // '|' // &
           device_text(cl_device, CL_DEVICE_VERSION) // '|' // device_text(cl_device, CL_DRIVER_VERSION)
   end function cache_key
 
@@ -171,6 +171,8 @@ contains
     program = clCreateProgramWithSource(cl_context, 1, c_loc(start), c_loc(length), status)
     call check(status, 'clCreateProgramWithSource', subject)
     flags = '-w ' // options
+    ! This simulator cannot run all that its own optimiser produces.
+    if (index(state%device_name, 'Oclgrind') > 0) flags = flags // ' -cl-opt-disable'
     if (index(options, '-cl-fast-relaxed-math') == 0) then
       if (iand(device_number(cl_device, CL_DEVICE_SINGLE_FP_CONFIG), ROUNDS_DIVIDE_AND_SQRT) /= 0) &
         flags = flags // ' -cl-fp32-correctly-rounded-divide-sqrt'

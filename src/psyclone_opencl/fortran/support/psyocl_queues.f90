@@ -107,7 +107,8 @@ contains
     character(len=*), intent(in) :: subject
     integer :: q
     if (state%commands - state%finished > 100000) call finish_queues(subject)
-    if (state%finished == state%commands) return
+    ! NVIDIA's driver starts work as it is enqueued.
+    if (state%finished == state%commands .or. state%is_nvidia) return
     do q = 1, state%queue_count
       call check(clFlush(state%queues(q)), 'clFlush', subject)
     end do

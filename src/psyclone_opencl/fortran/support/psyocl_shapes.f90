@@ -32,9 +32,9 @@ module psyocl_shapes
   integer, parameter :: SAMPLES = 2
   integer, parameter :: CPU_ROWS(*) = [8, 2, 32]
   !> On a GPU: first the forms of the code, which need a build each, then the groups for the best.
-  integer, parameter :: GPU_ROWS(*) = [1, 2, 4, 1, 2, 4, 1, 1, 1, 1, 1, 2, 2], GPU_EAGER(*) = [0, 0, 0, 1, 1, 1, 0, 0, 1, 1, 1, 1, 0]
-  integer, parameter :: GPU_REGISTERS(*) = [0, 0, 0, 0, 0, 0, 48, 64, 64, 80, 96, 128, 80]
-  integer, parameter :: GPU_WIDTHS(*) = [32, 64, 64, 128, 128, 256], GPU_HEIGHTS(*) = [4, 2, 4, 1, 2, 1]
+  integer, parameter :: GPU_ROWS(*) = [1, 2, 1, 2, 2, 4], GPU_EAGER(*) = [0, 0, 1, 1, 1, 1]
+  integer, parameter :: GPU_REGISTERS(*) = [0, 0, 0, 0, 128, 0]
+  integer, parameter :: GPU_WIDTHS(*) = [32, 64, 128, 128, 256], GPU_HEIGHTS(*) = [4, 4, 1, 2, 1]
 
 contains
 
@@ -45,7 +45,7 @@ contains
     if (local_size > 0) then
       default_shape = shape_type(width=local_size)
     else if (.not. state%is_cpu) then
-      default_shape = shape_type(width=32, height=8)
+      default_shape = shape_type(width=64, height=2)
     else if (prebuilt) then
       default_shape = shape_type(width=64)
     else

@@ -33,7 +33,7 @@ contains
     if (.not. started()) call start_opencl()
     if (settings%needs_double) then
       if (.not. has_double(cl_device)) call fail(trim(settings%name) // ' needs double precision, which "' // &
-        device_text(cl_device, CL_DEVICE_NAME) // '" lacks; choose another device with PSYCLONE_OPENCL_DEVICE, ' // &
+        trim(state%device_name) // '" lacks; choose another device with PSYCLONE_OPENCL_DEVICE, ' // &
         'or build with --precision single')
     end if
   end subroutine ocl_start
@@ -57,6 +57,7 @@ contains
     ignored = c_setenv('FORTCL_PLATFORM' // c_null_char, decimal(platform) // c_null_char, 1)
     call ocl_env_init(min(settings%queues, MAX_QUEUES), position, profiling, out_of_order)
     call adopt_queues()
+    state%device_name = device_text(cl_device, CL_DEVICE_NAME)
     state%is_cpu = device_number(cl_device, CL_DEVICE_TYPE) == CL_DEVICE_TYPE_CPU
     state%is_nvidia = index(device_text(cl_device, CL_DEVICE_EXTENSIONS), 'cl_nv_compiler_options') > 0
     if (switched('PSYCLONE_OPENCL_ZERO_COPY', .true.)) state%shares_memory = works_in_place()
@@ -87,13 +88,16 @@ contains
     status = clReleaseMemObject(memory)
   end function works_in_place
 
-  !> Drivers may crash if the process ends under queued work. Nothing reads its results any more.
+  !> A CPU driver's threads may crash if the process ends under queued work, though nothing reads
+  !! its results. Other drivers need no wait, and some cannot be called this late.
   subroutine at_exit() bind(c, name='')
     integer(c_int32_t) :: ignored
     integer :: q
-    do q = 1, state%queue_count
-      ignored = clFinish(state%queues(q))
-    end do
+    if (state%is_cpu .and. state%finished < state%commands) then
+      do q = 1, state%queue_count
+        ignored = clFinish(state%queues(q))
+      end do
+    end if
     if (state%profile) call print_profile()
   end subroutine at_exit
 

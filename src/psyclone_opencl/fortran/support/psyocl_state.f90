@@ -20,7 +20,7 @@ module psyocl_state
     integer(long) :: host_bytes = 0
     !> The numbers of the last commands that wrote and read it.
     integer(long) :: written = 0, read(MAX_QUEUES) = 0
-    !> A number that no other buffer has, and a uniform grid array's bits.
+    !> A number that no other buffer has, and the bits of a grid array's `value` argument.
     integer(long) :: serial = 0, first = 0
     integer :: writer = 0
     integer :: nx = 0, ny = 0, newer = NEITHER
@@ -55,6 +55,7 @@ module psyocl_state
     type(buffer_type), pointer :: buffers => null()
     integer :: queue_count = 0, grid_epoch = 0
     logical :: is_cpu = .false., is_nvidia = .false., shares_memory = .false., profile = .false.
+    character(len=200) :: device_name = ''
   end type state_type
 
   integer(c_intptr_t), bind(c, name='psyclone_opencl_state_1') :: state_address
