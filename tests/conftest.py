@@ -23,6 +23,7 @@ def pytest_addoption(parser):
     add("--fortcl", type=Path, help="a built FortCL, in place of the bundled one")
     add("--fc", help="the Fortran compiler, as in FC")
     add("--option", action="append", default=[], metavar="NAME=VALUE", help="such as fuse=false")
+    add("--sequences", type=int, default=2, help="how many random kernel sequences to test")
     add("--keep-cache", type=Path, help="keep compiled runtimes and kernels here between runs")
 
 
