@@ -7,7 +7,7 @@ from psyclone.core import AccessType
 from psyclone.gocean1p0 import GOHaloExchange, GOInvokeSchedule, GOKern
 from psyclone.psyir.backend.fortran import FortranWriter
 from psyclone.psyir.nodes import Assignment, Container, Literal, Loop, Reference
-from psyclone.psyir.symbols import DataSymbol, UnresolvedType
+from psyclone.psyir.symbols import DataSymbol, ImportInterface, UnresolvedType
 
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.ir.plan import Box, Field
@@ -57,8 +57,13 @@ class Schedule:
     fields: dict[str, Field] = field(default_factory=dict)
     #: New names of dummy arguments whose own are taken.
     renamed: dict[str, str] = field(default_factory=dict)
-    #: The local name of each (module, variable) that a user's script has made an argument.
-    imports: dict[tuple[str, str], str] = field(default_factory=dict)
+    #: Our name for each (module, variable, kernel's name) that a script has made an argument.
+    imports: dict[tuple[str, str, str], str] = field(default_factory=dict)
+
+
+def import_tag(name: str) -> str:
+    """How KernelImportsToArguments marks the import of a variable that it passes."""
+    return f"AlgArgs_{name}"
 
 
 def read_schedule(node: Any) -> Schedule:
@@ -163,9 +168,11 @@ class _Reader:
     def _imported_elsewhere(self, name: str) -> Any:
         """KernelImportsToArguments gives every invoke the argument, but only one the import."""
         for schedule in self._node.ancestor(Container).walk(GOInvokeSchedule):
-            symbol = schedule.symbol_table.lookup(name, otherwise=None)
+            symbol = schedule.symbol_table.tags_dict.get(import_tag(name))
             if symbol is not None and symbol.is_import:
-                return symbol
+                origin = symbol.interface
+                source = ImportInterface(origin.container_symbol, origin.orig_name or name)
+                return DataSymbol(name, UnresolvedType(), interface=source)
         raise self._refusal(f"its argument '{name}' is not declared", "check the script")
 
     def _field(self, argument: Any) -> Field:
@@ -194,7 +201,7 @@ class _Reader:
             return self._result.renamed.get(symbol.name)
         if symbol.is_import:
             origin = symbol.interface
-            key = (origin.container_symbol.name, origin.orig_name or symbol.name)
+            key = (origin.container_symbol.name, origin.orig_name or symbol.name, symbol.name)
             imports = self._result.imports
             return imports.setdefault(key, f"ocl_imported{len(imports) + 1}")
         if isinstance(symbol, DataSymbol) and symbol.is_automatic:

@@ -19,7 +19,7 @@ from psyclone.psyir.symbols import (
 from psyclone_opencl.backend.fortran_text import continued
 from psyclone_opencl.backend.psy import PsyText, psy_text
 from psyclone_opencl.backend.support import hooks_module
-from psyclone_opencl.frontend.schedule import Schedule
+from psyclone_opencl.frontend.schedule import Schedule, import_tag
 from psyclone_opencl.frontend.sources import GENERATED
 from psyclone_opencl.ir.plan import ModulePlan
 
@@ -99,8 +99,8 @@ def _replace_body(schedule: Schedule, text: PsyText) -> None:
     for old, new in schedule.renamed.items():
         table.rename_symbol(table.lookup(old), new)
     table.add(ContainerSymbol(text.entry, wildcard_import=True))
-    for (module, variable), name in schedule.imports.items():
-        _import(table, module, name, variable)
+    for (module, variable, passed_as), name in schedule.imports.items():
+        _import(table, module, name, variable, import_tag(passed_as))
     for number, declaration in enumerate(body.variables):
         table.add(DataSymbol(f"ocl_declaration{number}", UnsupportedFortranType(declaration)))
     node.addchild(Verbatim(continued(body.lines)))
@@ -113,11 +113,11 @@ def _remove(table: Any, symbol: Any) -> None:
         del table.tags_dict[tag]
 
 
-def _import(table: Any, module: str, name: str, original: str) -> None:
+def _import(table: Any, module: str, name: str, original: str, tag: str) -> None:
     if module not in table:
         table.add(ContainerSymbol(module))
     interface = ImportInterface(table.lookup(module), orig_name=original)
-    table.add(DataSymbol(name, UnresolvedType(), interface=interface))
+    table.add(DataSymbol(name, UnresolvedType(), interface=interface), tag)
 
 
 def _drop_unused_kernels(container: Any, called: set[str]) -> None:

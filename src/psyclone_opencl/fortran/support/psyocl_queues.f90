@@ -84,7 +84,9 @@ contains
       call check(clEnqueueBarrierWithWaitList(state%queues(q), 1, c_loc(marker), c_null_ptr), &
                  'clEnqueueBarrierWithWaitList', 'a queue')
       call check(clReleaseEvent(marker), 'clReleaseEvent', 'a queue')
-    else if (iand(state%properties, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) /= 0) then
+    end if
+    ! Also after the barrier above, which in PoCL takes the place of earlier ones without waiting for them.
+    if (iand(state%properties, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) /= 0) then
       call check(clEnqueueBarrierWithWaitList(state%queues(q), 0, c_null_ptr, c_null_ptr), &
                  'clEnqueueBarrierWithWaitList', 'a queue')
     end if
