@@ -61,12 +61,14 @@ def find_compiler(chosen: str | None = None, mpi: bool = False) -> Compiler:
 def launcher(ranks: int) -> tuple[list[str], dict[str, str]]:
     """The words that start a program on `ranks` ranks, and variables to add."""
     command = _mpi_tool("MPIEXEC", "mpirun", "mpiexec")
-    words, defaults = [*command, "-n", str(ranks)], {}
+    # If the launcher's hwloc opens OpenCL, the Khronos loader cuts OCL_ICD_FILENAMES short in
+    # place, and the ranks inherit a list without the GPU's driver.
+    words, defaults = [*command, "-n", str(ranks)], {"HWLOC_COMPONENTS": "-opencl"}
     if re.search(r"Open[ -]?(MPI|RTE)", _output([*command, "--version"])):
         words += ["--oversubscribe"] + (["--allow-run-as-root"] if os.geteuid() == 0 else [])
         if not any(name in os.environ for name in _SCHEDULER_VARIABLES):
             # One node needs no network, and a CPU device needs more than one core for a rank.
-            defaults = {"OMPI_MCA_btl": "self,vader", "OMPI_MCA_hwloc_base_binding_policy": "none"}
+            defaults |= {"OMPI_MCA_btl": "self,vader", "OMPI_MCA_hwloc_base_binding_policy": "none"}
     return words, {name: value for name, value in defaults.items() if name not in os.environ}
 
 

@@ -29,8 +29,9 @@ contains
     end if
     call evict(host, element * nx * ny)
     buffer => uploaded(host, nx, ny, element, name, is_mask)
-    ! Lists of points are built from the mask, so it must not count as changed when it is not.
-    if (is_mask .or. settings%debug) call keep_shadow(buffer, host, buffer%host_bytes)
+    ! Lists of points are built from the mask. Where the host reports changes at all, it is worth
+    ! knowing whether the mask is among them.
+    if ((is_mask .and. state%grid_epoch > 0) .or. settings%debug) call keep_shadow(buffer, host, buffer%host_bytes)
     device = pointer_to(buffer%memory)
   end function grid_buffer
 
@@ -60,32 +61,32 @@ contains
     logical, intent(in) :: is_mask
     type(buffer_type), pointer :: buffer
     integer(c_int8_t), pointer :: bytes(:,:,:)
-    integer(c_int32_t), pointer :: mask(:,:)
     integer(c_int8_t), allocatable, target :: kept(:,:,:)
     integer(c_int8_t) :: first(8)
-    integer(long) :: stored
+    integer(long) :: size_kept
+    integer(handle) :: start
     integer :: extent(2)
 
     extent = [nx, ny]
     if (settings%specialise) extent = varying_extent(host, nx, ny, element)
     call c_f_pointer(pointer_to(host), bytes, [int(element), nx, ny])
     first = 0
-    stored = element
     if (all(extent == 1)) then
       first(:element) = bytes(:, 1, 1)
     else if (is_mask .and. settings%specialise) then
-      call c_f_pointer(pointer_to(host), mask, [nx, ny])
-      if (all(mask >= -127 .and. mask <= 127)) stored = 1
-      if (stored == 1) first(1) = 1
+      call narrow(host, nx, extent, kept)
+      if (allocated(kept)) first(1) = 1
     end if
-    buffer => new_buffer(stored * extent(1) * extent(2), 'grid array ' // name)
+    if (extent(1) < nx .and. .not. allocated(kept)) allocate(kept, source=bytes(:, :1, :extent(2)))
+    start = host
+    size_kept = element * nx * extent(2)
+    if (allocated(kept)) then
+      start = address(c_loc(kept))
+      size_kept = size(kept, kind=long)
+    end if
+    buffer => new_buffer(size_kept, 'grid array ' // name)
     call register(buffer, host, element * nx * ny)
-    if (extent(1) == nx .and. stored == element) then
-      call transfer_bytes(buffer, host, element * nx * extent(2), .true.)
-    else
-      allocate(kept, source=bytes(:stored, :extent(1), :extent(2)))
-      call transfer_bytes(buffer, address(c_loc(kept)), size(kept, kind=long), .true.)
-    end if
+    call transfer_bytes(buffer, start, size_kept, .true.)
     buffer%nx = nx
     buffer%ny = ny
     buffer%stride_i = merge(1, 0, extent(1) > 1)
@@ -93,6 +94,26 @@ contains
     buffer%first = transfer(first, buffer%first)
     buffer%epoch = state%grid_epoch
   end function uploaded
+
+  !> A corner of an integer array as bytes; not allocated if some value does not fit.
+  subroutine narrow(host, nx, extent, bytes)
+    integer(handle), intent(in) :: host
+    integer, intent(in) :: nx, extent(2)
+    integer(c_int8_t), allocatable, intent(out) :: bytes(:,:,:)
+    integer(c_int32_t), pointer, contiguous :: values(:,:)
+    integer :: i, j
+    call c_f_pointer(pointer_to(host), values, [nx, extent(2)])
+    allocate(bytes(extent(1), extent(2), 1))
+    do j = 1, extent(2)
+      do i = 1, extent(1)
+        if (values(i,j) < -127 .or. values(i,j) > 127) then
+          deallocate(bytes)
+          return
+        end if
+        bytes(i,j,1) = int(values(i,j), c_int8_t)
+      end do
+    end do
+  end subroutine narrow
 
   !> The array's extents, with 1 for an axis along which not a bit changes.
   function varying_extent(host, nx, ny, element) result(extent)
