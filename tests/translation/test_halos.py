@@ -43,6 +43,21 @@ def test_the_programs_own_exchange_reaches_the_corners(tmp_path):
     harness.assert_same_results(done.stdout, fortran_output(tmp_path, files))
 
 
+def test_two_grids_and_random_numbers_do_not_depend_on_the_ranks(tmp_path):
+    noise = kernel("noise", "w:x", "real(go_wp) :: r\ncall random_number(r)\nx(i,j) = x(i,j) + r")
+    body = """call make_grid(other, 11, 30, GO_OFFSET_SW)
+    c = r2d_field(other, GO_T_POINTS)
+    d = r2d_field(other, GO_T_POINTS)
+    do step = 1, 3
+    call invoke(noise(a), noise(a), smooth(b, a))
+    call invoke(noise(c), smooth(d, c))
+    end do"""
+    files = program([SMOOTH, noise], body, "a b c d", head="type(grid_type), target :: other")
+    expected = harness.build(tmp_path / "one", files, **harness.PASSES_OFF).run().stdout
+    done = harness.build(tmp_path, files, mpi=True).run(ranks=4, **harness.SEPARATE)
+    harness.assert_same_results(done.stdout, expected)
+
+
 def test_a_stencil_deeper_than_the_halo_is_refused(tmp_path):
     deep = kernel("deep", "w:x r:y", "if (i > 2) x(i,j) = y(i-2,j)")
     with pytest.raises(Refusal, match=r"kernels_mod.f90:\d+: error: .* 2 points deep"):

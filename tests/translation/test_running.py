@@ -152,22 +152,33 @@ def test_variants_are_capped(tmp_path):
     assert builds(done)[0] == 9
 
 
+def test_a_built_in_scalar_that_changes_becomes_an_argument(tmp_path):
+    """Scalars are built in on GPUs only, and Oclgrind counts as one."""
+    damp = kernel("damp", "w:x s:rate", "x(i,j) = x(i,j) / (1 + rate)")
+    body = "do step = 1, 6\ncall invoke(damp(a, gain))\nif (step > 2) gain = gain / 2\nend do"
+    files = program([damp], body, "a", "9, 5")
+    done = harness.build(tmp_path, files).run_under_oclgrind(**PROFILE)
+    harness.assert_same_results(done.stdout, fortran_output(tmp_path, files))
+    assert builds(done)[0] == 2
+
+
 def test_one_field_for_two_arguments(tmp_path):
     """Harmless at one point; a race, which stops the program, where neighbours are read."""
     mix = kernel("mix", "w:x p:y", "x(i,j) = 2 * x(i,j)\nx(i,j) = x(i,j) + y(i,j)")
+    blur = kernel("blur", "w:x r:y m:tmask", "if (tmask(i,j) > 0) x(i,j) = y(i-1,j)")
     procedures = """subroutine both(x, y, wide)
     type(r2d_field) :: x, y
     logical :: wide
     call invoke(mix(x, y), grow(y, 0.5_go_wp))
-    if (wide) call invoke(smooth(x, y))
+    if (wide) call invoke(blur(x, y))
     end subroutine"""
     body = "call both(a, b, .true.)\ncall both(a, a, command_argument_count() > 0)"
-    files = program([mix, GROW, SMOOTH], body, procedures=procedures)
+    files = program([mix, GROW, blur], body, procedures=procedures)
     built = harness.build(tmp_path, files)
     harness.assert_same_results(
         built.run(**harness.SEPARATE).stdout, fortran_output(tmp_path, files)
     )
-    assert "kernel smooth_code is given field" in failure(built, "race")
+    assert "kernel blur_code is given field" in failure(built, "race")
 
 
 def test_a_refused_kernel_can_run_on_the_host(tmp_path):

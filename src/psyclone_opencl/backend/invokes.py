@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from psyclone_opencl.backend.fortran_text import block, indent, logical, quoted
 from psyclone_opencl.backend.launches import Launches
+from psyclone_opencl.backend.text import block, indent, logical, quoted
 from psyclone_opencl.ir.plan import Exchange, Field, HostCall, InvokePlan, Launch, Settings, Step
 
 

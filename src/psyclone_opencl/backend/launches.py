@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from psyclone_opencl.backend.fortran_text import logical, quoted
 from psyclone_opencl.backend.opencl import kernel_text
 from psyclone_opencl.backend.set_args import set_args_call, set_args_routine
 from psyclone_opencl.backend.signature import Names, Signature
+from psyclone_opencl.backend.text import logical, quoted
 from psyclone_opencl.ir.plan import Launch, Settings
 
 #: Stands for a kernel's name until it is known whether the kernel is a new one.

@@ -7,8 +7,9 @@ from functools import reduce
 from importlib.resources import files
 
 from psyclone_opencl.backend.c import Printer, definitions, uses_double
-from psyclone_opencl.backend.points import PointCode, indented
+from psyclone_opencl.backend.points import PointCode
 from psyclone_opencl.backend.signature import Parameter, Signature
+from psyclone_opencl.backend.text import indent
 from psyclone_opencl.ir.kernel import Import, Kernel, Type
 from psyclone_opencl.ir.plan import Grid, Scalar, Settings
 
@@ -53,14 +54,14 @@ def kernel_text(name: str, signature: Signature, settings: Settings) -> str:
         f"#define PSY_PARAMETERS(R) {', '.join(item.declaration for item in formals)}",
         f"#define PSY_ARGUMENTS(inside) {passed}",
         f"PSY_INLINE void {name}_point({declared}) {{",
-        *indented(body),
+        *indent(body),
         "}",
     ]
     point = [f"#define PSY_POINT(inside) {name}_point({indices}, PSY_ARGUMENTS(inside))"]
     if launch.compact:
         lines += [
             f"PSY_INLINE bool {name}_active({declared}) {{",
-            *indented(code.guard_lines()),
+            *indent(code.guard_lines()),
             "}",
         ]
         finding = (
@@ -70,7 +71,7 @@ def kernel_text(name: str, signature: Signature, settings: Settings) -> str:
     lines += [
         *point,
         *_head(name, signature, formals),
-        *indented(_inside(code) if launch.optimised else _inside_is_window()),
+        *indent(_inside(code) if launch.optimised else _inside_is_window()),
         *(f"  const {type.value} {x} = {text};" for x, (type, text) in shared.items()),
         f"  PSY_SWEEP({pitch}, {'PSY_SOUTHWARDS' if launch.southwards else 'PSY_NORTHWARDS'})",
         "}",
@@ -187,9 +188,9 @@ def _wrapped(line: str) -> list[str]:
     """C allows a line break at any blank, and anywhere at all after a backslash."""
     if len(line) <= WIDTH:
         return [line]
-    indent = " " * min(len(line) - len(line.lstrip()), 40)
+    margin = " " * min(len(line) - len(line.lstrip()), 40)
     pieces = textwrap.wrap(
-        line.strip(), WIDTH - 2, initial_indent=indent, subsequent_indent=f"{indent}    ",
+        line.strip(), WIDTH - 2, initial_indent=margin, subsequent_indent=f"{margin}    ",
         break_long_words=False, break_on_hyphens=False,
     )  # fmt: skip
     if line.startswith("#"):

@@ -8,6 +8,7 @@ from psyclone_opencl.analysis.dependences import copied, forwarded
 from psyclone_opencl.analysis.invariants import invariants
 from psyclone_opencl.backend.c import Printer
 from psyclone_opencl.backend.signature import Parameter, Signature
+from psyclone_opencl.backend.text import indent
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.plan import ACTIVE, Access, Argument, Field, Grid, KernelCall, Near
@@ -16,10 +17,6 @@ from psyclone_opencl.ir.walk import rewrite, walk
 _CONSTRAINTS = {Type.F64: "d", Type.F32: "f", Type.I32: "r"}
 #: A field read further away than this is not loaded ahead, since few points would be `inside`.
 _FURTHEST_LOAD = 8
-
-
-def indented(lines: list[str]) -> list[str]:
-    return [f"  {line}" for line in lines]
 
 
 class PointCode:
@@ -160,8 +157,8 @@ class PointCode:
         box = self._signature.boxes[call.box]
         return [
             f"if (PSY_RUNS({box})) {{ /* {call.name} */",
-            *indented(self._printer.declare(x for x in call.kernel.locals if x.name in used)),
-            *indented(self._printer.body(lowered)),
+            *indent(self._printer.declare(x for x in call.kernel.locals if x.name in used)),
+            *indent(self._printer.body(lowered)),
             "}",
         ]
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from psyclone_opencl.backend.fortran_text import block, continued, indent, logical
 from psyclone_opencl.backend.invokes import Body, InvokeWriter
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.opencl import WIDTH, KernelFile, kernel_file
 from psyclone_opencl.backend.support import support_name, support_text
+from psyclone_opencl.backend.text import block, continued, indent, logical
 from psyclone_opencl.ir.plan import ModulePlan
 
 #: Below Fortran's limit of 255 continuation lines.

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from psyclone_opencl.backend.fortran_text import block, indent, quoted
 from psyclone_opencl.backend.signature import Parameter, Signature
+from psyclone_opencl.backend.text import block, indent, quoted
 from psyclone_opencl.frontend.fortran import opened_name
 from psyclone_opencl.ir.kernel import Import, Type
 from psyclone_opencl.ir.plan import Field, Grid, Scalar
@@ -75,7 +75,7 @@ def _declaration(parameter: Parameter) -> str:
 def _use(parameter: Parameter) -> str:
     access = parameter.access
     flags = {"OCL_READ": access.read, "OCL_WRITE": access.written}
-    flags["OCL_NEIGHBOURS"] = bool(access.unguarded) or access.repitched
+    flags["OCL_NEIGHBOURS"] = bool(access.neighbour) or access.repitched
     return " + ".join(name for name, on in flags.items() if on) or "0"
 
 

@@ -16,9 +16,9 @@ from psyclone.psyir.symbols import (
     UnsupportedFortranType,
 )
 
-from psyclone_opencl.backend.fortran_text import continued
 from psyclone_opencl.backend.psy import PsyText, psy_text
 from psyclone_opencl.backend.support import hooks_module
+from psyclone_opencl.backend.text import continued
 from psyclone_opencl.frontend.schedule import Schedule, import_tag
 from psyclone_opencl.frontend.sources import GENERATED
 from psyclone_opencl.ir.plan import ModulePlan

@@ -13,7 +13,7 @@ module psyocl_arguments
   public :: ocl_begin_args, ocl_set_field, ocl_set_extents, ocl_set_grid, ocl_set_mask, ocl_set_box
   public :: ocl_set_scalar, ocl_set_steady, ocl_set_table, ocl_no_table
 
-  !> How a kernel uses a field; add them. OCL_NEIGHBOURS: at other points, whatever the mask says.
+  !> How a kernel uses a field; add them. OCL_NEIGHBOURS: it reads other points.
   integer, parameter :: OCL_READ = 1, OCL_WRITE = 2, OCL_NEIGHBOURS = 4
 
   type :: argument_type

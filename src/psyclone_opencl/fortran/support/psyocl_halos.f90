@@ -4,16 +4,19 @@ module psyocl_halos
   use, intrinsic :: iso_c_binding
   use kind_params_mod, only: go_wp
   use field_mod, only: r2d_field
-  use parallel_mod, only: get_num_ranks
+  use grid_mod, only: grid_type
+  use parallel_mod, only: get_num_ranks, map_comms
   use parallel_comms_mod, only: exchange_generic, global_sum, nsend, nrecv, Iplus, Iminus, Jplus, Jminus
+  use parallel_comms_mod, only: ielb, ieub, jelb, jeub
   use psyocl_system
   use psyocl_state
   use psyocl_queues, only: finish_queues, flush_queues
   use psyocl_profile, only: tally
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes
   use psyocl_fields
+  use psyocl_grids, only: update_table
   use psyocl_launches
-  use psyocl_utilities, only: view_type, field_view, copy_on_device
+  use psyocl_utilities, only: pack_on_device, unpack_on_device
   implicit none
   private
   public :: ocl_halos, ocl_want_halo, ocl_exchange, ocl_enqueue_during_exchange, ocl_one_rank_only
@@ -30,6 +33,15 @@ module psyocl_halos
     integer :: count = 0, internal(4) = 0
   end type ocl_halos
 
+  !> The offsets of all strips and corners, on the host and on the device.
+  type :: ring_type
+    integer :: key(6) = 0
+    integer(long), allocatable :: places(:)
+    type(buffer_type), pointer :: table => null()
+  end type ring_type
+
+  !> Those sent, and those received.
+  type(ring_type), target :: rings(2)
   type(buffer_type), pointer :: staging => null()
   real(go_wp), allocatable, target :: strips(:)
 
@@ -44,16 +56,34 @@ contains
   subroutine ocl_want_halo(halos, field)
     type(ocl_halos), intent(inout) :: halos
     type(r2d_field), intent(in) :: field
+    integer :: internal(4)
     if (get_num_ranks() <= 1) return
     if (.not. allocated(halos%members)) allocate(halos%members(0))
     halos%count = halos%count + 1
     if (halos%count > size(halos%members)) halos%members = [halos%members, member_type()]
     halos%members(halos%count)%buffer => attached_buffer(field)
     call bring_to_device(halos%members(halos%count)%buffer)
-    associate (internal => field%grid%subdomain%internal)
-      halos%internal = [internal%xstart, internal%xstop, internal%ystart, internal%ystop]
+    associate (part => field%grid%subdomain%internal)
+      internal = [part%xstart, part%xstop, part%ystart, part%ystop]
     end associate
+    if (halos%count == 1) then
+      halos%internal = internal
+      call use_table_of(field%grid)
+    else if (any(internal /= halos%internal) .or. size(field%data, 1) /= halos%members(1)%buffer%nx) then
+      call fail('a kernel reads the halo of ' // trim(halos%members(halos%count)%buffer%name) // &
+                ' and that of a field on a grid of another size; run on one rank')
+    end if
   end subroutine ocl_want_halo
+
+  !> The library has one message table, which describes the grid that was initialised last.
+  subroutine use_table_of(grid)
+    type(grid_type), intent(in) :: grid
+    integer :: status
+    associate (part => grid%subdomain%global)
+      if (all([ielb, ieub, jelb, jeub] == [part%xstart, part%xstop, part%ystart, part%ystop])) return
+    end associate
+    call map_comms(grid%decomp, grid%tmask, .false., [1, 1], status)
+  end subroutine use_table_of
 
   subroutine ocl_exchange(halos)
     type(ocl_halos), intent(inout) :: halos
@@ -134,7 +164,7 @@ contains
       began = seconds()
       values => host_values(halos%members(k)%buffer)
       call exchange_generic(b2=values, handle=ignored, comm1=Jplus, comm2=Jminus, comm3=Iplus, comm4=Iminus)
-      call tally(state%exchange, WP_BYTES * strip_points(.false.), seconds() - began)
+      call tally(state%exchange, WP_BYTES * size(rings(1)%places), seconds() - began)
     end do
     call move_strips(halos%members, .true.)
   end subroutine end_exchange
@@ -144,60 +174,78 @@ contains
     type(member_type), intent(in) :: members(:)
     logical, intent(in) :: incoming
     logical :: staged(size(members))
-    integer(long) :: points
-    integer :: k
+    type(ring_type), pointer :: ring
+    integer :: k, points
 
     staged = [(members(k)%exchanged .and. .not. members(k)%buffer%in_place, k = 1, size(members))]
     if (.not. incoming .and. any(staged .neqv. members%exchanged)) call finish_queues('a halo exchange')
-    points = count(staged) * strip_points(incoming)
+    ring => ring_of(members(1)%buffer%nx, incoming)
+    points = count(staged) * size(ring%places)
     if (points == 0) return
     call reserve(points)
-    if (incoming) then
-      call each_strip(members, staged, incoming, .false.)
-      call transfer_bytes(staging, address(c_loc(strips)), WP_BYTES * points, .true.)
-      call each_strip(members, staged, incoming, .true.)
-    else
-      call each_strip(members, staged, incoming, .true.)
-      call transfer_bytes(staging, address(c_loc(strips)), WP_BYTES * points, .false.)
-      call each_strip(members, staged, incoming, .false.)
-    end if
+    if (.not. associated(ring%table)) &
+      call update_table(ring%table, address(c_loc(ring%places)), 8 * size(ring%places, kind=long), 'of halo points')
+    call each_field(on_device=.not. incoming)
+    call transfer_bytes(staging, address(c_loc(strips)), WP_BYTES * points, sends=incoming)
+    call each_field(on_device=incoming)
+
+  contains
+
+    subroutine each_field(on_device)
+      logical, intent(in) :: on_device
+      integer :: member, done
+      done = 0
+      do member = 1, size(members)
+        if (.not. staged(member)) cycle
+        if (.not. on_device) then
+          call move_on_host(members(member)%buffer, ring%places, strips(done + 1:), packs=incoming)
+        else if (incoming) then
+          call unpack_on_device(staging, done, members(member)%buffer, ring%table, size(ring%places))
+        else
+          call pack_on_device(staging, done, members(member)%buffer, ring%table, size(ring%places))
+        end if
+        done = done + size(ring%places)
+      end do
+    end subroutine each_field
+
   end subroutine move_strips
 
-  !> Pack or unpack every strip, on the device or on the host.
-  subroutine each_strip(members, staged, incoming, on_device)
-    type(member_type), intent(in) :: members(:)
-    logical, intent(in) :: staged(:), incoming, on_device
-    real(go_wp), pointer, contiguous :: values(:,:)
-    type(view_type) :: packed, strip
-    real(c_double) :: ignored
-    integer(long) :: done
-    integer :: k, slot, box(4), extent(2)
-
-    done = 0
-    do k = 1, size(members)
-      if (.not. staged(k)) cycle
-      values => host_values(members(k)%buffer)
-      do slot = 1, merge(nrecv, nsend, incoming)
-        box = strip_box(slot, incoming)
-        extent = box(2::2) - box(1::2) + 1
-        packed = view_type(staging, done, extent(1))
-        strip = field_view(members(k)%buffer, box(1), box(3))
-        if (on_device .and. incoming) then
-          ignored = copy_on_device(strip, packed, extent)
-        else if (on_device) then
-          ignored = copy_on_device(packed, strip, extent)
-        else
-          if (incoming) then
-            strips(done + 1:done + product(extent)) = [values(box(1):box(2), box(3):box(4))]
-          else
-            values(box(1):box(2), box(3):box(4)) = reshape(strips(done + 1:done + product(extent)), extent)
-          end if
-          call update_shadow(members(k)%buffer, box)
-        end if
-        done = done + product(extent)
-      end do
+  subroutine move_on_host(buffer, places, packed, packs)
+    type(buffer_type), intent(inout) :: buffer
+    integer(long), intent(in) :: places(:)
+    real(go_wp), intent(inout) :: packed(:)
+    logical, intent(in) :: packs
+    real(go_wp), pointer :: values(:)
+    integer :: k
+    call c_f_pointer(pointer_to(buffer%host), values, [buffer%host_bytes / WP_BYTES])
+    do k = 1, size(places)
+      if (packs) then
+        packed(k) = values(places(k) + 1)
+      else
+        values(places(k) + 1) = packed(k)
+      end if
     end do
-  end subroutine each_strip
+    do k = 1, merge(nrecv, nsend, packs)
+      call update_shadow(buffer, strip_box(k, packs))
+    end do
+  end subroutine move_on_host
+
+  !> The points that the message table sends or receives, in arrays of this row length.
+  function ring_of(pitch, incoming) result(ring)
+    integer, intent(in) :: pitch
+    logical, intent(in) :: incoming
+    type(ring_type), pointer :: ring
+    integer :: slot, box(4), i, j
+    ring => rings(merge(2, 1, incoming))
+    if (all(ring%key == [ielb, ieub, jelb, jeub, nsend, pitch])) return
+    ring%key = [ielb, ieub, jelb, jeub, nsend, pitch]
+    call release_buffer(ring%table)
+    ring%places = [integer(long) ::]
+    do slot = 1, merge(nrecv, nsend, incoming)
+      box = strip_box(slot, incoming)
+      ring%places = [ring%places, (((j - 1_long) * pitch + i - 1, i = box(1), box(2)), j = box(3), box(4))]
+    end do
+  end function ring_of
 
   function strip_box(slot, incoming) result(box)
     integer, intent(in) :: slot
@@ -206,18 +254,8 @@ contains
     box = merge(receive_box(slot), send_box(slot), incoming)
   end function strip_box
 
-  integer(long) function strip_points(incoming) result(points)
-    logical, intent(in) :: incoming
-    integer :: slot, box(4)
-    points = 0
-    do slot = 1, merge(nrecv, nsend, incoming)
-      box = strip_box(slot, incoming)
-      points = points + product(box(2::2) - box(1::2) + 1)
-    end do
-  end function strip_points
-
   subroutine reserve(points)
-    integer(long), intent(in) :: points
+    integer, intent(in) :: points
     if (allocated(strips)) then
       if (size(strips) >= points) return
       deallocate(strips)

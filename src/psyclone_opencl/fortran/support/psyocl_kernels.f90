@@ -7,7 +7,7 @@ module psyocl_kernels
   use psyocl_profile, only: event_seconds
   implicit none
   private
-  public :: kernel_object, adopt_kernel, set_argument, enqueue_range, enqueue_items
+  public :: kernel_object, adopt_kernel, set_argument, set_buffer, enqueue_range, enqueue_items
 
   type :: kernel_object
     integer(handle) :: kernel = 0
@@ -56,6 +56,13 @@ contains
     call check(clSetKernelArg(object%kernel, position - 1, int(bytes, c_size_t), c_loc(value)), &
                'clSetKernelArg', object%subject)
   end subroutine set_argument
+
+  subroutine set_buffer(object, position, buffer)
+    type(kernel_object), intent(inout) :: object
+    integer, intent(in) :: position
+    type(buffer_type), intent(in) :: buffer
+    call set_argument(object, position, int(buffer%memory, long), storage_size(buffer%memory) / 8, buffer%serial)
+  end subroutine set_buffer
 
   !> Enqueue at least `items` work-items in groups of `group`, or smaller if the device says so.
   !! The result is the time on the device when profiling, and otherwise 0.

@@ -270,17 +270,16 @@ contains
     type(kernel_object), intent(inout) :: object
     integer, intent(in) :: window(4)
     type(list_type), optional, intent(in) :: list
-    integer, parameter :: HANDLE_BYTES = storage_size(0_handle) / 8
     integer :: k, position
     do k = 1, 4
       call set_argument(object, k, int(window(k), long), 4)
     end do
     if (present(list)) then
-      call set_argument(object, 5, int(list%buffer%memory, long), HANDLE_BYTES, list%buffer%serial)
+      call set_buffer(object, 5, list%buffer)
       call set_argument(object, 6, int(list%count, long), 4)
       call order_after(launch%queue, list%buffer, .false.)
     else
-      call set_argument(object, 5, 0_long, HANDLE_BYTES)
+      call set_argument(object, 5, 0_long, storage_size(0_handle) / 8)
       call set_argument(object, 6, 0_long, 4)
     end if
     position = LEADING

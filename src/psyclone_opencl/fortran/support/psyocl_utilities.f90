@@ -9,7 +9,7 @@ module psyocl_utilities
   use psyocl_kernels
   implicit none
   private
-  public :: view_type, field_view, copy_on_device, find_not_finite
+  public :: field_view, copy_on_device, pack_on_device, unpack_on_device, find_not_finite
 
   !> Points of a buffer: the offset of the first, and the distance between rows.
   type :: view_type
@@ -18,12 +18,18 @@ module psyocl_utilities
   end type view_type
 
   !> Values are handled as integers of their width, so these build on any device.
-  character(len=*), parameter :: TEXT(*) = [character(len=110) :: &
+  character(len=*), parameter :: TEXT(*) = [character(len=115) :: &
     '#define AT(view) view[view##_offset + j * view##_pitch + i]', &
     '#define EACH_POINT const long i = get_global_id(0), j = get_global_id(1); if (i < width && j < height)', &
     '__kernel void psy_copy(__global WORD *to, long to_offset, long to_pitch, __global const WORD *from,', &
     '                       long from_offset, long from_pitch, int width, int height)', &
     '{ EACH_POINT AT(to) = AT(from); }', &
+    '__kernel void psy_pack(__global WORD *to, long to_offset, long to_pitch, __global const WORD *from,', &
+    '                       long from_offset, long from_pitch, int width, int height, __global const long *places)', &
+    '{ EACH_POINT AT(to) = from[places[i]]; }', &
+    '__kernel void psy_unpack(__global WORD *to, long to_offset, long to_pitch, __global const WORD *from,', &
+    '                         long from_offset, long from_pitch, int width, int height, __global const long *places)', &
+    '{ EACH_POINT to[places[i]] = AT(from); }', &
     '__kernel void psy_not_finite(__global int *to, long to_offset, long to_pitch, __global const WORD *from,', &
     '                             long from_offset, long from_pitch, int width, int height)', &
     '{ EACH_POINT if ((AT(from) & EXPONENT) == EXPONENT) atomic_min(to, (int)(to_offset ? i : j)); }']
@@ -47,6 +53,23 @@ contains
     copy_on_device = run(kernel, 'psy_copy', to, from, extent)
   end function copy_on_device
 
+  !> Copy the field's points at the `count` offsets in `places` to `packed`, after `skipped` others.
+  subroutine pack_on_device(packed, skipped, field, places, count)
+    type(buffer_type), pointer, intent(in) :: packed, field, places
+    integer, intent(in) :: skipped, count
+    type(kernel_object), save :: kernel
+    real(c_double) :: ignored
+    ignored = run(kernel, 'psy_pack', view_type(packed, skipped, 0), view_type(field, 0, 0), [count, 1], places)
+  end subroutine pack_on_device
+
+  subroutine unpack_on_device(packed, skipped, field, places, count)
+    type(buffer_type), pointer, intent(in) :: packed, field, places
+    integer, intent(in) :: skipped, count
+    type(kernel_object), save :: kernel
+    real(c_double) :: ignored
+    ignored = run(kernel, 'psy_unpack', view_type(field, 0, 0), view_type(packed, skipped, 0), [count, 1], places)
+  end subroutine unpack_on_device
+
   !> Lower the integer in `answer` to the least offset along `axis` of a NaN or an infinity.
   subroutine find_not_finite(answer, from, extent, axis)
     type(buffer_type), pointer, intent(in) :: answer
@@ -57,11 +80,12 @@ contains
     ignored = run(kernel, 'psy_not_finite', view_type(answer, merge(1, 0, axis == 1), 0), from, extent)
   end subroutine find_not_finite
 
-  real(c_double) function run(kernel, name, to, from, extent) result(elapsed)
+  real(c_double) function run(kernel, name, to, from, extent, places) result(elapsed)
     type(kernel_object), intent(inout) :: kernel
     character(len=*), intent(in) :: name
     type(view_type), intent(in) :: to, from
     integer, intent(in) :: extent(2)
+    type(buffer_type), optional, intent(inout) :: places
     integer, parameter :: BAND = 65535
     integer :: first, rows
     logical :: new
@@ -69,10 +93,14 @@ contains
     new = kernel%kernel == 0
     if (new) then
       if (.not. allocated(source%text)) call ocl_add_lines(source, TEXT)
-      call adopt_kernel(kernel, create_kernel(source, name, word_options(), name), 8, name)
+      call adopt_kernel(kernel, create_kernel(source, name, word_options(), name), 9, name)
     end if
     call order_after(1, from%buffer, .false.)
     call order_after(1, to%buffer, .true.)
+    if (present(places)) then
+      call order_after(1, places, .false.)
+      call set_buffer(kernel, 9, places)
+    end if
     elapsed = 0
     do first = 0, extent(2) - 1, BAND
       rows = min(BAND, extent(2) - first)
@@ -84,6 +112,7 @@ contains
     end do
     call note_command(1, from%buffer, .false.)
     call note_command(1, to%buffer, .true.)
+    if (present(places)) call note_command(1, places, .false.)
     if (new) call finish_queues(name)
 
   contains
@@ -91,7 +120,7 @@ contains
     subroutine set_view(position, view)
       integer, intent(in) :: position
       type(view_type), intent(in) :: view
-      call set_argument(kernel, position, int(view%buffer%memory, long), storage_size(0_handle) / 8, view%buffer%serial)
+      call set_buffer(kernel, position, view%buffer)
       call set_argument(kernel, position + 1, view%offset + first * view%pitch, 8)
       call set_argument(kernel, position + 2, view%pitch, 8)
     end subroutine set_view

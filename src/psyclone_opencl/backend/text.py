@@ -1,4 +1,4 @@
-"""Small helpers for writing free-form Fortran."""
+"""Small helpers for writing indented code, and free-form Fortran in particular."""
 
 from collections.abc import Iterable
 
