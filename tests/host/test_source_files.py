@@ -169,7 +169,7 @@ def test_our_output_is_not_taken_for_source(tmp_path):
     first = generated(tmp_path, {"step.f90": module})
     again = generated(tmp_path, {"step.f90": module, **first.files})
     assert again.files == first.files
-    assert Sources([tmp_path]).paths == [tmp_path / "step.f90"]
+    assert Sources([tmp_path]).matching("") == [tmp_path / "step.f90"]
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)

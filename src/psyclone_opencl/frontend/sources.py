@@ -134,11 +134,6 @@ class Sources:
         """The files that have been handed out for a module."""
         return list(dict.fromkeys(file for file in self._modules.values() if file))
 
-    @property
-    def paths(self) -> list[Path]:
-        """Every Fortran file on the search path, except generated ones, the preferred first."""
-        return list(self._texts)
-
     def file(self, path: Path) -> SourceFile:
         key = path.resolve()
         if key not in self._files:

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from psyclone_opencl.frontend.outline import outline
 from psyclone_opencl.frontend.sources import SourceFile
 from psyclone_opencl.toolchain.files import (
     MachineError,
@@ -24,7 +25,6 @@ from psyclone_opencl.toolchain.files import (
     write_files,
     write_record,
 )
-from psyclone_opencl.toolchain.scan import outline
 from psyclone_opencl.toolchain.settings import Progress
 from psyclone_opencl.toolchain.tools import Compiler
 

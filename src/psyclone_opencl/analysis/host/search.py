@@ -5,32 +5,20 @@ from collections.abc import Iterable
 
 from psyclone_opencl.analysis.host import library
 from psyclone_opencl.analysis.host.scopes import Names
+from psyclone_opencl.frontend.outline import outline
 from psyclone_opencl.frontend.sources import GAP, SourceFile
-
-_PROCEDURE = re.compile(r"(?!end\b)(?:[\w\s*]|\(.*\))*?\b(?:subroutine|function)\s+(\w+)\s*(\(|$)")
-_CONTAINER = re.compile(r"(program|module)\s+\w+$|block\s*data\b")
-_END = re.compile(r"end\s*((program|(sub)?module|subroutine|function|block\s*data)(\s+\w+)?)?$")
 
 
 def externals(file: SourceFile) -> list[str]:
     """The procedures that a file defines outside modules, found without parsing it."""
-    found, depth = [], 0
-    for statement in file.statements:
-        text = statement.bare.lower()
-        if _END.match(text):
-            depth = max(depth - 1, 0)
-        elif ("subroutine" in text or "function" in text) and (match := _PROCEDURE.match(text)):
-            found += [match[1]] * (depth == 0)
-            depth += 1
-        elif _CONTAINER.match(text):
-            depth += 1
-    return found
+    found = outline(file)
+    return sorted(found.procedures if found.submodules else found.externals)
 
 
 def defining(names: Names, procedure: str) -> list[SourceFile]:
     """The files that may hold an external procedure; the program's own come first."""
     own = [file for file in names.preferred if procedure in externals(file)]
-    paths = names.sources.matching(rf"\b(subroutine|function){GAP}{procedure}\b")
+    paths = names.sources.matching(rf"\b(subroutine|function|procedure){GAP}{procedure}\b")
     files = (names.sources.file(path) for path in paths)
     return own or [file for file in files if procedure in externals(file) and not file.has_program]
 
