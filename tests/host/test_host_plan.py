@@ -63,6 +63,8 @@ def main(use="", before="", inside=""):
         main(inside="spare%data = size(a%data) + a%internal%xstart"),
         main(inside="if (n == 9) then; p => a%get_data(); print *, p(2,2); end if"),
         main(use="use mpi; use dl_timer", inside="call mpi_barrier(0, i); call timer_stop(i)"),
+        main(use="!$ use omp_lib", inside="!$ call omp_set_num_threads(2)\n!$ print *, 'a', n"),
+        main(inside="!$ i = (grid%nx + a%internal%xstop) / &\n!$& omp_get_max_threads()"),
         {
             **main(use="use odd_mod", inside="call odd(n)"),
             "odd_mod.f90": "module odd_mod\nnot Fortran\nend module",
@@ -109,12 +111,20 @@ def test_boundaries_cover_only_the_fields_concerned(tmp_path, files, boundary, l
         (main(inside="include 'absent.inc'"), "main.f90:13: warning: cannot find"),
         (main(use="\n#define A a%data"), "main.f90:7: warning: this macro"),
         (main(inside="not Fortran"), "main.f90:13: warning: cannot parse"),
+        (main(inside="!$ A % DATA(2,2) = 0"), "main.f90:13: warning: this line behind"),
+        (main(inside="!$ x = 1 + &\n!$& p(2,2)"), "main.f90:13: warning: this line behind"),
+        (main(inside="!$ grid%tmask = 0"), "main.f90:13: warning: this line behind"),
+        (main(inside="!$ if (n > 2) call stir()"), "main.f90:13: warning: this line behind"),
     ],
 )
 def test_everything_moves_when_the_callers_are_unknown(tmp_path, files, reason):
     boundary, warnings = plan(tmp_path, files)
     assert boundary == ALWAYS
     assert re.search(reason, warnings)
+
+
+def test_warnings_quote_the_name_of_a_field(tmp_path):
+    assert "has 'a' copied to the host" in plan(tmp_path, main(inside="print *, a%data"))[1]
 
 
 def test_a_condition_that_runs_an_invoke_makes_later_data_stale(tmp_path):

@@ -55,6 +55,17 @@ def test_a_kernel_module_that_is_both_opened_and_given_hooks(tmp_path):
     harness.assert_same_results(program.run(**harness.SEPARATE).stdout, expected)
 
 
+def test_a_line_behind_the_openmp_sentinel(tmp_path):
+    main = (harness.CASES / "sync_direct_data" / "alg.f90").read_text()
+    files = {"alg.f90": main.replace("  end do", "!$ a%data(7,5) = 9\nend do")}
+    plain = harness.build(
+        tmp_path / "fortran", files, search=SEARCH, backend="fortran", fflags=CHECKED
+    )
+    program = build_by_run(tmp_path / "opencl", files, fflags=CHECKED)
+    harness.assert_same_results(program.run(**harness.SEPARATE).stdout, plain.run().stdout)
+    assert "behind '!$'" in program.log
+
+
 @pytest.mark.parametrize("case", sorted(harness.CASES.glob("sync_*")), ids=lambda path: path.name)
 def test_cases_through_the_script(tmp_path, case):
     program = build_by_script(tmp_path, case / "alg.f90", [harness.SUPPORT])

@@ -102,6 +102,8 @@ def _call(rewrite: Rewrite, hook: Hook, routine: str) -> list[str]:
             indices += loops
             text += f"({', '.join(loops)})"
         elif part.subscripts:
+            if hook.step is not hook.need.origin:
+                nest += [(f"if ({test}) then", "end if") for test in _range_tests(text, part)]
             text += f"({', '.join(map(str, part.subscripts))})"
     field = text.rpartition("%")[0] if is_halos else text
     if reference.type not in (None, library.FIELD):
@@ -130,6 +132,17 @@ def _loops(array: str, part: Part, used: int) -> dict[str, str]:
         index = f"ocl_index_{used + dimension}"
         loops[index] = f"do {index} = lbound({array}, {dimension}), ubound({array}, {dimension})"
     return loops
+
+
+def _range_tests(array: str, part: Part) -> list[str]:
+    """Away from its statement, a hook may be outside the test that keeps a subscript in range."""
+    if part.variable.has("assumed-size"):
+        return []
+    return [
+        f"lbound({array}, {dimension}) <= {index} .and. {index} <= ubound({array}, {dimension})"
+        for dimension, index in enumerate(part.subscripts, 1)
+        if sort(index) not in RANGES
+    ]
 
 
 def _root_name(rewrite: Rewrite, hook: Hook) -> str:

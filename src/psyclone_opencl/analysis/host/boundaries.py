@@ -12,6 +12,8 @@ from psyclone_opencl.analysis.host.references import Part, Reference, fields_in,
 from psyclone_opencl.analysis.host.scopes import Scope
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
 
+EVERY_FIELD = "every field"
+
 
 @dataclass(frozen=True)
 class Cause:
@@ -82,7 +84,7 @@ class Boundaries:
         found = []
         for step in invokes:
             if step.unit not in self._program.reached:
-                found.append(Cause(step, Action.WRITE, "every field", Obstacle.NO_MAIN))
+                found.append(Cause(step, Action.WRITE, EVERY_FIELD, Obstacle.NO_MAIN))
                 continue
             found += [cause for cause in self._causes if cause.action is Action.GRIDS]
             for text, reference in self._program.facts[step].invoked.items():

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from fparser.two.Fortran2003 import Intrinsic_Name, Subscript_Triplet
+from fparser.two.Fortran2003 import Subscript_Triplet
 
 from psyclone_opencl.analysis.host import library
 from psyclone_opencl.analysis.host.aliases import OUTSIDE, Aliases
@@ -121,7 +121,7 @@ class Expressions:
         actuals = self._actuals(link)
         known = next((m.name for m in meanings if isinstance(m, Library)), "")
         derived = next((m for m in meanings if isinstance(m, Derived)), None)
-        is_intrinsic = link.name.upper() in Intrinsic_Name.function_names
+        is_intrinsic = library.is_intrinsic(link.name, call)
         if not is_intrinsic and all(isinstance(meaning, Unseen) for meaning in meanings):
             targets = self.callees.external(link.name)
             if meanings and all(self.callees.is_harmless(m.module) for m in meanings):

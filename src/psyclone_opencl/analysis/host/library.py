@@ -2,6 +2,8 @@
 
 import re
 
+from fparser.two.Fortran2003 import Intrinsic_Name
+
 from psyclone_opencl.analysis.host.entities import Derived, Library, Variable
 
 _GRID_ARRAYS = (
@@ -56,6 +58,7 @@ INQUIRIES = frozenset(
     | {"sizeof", "c_sizeof", "storage_size", "is_contiguous", "same_type_as", "extends_type_of"}
 )
 
+_SUBROUTINES = re.compile(r"mvbits|move_alloc|(random|get)_\w+|cpu_time|date_and_time|system_clock")
 _READERS = re.compile(r"model_write_log|field_checksum|nf(90)?_put\w+|mpi_[irsb]?send|h5dwrite_f")
 
 
@@ -70,6 +73,12 @@ def export(module: str, name: str) -> Derived | Library | None:
 
 def is_procedure(name: str) -> bool:
     return bool(_PROCEDURES.fullmatch(name))
+
+
+def is_intrinsic(name: str, is_subroutine: bool) -> bool:
+    """An external subroutine may have the name of an intrinsic function."""
+    is_listed = name.upper() in Intrinsic_Name.function_names
+    return is_listed and (not is_subroutine or bool(_SUBROUTINES.fullmatch(name)))
 
 
 def only_reads(procedure: str, is_subroutine: bool) -> bool:

@@ -46,6 +46,7 @@ class Placement:
         self._launches = launches
         self._rebinds = rebinds
         self._changed = cache(self._changed_in)
+        self._written = cache(self._written_in)
         in_loops = [
             call.callee
             for step, facts in program.facts.items()
@@ -230,6 +231,8 @@ class Placement:
         if not names:
             return True
         steps = list(construct.walk())
+        if any(map(_defines_unlisted, steps)):
+            return False
         calls = any(self._program.facts[s].calls or self._program.facts[s].unseen for s in steps)
         for name in names:
             entity = construct.scope.lookup(name)
@@ -239,19 +242,37 @@ class Placement:
                 return False
             if isinstance(entity, Variable) and _may_change_unnamed(entity, construct, calls):
                 return False
+            if isinstance(entity, Variable) and self._is_changed_by_alias(entity, construct):
+                return False
         return True
 
     def _changed_in(self, construct: Step) -> set[str]:
         """The variables that a construct may define, leaving aside the data of fields."""
-        changed: set[str] = set()
+        indices = (self._program.facts[step].indices for step in construct.walk())
+        return {reference.root.name for reference in self._written(construct)}.union(*indices)
+
+    def _written_in(self, construct: Step) -> list[Reference]:
+        written = []
         for step in construct.walk():
-            facts = self._program.facts[step]
-            changed |= facts.indices
-            for use in facts.uses:
+            for use in self._program.facts[step].uses:
                 reference = self._program.aliases.unaliased(use.reference)
                 if use.how is not How.SEND and not reference.field and self._program.writes(use):
-                    changed |= {reference.root.name, use.reference.root.name}
-        return changed
+                    written += [reference, use.reference]
+        return written
+
+    def _is_changed_by_alias(self, variable: Variable, construct: Step) -> bool:
+        """Whether an object is defined through a pointer to it, or through what it stands for."""
+        if not variable.type:
+            return False
+        origins = self._program.aliases.origins
+        parts = (part for reference in self._written(construct) for part in reference.parts)
+        return any(origins(part.variable) & origins(variable) for part in parts)
+
+
+def _defines_unlisted(step: Step) -> bool:
+    """INQUIRE and namelist input define variables that their facts do not show."""
+    is_namelist = step.sort == "Read_Stmt" and step.node.children[2] is None
+    return is_namelist or step.sort == "Inquire_Stmt"
 
 
 def _may_change_unnamed(variable: Variable, construct: Step, calls: bool) -> bool:
@@ -262,7 +283,8 @@ def _may_change_unnamed(variable: Variable, construct: Step, calls: bool) -> boo
         return True
     unit = construct.unit
     is_local = variable.scope is not None and variable.scope.unit is unit and not unit.contained
-    return calls and not is_local
+    # A variable in COMMON counts as saved.
+    return calls and (variable.has("save") or not is_local)
 
 
 def _names(node: Any) -> set[str]:

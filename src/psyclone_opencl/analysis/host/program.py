@@ -14,6 +14,7 @@ from psyclone_opencl.analysis.host.references import Part, Reference, links
 from psyclone_opencl.analysis.host.scan import Scanner
 from psyclone_opencl.analysis.host.scopes import Names, Scope
 from psyclone_opencl.analysis.host.search import used_files
+from psyclone_opencl.analysis.host.sentinels import check_sentinels
 from psyclone_opencl.analysis.host.syntax import sort
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.frontend.sources import SourceFile
@@ -70,6 +71,7 @@ class Program:
         return len(self.callees.indirect), len(self.callees.types), len(self.open)
 
     def _scan_unit(self, unit: Scope) -> Iterator[Scope]:
+        check_sentinels(unit, self.callees)
         for step in body_of(unit).walk():
             self.facts[step] = Scanner(step, self.callees, self.aliases).scan()
             yield from (call.callee for call in self.facts[step].calls)

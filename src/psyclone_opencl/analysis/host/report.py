@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from psyclone_opencl.analysis.host.boundaries import Cause
+from psyclone_opencl.analysis.host.boundaries import EVERY_FIELD, Cause
 from psyclone_opencl.analysis.host.entities import Variable
 from psyclone_opencl.analysis.host.facts import How
 from psyclone_opencl.analysis.host.flow import Step
@@ -28,6 +28,7 @@ _WHAT = {
     _TO_HOST | _TO_DEVICE: "copied to the host and back",
     frozenset(): "checked for changes",
 }
+_GRIDS = "the grid arrays"
 _RARER = "do this in a kernel, or only at the steps that need it"
 _REACH = Obstacle.NOT_REWRITTEN.remedy
 
@@ -84,7 +85,8 @@ class Reporter:
         names = defaultdict(list)
         for cost, what in self._described():
             if cost.in_loop and cost.remedy:
-                names[cost.location, what, cost.remedy].append(cost.name)
+                quoted = cost.name if cost.name in (_GRIDS, EVERY_FIELD) else f"'{cost.name}'"
+                names[cost.location, what, cost.remedy].append(quoted)
         return [
             Diagnostic(location, f"this statement has {', '.join(listed)} {what}", remedy)
             for (location, what, remedy), listed in names.items()
@@ -132,4 +134,4 @@ class Reporter:
 
 
 def _name(reference: Reference | None) -> str:
-    return str(reference or "the grid arrays")
+    return str(reference or _GRIDS)

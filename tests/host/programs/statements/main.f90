@@ -260,7 +260,79 @@ contains
     call b%write_to_device(3, 4, nx=5, ny=6)
     call invoke(smooth(a, b, 0.2_go_wp))
   end subroutine library_calls
+
+  ! Each loop changes a subscript without assigning to it by name.
+  subroutine moving_subscripts()
+    type point
+      integer :: i
+    end type point
+    type(point), target :: here
+    type(point), pointer :: there
+    character(40) :: text
+    integer :: n, i, unit, row
+    namelist /source/ i
+    common /place/ row
+    i = 2
+    do n = 3, 6
+      write(text, '(a, i2, a)') '&source i=', n, ' /'
+      read(text, nml=source)
+      a%data(i,3) = 5
+    end do
+    call advance()
+    open(newunit=unit, status='scratch', access='stream')
+    do n = 3, 6
+      write(unit) 'a'
+      inquire(unit, pos=i)
+      a%data(i,4) = 5
+    end do
+    close(unit)
+    call advance()
+    row = 2
+    do n = 3, 6
+      call next_row()
+      total = total + a%data(4,row)
+    end do
+    there => here; here%i = 2
+    call advance()
+    do n = 3, 6
+      here%i = n
+      a%data(there%i,5) = 3
+    end do
+    call advance()
+    associate (same => here)
+      do n = 8, 10
+        here%i = n
+        a%data(same%i,6) = 3
+      end do
+    end associate
+  end subroutine moving_subscripts
+
+  subroutine next_row()
+    integer :: row
+    common /place/ row
+    row = row + 1
+  end subroutine next_row
+
+  subroutine guarded_element(k)
+    integer, intent(in) :: k
+    type(r2d_field) :: f(2)
+    integer :: i
+    f = a
+    call invoke(smooth(f(1), a, 0.1_go_wp))
+    do i = 2, 5
+      if (k > size(f)) cycle
+      f(k)%data(i,i) = 0
+    end do
+    call invoke(assign(a, f(1)))
+  end subroutine guarded_element
 end module statements_mod
+
+! An external subroutine with the name of an intrinsic function.
+subroutine scale(factor)
+  use statements_mod, only: a
+  integer, intent(in) :: factor
+  a%data = factor * a%data
+end subroutine scale
 
 program main
   use statements_mod
@@ -277,5 +349,8 @@ program main
   call start(); call pointers(); call finish('pointers')
   call start(); call grids(); call finish('grids')
   call start(); call library_calls(); call finish('library_calls')
+  call start(); call moving_subscripts(); call finish('moving_subscripts')
+  call start(); call guarded_element(1); call guarded_element(3); call finish('guarded_element')
+  call start(); call scale(2); call finish('scale')
   call finish_case()
 end program main
