@@ -1,11 +1,14 @@
 """Large kernels translate to shallow code of proportionate size; past a limit they are refused."""
 
+from pathlib import Path
+
 import direct
 import pytest
 
 from psyclone_opencl.errors import Refusal
 from psyclone_opencl.frontend import parsing
-from psyclone_opencl.frontend.fortran import problems
+from psyclone_opencl.frontend.fortran import KernelReader, problems
+from psyclone_opencl.frontend.sources import SourceFile, Sources
 from psyclone_opencl.ir.walk import walk
 
 
@@ -99,3 +102,17 @@ def test_private_array_size(arrays):
 
 def test_constant_array_size():
     assert str(problems.CONSTANT_ELEMENTS) in cause("=> sum([(k, k = 1, 2000000000)])")
+
+
+def test_the_kernels_of_a_file_share_constant_memory():
+    reader = KernelReader(Sources(), None)
+
+    def read(name, size):
+        text = f"real(8), parameter :: {name}_lut({size}) = 1\n=> {name}_lut(i)"
+        return reader.read(SourceFile(Path(name), direct.module(name, text)), f"{name}_mod", name)
+
+    assert read("first", 5000).problems == ()
+    (problem,) = read("second", 4000).problems
+    assert "'second_lut'" in problem.cause
+    assert str(problems.CONSTANT_BYTES) in problem.cause
+    assert read("third", 3000).problems == ()

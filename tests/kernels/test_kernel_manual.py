@@ -26,5 +26,6 @@ def test_the_limits_are_those_of_the_code():
         problems.CALL_DEPTH,
         problems.PRIVATE_BYTES,
         problems.CONSTANT_ELEMENTS,
+        problems.CONSTANT_BYTES,
         problems.INLINED_STATEMENTS,
     ]

@@ -57,6 +57,26 @@ def test_kernels_near_the_limits_pass_through_the_whole_pipeline(tmp_path):
     harness.assert_same_results(found.stdout, wanted.stdout)
 
 
+def test_module_parameters_beyond_constant_memory_are_sent(tmp_path):
+    ramp = "[(n / {}.0_go_wp, n = 1, {})]".format
+    tables = [f"real(go_wp), parameter :: t{k}(500) = {ramp(k, 500)}" for k in range(1, 18)]
+    text = [
+        "u(i,j) = book%curve(book%last - i) + book%curve(2) + t17(3)",
+        *(f"u(i,j) = u(i,j) + t{k}(i * j)" for k in range(1, 18)),
+        "---\ninteger :: n",
+        "type :: pages\ninteger :: last\nreal(go_wp) :: curve(9000)\nend type",
+        f"type(pages), parameter :: book = pages(9000, {ramp(7, 9000)})",
+        *tables,
+    ]
+    kernel = direct.read("\n".join(text).replace("u(i,j)", "r(i,1)").replace("go_wp", "8"))
+    assert kernel.problems == ()
+    assert sum(8 * len(table.values) for table in kernel.constants) <= problems.CONSTANT_BYTES
+    files = whole.files({"lut": "\n".join(text)}, "call invoke(lut(u, a))\ncall report('u', u)")
+    wanted = harness.build(tmp_path / "fortran", files, backend="fortran").run()
+    found = harness.build(tmp_path / "opencl", files).run()
+    harness.assert_same_results(found.stdout, wanted.stdout)
+
+
 def test_a_scalar_argument_written_through_a_call_is_refused(tmp_path):
     text = "call bump(j)\n---\n---\nsubroutine bump(k)\ninteger :: k\nk = k + 1\nend subroutine"
     with pytest.raises(Refusal, match=r"writer_mod.f90:\d+: .*scalar argument 'j'"):

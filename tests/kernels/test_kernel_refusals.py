@@ -31,6 +31,8 @@ REFUSED = {
     "allocate": ("real, allocatable :: heap(:)\nallocate(heap(3)) !", "heap"),
     "allocation on assignment": ("real, allocatable :: heap(:)\nheap = [1.0] !", "'heap' is alloc"),
     "automatic array": ("real :: column(m(1,1))\ncolumn = 1 !", "size of 'column'"),
+    "implied count": ("=> sum([(a(k,j), k = 1, i)]) !", "from '1' to 'i'"),
+    "intrinsic argument": (f"intrinsic dsqrt\ncall set(dsqrt) !\n---\n---\n{SET}", "'dsqrt'"),
     "unbounded temporary": ("associate (twice => 2 * a(:,j)) !\nend associate", "temporary array"),
     "local pointer": ("real(8), pointer :: p\n=> p !", "'p' is a pointer"),
     "pointer assignment": ("real(8), pointer :: p\nnullify(p) !", "pointers"),

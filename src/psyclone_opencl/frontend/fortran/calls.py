@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from psyclone_opencl.frontend.fortran import (
@@ -75,6 +76,10 @@ def _procedure_argument(frame: Frame, node: Any) -> Procedure | None:
     if kind_of(node) != "Name":
         return None
     found = frame.find(word(node))
+    if isinstance(found, Symbol) and "intrinsic" in found.attributes:
+        raise Unsupported(
+            f"the intrinsic '{found.name}' is passed as an argument", "wrap it in a function"
+        )
     if isinstance(found, Symbol) and found.role is not Role.PROCEDURE:
         if "external" not in found.attributes and found.name not in found.scope.dummies:
             return None
@@ -108,7 +113,7 @@ def call(frame: Frame, name: str, found: Meaning, nodes: Iterable[Any]) -> Value
     if isinstance(found, Value):
         raise Invalid(f"'{name}' is not a procedure")
     if found is not None:
-        if chosen := _choose(frame, _specifics(frame, name), arguments):
+        if chosen := _choose(frame, _specifics(frame, name), _as_declared(arguments)):
             return _specific(frame, chosen, arguments)
         if not intrinsics.is_known(name):
             return _structure(frame, name, arguments)
@@ -147,6 +152,10 @@ def _named(frame: Frame, name: str) -> Procedure:
         if isinstance(found, Symbol) and found.role is Role.PROCEDURE:
             return Procedure(found.scope.inner(found.node), frame.owner(found))
     return _external(frame, name)
+
+
+def _as_declared(arguments: Sequence[Argument]) -> list[Argument]:
+    return [(key, x.as_declared() if isinstance(x, Value) else x) for key, x in arguments]
 
 
 def _choose(
@@ -203,7 +212,11 @@ def _structure(frame: Frame, name: str, arguments: Sequence[Argument]) -> Value:
     if not any(getattr(item, "role", None) is Role.TYPE for item in frame.meanings(name)):
         raise Unsupported(f"no procedure of the generic '{name}' takes these arguments")
     type = declarations.derived(frame, frame.derived_type(name))
-    given = associate(name, list(type.components), arguments)
+    parents = [item.name for item in type.ancestors() if item is not type]
+    given = associate(name, [*type.components, *parents], arguments)
+    for parent in (given.get(key) for key in parents if key not in type.components):
+        if isinstance(parent, Value) and isinstance(parent.type, Derived):
+            given |= {key: values.component(parent, key) for key in parent.type.components}
 
     def component(key: str) -> Value:
         symbol, value = type.components[key], given.get(key)
@@ -227,19 +240,20 @@ def _bound_specifics(frame: Frame, type: Derived, name: str) -> Iterator[tuple[S
 
 
 def bound(frame: Frame, owner: Value, name: str, nodes: Iterable[Any]) -> Value | None:
-    """A type-bound procedure. No variable here is polymorphic, so the type settles which."""
+    """A type-bound procedure. Dynamic types are known here, so the type settles which."""
     if not isinstance(owner.type, Derived) or name not in owner.type.bindings:
         raise Unsupported(f"'{name}' is not a type-bound procedure", "call a procedure by name")
     given = _arguments(frame, nodes)
     for binding, procedure in _bound_specifics(frame, owner.type, name):
-        arguments = list(given)
+        arguments, declared = list(given), _as_declared(given)
         if "nopass" not in binding.attributes:
             dummies = procedure.scope.dummies
             place = [n for n, dummy in enumerate(dummies) if f"pass({dummy})" in binding.attributes]
             first = place[0] if place else 0
             positional = sum(keyword is None for keyword, _ in given) >= first
-            arguments.insert(first if positional else len(given), (dummies[first], owner))
-        if binding.name == name or _choose(frame, [procedure], arguments):
+            for each in (arguments, declared):
+                each.insert(first if positional else len(given), (dummies[first], owner))
+        if binding.name == name or _choose(frame, [procedure], declared):
             return _specific(frame, procedure, arguments)
     raise Unsupported(f"no procedure of the generic '{name}' takes these arguments")
 
@@ -254,7 +268,8 @@ def _defined(frame: Frame, key: str, operands: Sequence[Value]) -> Procedure | N
         if key in type.bindings
         for _, procedure in _bound_specifics(frame, type, key)
     ]
-    return _choose(frame, [*candidates, *_specifics(frame, key)], arguments)
+    interfaced = _choose(frame, _specifics(frame, key), _as_declared(arguments))
+    return interfaced or _choose(frame, candidates, arguments)
 
 
 def operation(frame: Frame, op: str, operands: Sequence[Value]) -> Value:
@@ -273,11 +288,12 @@ def assign(frame: Frame, target: Value, source: Value, mask: Value | None = None
     procedure = None if plain else _defined(frame, "assignment(=)", [target, source])
     if procedure is None:
         _refuse_inner_assignment(target.type)
-        assignment.assign(frame.unit, target, source, mask)
+        assignment.assign(frame.unit, target, source.as_declared(), mask)
     elif mask:
         raise Unsupported("a defined assignment is masked by WHERE", "use a DO loop")
     else:
         copy = assignment.snapshot(frame.unit, Value(source.type, source.at, source.dims), "t")
+        copy = replace(copy, declared=source.declared)
         _specific(frame, procedure, [(None, target), (None, copy)])
 
 

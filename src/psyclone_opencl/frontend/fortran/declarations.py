@@ -33,9 +33,7 @@ def integer_constant(frame: Frame, node: Any) -> int:
 
 
 def kinded(base: str, kind: int) -> Type:
-    """The type `integer(kind)`, `real(kind)` or `logical(kind)`."""
-    if base == "logical":
-        return Type.BOOL
+    """The type `integer(kind)` or `real(kind)`."""
     kinds = numbers.REAL_KINDS if base == "real" else numbers.INTEGER_KINDS
     if kind not in kinds:
         raise Unsupported(
@@ -55,6 +53,8 @@ def type_of(frame: Frame, spec: Any) -> AnyType:
         raise complex_numbers()
     if base == "character":
         return CHARACTER
+    if base == "logical":
+        return Type.BOOL
     if base in ("doubleprecision", "byte"):
         return Type.I8 if base == "byte" else Type.F64
     return kinded(base, integer_constant(frame, selector.items[1]) if selector else 4)

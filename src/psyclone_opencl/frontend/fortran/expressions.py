@@ -163,16 +163,29 @@ def _second_condition(frame: Frame, op: str, left: Value, node: Any) -> Value | 
 
 
 def implied_do(frame: Frame, name: Any, control: Sequence[Any]) -> Iterator[Frame]:
-    """A frame for each value of the counter."""
+    """A frame for each value of the counter. Only their number must be constant: `k = i-1, i+1`."""
     type = counter_type(frame, word(name))
-    limits = [declarations.integer_constant(frame, node) for node in control if node]
-    start, stop, step = (*limits, 1)[:3]
+    first, last, stride = (*control, None)[:3]
+    step = declarations.integer_constant(frame, stride) if stride else 1
     if step == 0:
         raise Invalid("an implied DO has a step of zero")
-    counts = range(start, stop + (1 if step > 0 else -1), step)
-    values.check_length(len(counts))
-    for count in counts:
-        yield frame.with_names({word(name): values.scalar(build.const(count, type))})
+    span = None
+    with frame.unit.constant():
+        start, stop = integer(frame, first), integer(frame, last)
+    if isinstance(start, ir.Const) and isinstance(stop, ir.Const):
+        span = int(stop.value - start.value)
+    elif start.type is stop.type is Type.I32:
+        span = build.known(build.subtract(stop, start))
+        start = frame.unit.freeze(integer(frame, first), "first")
+    if span is None:
+        frame.unit.needs_caller(
+            f"the number of values from '{first}' to '{last}' is not a constant", "use a DO loop"
+        )
+    offsets = range(0, span + (1 if step > 0 else -1), step)
+    values.check_length(len(offsets))
+    for offset in offsets:
+        count = build.binary("+", build.cast(start, type), offset)
+        yield frame.with_names({word(name): values.scalar(count)})
 
 
 def counter_type(frame: Frame, name: str) -> Type:

@@ -6,6 +6,7 @@ NESTING_DEPTH = 64  # Constructs inside one another, after inlining.
 CALL_DEPTH = 100
 PRIVATE_BYTES = 64 * 1024  # The local arrays of one point, those of called procedures included.
 CONSTANT_ELEMENTS = 65_536  # One array constructor or constant array.
+CONSTANT_BYTES = 64_000  # Those of one OpenCL file. A device need have only 64 KiB for them.
 INLINED_STATEMENTS = 20_000  # What inlining may add to one kernel or function.
 
 

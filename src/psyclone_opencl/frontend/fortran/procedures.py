@@ -53,13 +53,23 @@ def call(frame: Frame, procedure: Procedure, actuals: Actuals) -> Value | None:
     given = {k: assignment.snapshot(unit, v, k) if v.dims else v for k, v in given.items()}
     forms = _forms(procedure.scope, given) if len(given) == len(actuals) else None
     compiled = None if forms is None else _compiled(frame, procedure, forms)
-    if compiled is None:
+    if compiled is None or _overlap(compiled, given):
         given = {k: v if v.dims else assignment.snapshot(unit, v, k) for k, v in given.items()}
         return _inline(frame, procedure, {**actuals, **given})
     _check_depth(frame.program, procedure.scope, compiled.call_depth)
     unit.call_depth = max(unit.call_depth, len(frame.program.calls) + compiled.call_depth)
     unit.problems.update(dict.fromkeys(compiled.problems))
     return _invoke(unit, compiled, {name: given[name] for name, _, _ in forms or ()})
+
+
+def _overlap(compiled: _Compiled, given: dict[str, Value]) -> bool:
+    """Whether a written argument may be part of another, as in `call step(x, x)`.
+
+    Fortran forbids that, but compilers pass addresses and programs rely on it. A function would
+    work on copies.
+    """
+    stores: list[Storage | None] = [value.storage for value in given.values() if value.storage]
+    return any(stores.count(given[name].storage) > 1 for name in compiled.written)
 
 
 def _elemental(frame: Frame, procedure: Procedure, given: dict[str, Value]) -> Value | None:

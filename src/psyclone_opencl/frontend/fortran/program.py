@@ -46,6 +46,7 @@ class Program:
         self.frames: dict[Scope, Any] = {}  # Of modules.
         self.types: dict[Symbol, Any] = {}
         self.unfolded: set[Symbol] = set()  # Parameters whose values only the host can work out.
+        self.resident: dict[Symbol, int] = {}  # Module parameters in constant memory, with bytes.
         self.calls: list[Scope] = []  # The procedures being translated, outermost first.
         self.constants = library.constants(wp)
         self._scopes: dict[tuple[SourceFile, str], Scope | None] = {}

@@ -33,6 +33,7 @@ class KernelReader:
         if precision is None and (file := sources.module("kind_params_mod")):
             self.wp = _working_precision(sources, file)
         self._program = Program(sources, self.wp)
+        self._tables: dict[str, int] = {}  # The bytes of those that accepted kernels use.
 
     def read(self, file: SourceFile, module: str, procedure: str) -> ir.Kernel:
         """What cannot be translated is in `problems`. Refuses only if there is no such kernel."""
@@ -45,12 +46,27 @@ class KernelReader:
         try:
             _translate(frame)
             kernel = _assemble(frame, dummies)
+            if not unit.problems:
+                self._claim(kernel.constants)
         except OverLimit as error:
             unit.report(error)
             unit.code = []
             kernel = _assemble(frame, dummies)
         found = (_blamed(name, item) for item in unit.problems)
         return replace(kernel, name=name, location=location, problems=tuple(found))
+
+    def _claim(self, tables: Iterable[ir.ConstantArray]) -> None:
+        """The kernels go into one file, whose constant arrays share a device's constant memory."""
+        own = {table.name: len(table.values) * table.type.bytes for table in tables}
+        total = sum((self._tables | own).values())
+        if total > problems.CONSTANT_BYTES:
+            largest = max(own, key=lambda name: own[name]).rsplit("_", 2)[0]
+            raise OverLimit(
+                f"its constant arrays, such as '{largest}', and those of earlier kernels take "
+                f"{total} bytes of constant memory; the limit is {problems.CONSTANT_BYTES}",
+                "declare the large ones in a module, from where they are sent to the device",
+            )
+        self._tables |= own
 
     def _frame(self, file: SourceFile, module: str, name: str) -> Frame:
         try:

@@ -100,6 +100,7 @@ class Value:
     origin: tuple[Value, Index] | None = None  # The array that it is an element of, and where.
     typeless: bool = False  # A BOZ literal.
     allocated: Callable[[], Expr] | None = None  # Of module data.
+    declared: Derived | None = None  # Of a CLASS dummy, whose `type` is that of its actual.
 
     @property
     def extents(self) -> Index:
@@ -127,11 +128,16 @@ class Value:
         if not self.dims:
             return self
         item = self.at(index)
-        return Value(self.type, lambda _: item, storage=self.storage)
+        return Value(self.type, lambda _: item, storage=self.storage, declared=self.declared)
 
     def view(self, dims: Sequence[Dim], place: Callable[[Index], Index]) -> Value:
         """The same elements in another arrangement."""
-        return Value(self.type, lambda index: self.at(place(index)), tuple(dims), self.storage)
+        view = Value(self.type, lambda index: self.at(place(index)), tuple(dims), self.storage)
+        return replace(view, declared=self.declared) if self.declared else view
+
+    def as_declared(self) -> Value:
+        """What generic resolution, assignment and a dummy that is not CLASS see of it."""
+        return replace(self, type=self.declared, declared=None) if self.declared else self
 
     def rebased(self) -> Value:
         """With the lower bounds of an expression."""
@@ -235,7 +241,7 @@ def component(value: Value, name: str) -> Value:
     assert isinstance(value.type, Derived)
     for ancestor in value.type.ancestors():
         if ancestor.name == name and name not in value.type.components:
-            return replace(value, type=ancestor)
+            return replace(value, type=ancestor, declared=None)
     if name not in value.type.components:
         raise Invalid(f"the type '{value.type.name}' has no component '{name}'")
     return replace(value.at(())(name), storage=value.storage)

@@ -4,7 +4,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from psyclone_opencl.frontend.fortran import assignment, build, declarations, imports, text, values
+from psyclone_opencl.frontend.fortran import (
+    assignment,
+    build,
+    declarations,
+    imports,
+    problems,
+    text,
+    values,
+)
 from psyclone_opencl.frontend.fortran.frames import Binding, Frame, Procedure
 from psyclone_opencl.frontend.fortran.problems import Invalid, Unsupported
 from psyclone_opencl.frontend.fortran.scopes import Role, Symbol, kind_of, word
@@ -21,6 +29,7 @@ from psyclone_opencl.frontend.fortran.values import (
 from psyclone_opencl.ir.kernel import Type
 
 _LARGE_TABLE = 512  # Elements.
+_TINY_TABLE = 128  # Bytes. These may be a stencil's offsets, which the analysis must see.
 
 
 def value_of(user: Frame, symbol: Symbol) -> Binding:
@@ -48,12 +57,39 @@ def _module_parameter(user: Frame, symbol: Symbol) -> Binding:
             raise
         user.program.unfolded.add(symbol)
         return imports.module_variable(user, symbol)
-    if not isinstance(value, Value) or (build.known(values.size(value.dims)) or 0) <= _LARGE_TABLE:
+    if not isinstance(value, Value) or _is_resident(user, symbol, value):
         return value
-    table = imports.module_variable(user, symbol)
+    return _sent(imports.module_variable(user, symbol), value)
+
+
+def _is_resident(user: Frame, symbol: Symbol, value: Value) -> bool:
+    """Module parameters may take half of constant memory; local ones have nowhere else to go."""
+    resident, size = user.program.resident, _bytes(value.type, value.dims)
+    if size <= _TINY_TABLE or symbol in resident:
+        return True
+    room = problems.CONSTANT_BYTES // 2 - sum(resident.values())
+    if size <= room and (build.known(values.size(value.dims)) or 0) <= _LARGE_TABLE:
+        resident[symbol] = size
+    return symbol in resident
+
+
+def _bytes(type: AnyType, dims: Dims) -> int:
+    each = type.bytes if isinstance(type, Type) else 0
+    if isinstance(type, Derived):
+        numeric = (name for name, item in type.components.items() if not item.is_character)
+        each = sum(_bytes(*type.member(name)) for name in numeric)
+    return each * (build.known(values.size(dims)) or 0)
+
+
+def _sent(table: Value, value: Value) -> Value:
+    """The host's `table` where a subscript varies, and elsewhere the constant `value`."""
 
     def at(index: Index) -> Any:
-        return (table if None in map(build.known, index) else value).at(index)
+        if None in map(build.known, index):
+            return table.at(index)
+        if isinstance(value.type, Derived):
+            return lambda name: _sent(table.at(index)(name), value.at(index)(name))
+        return value.at(index)
 
     return replace(table, at=at)
 
@@ -157,6 +193,9 @@ def _dummy(frame: Frame, symbol: Symbol, value: Value | Procedure | None) -> Bin
     if "pointer" in symbol.attributes:
         declarations.refuse_dynamic(symbol)
     type = declarations.declared_type(frame, symbol)
+    if isinstance(type, Derived):
+        is_class = word(symbol.type).startswith("class(")
+        value = replace(value, declared=type) if is_class else value.as_declared()
     if not accepts(symbol, type, value.type):
         raise Invalid(
             f"'{symbol.name}' of '{frame.scope.name}' is {values.type_name(type)}, "
@@ -194,6 +233,7 @@ def _with_declared_shape(frame: Frame, symbol: Symbol, value: Value) -> Value:
         raise Invalid(f"the array '{symbol.name}' of '{frame.scope.name}' is given a scalar")
     source, start = value.origin or (value, ())
     first = frame.unit.freeze(values.flatten(start, source.extents)) if start else build.ZERO
+    source = replace(source, type=value.type, declared=value.declared)
     return values.reshaped(source, shaped_like(frame, symbol, source), first)
 
 
