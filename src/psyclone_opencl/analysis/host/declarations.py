@@ -113,6 +113,18 @@ class Declarations:
     def _common_stmt(self, node: Any) -> None:
         self._attribute_statement("save", re.sub(r",?/\w*/", ",", word(node)[len("common") :]))
 
+    def _equivalence_stmt(self, node: Any) -> None:
+        """Like a target, such a variable may be changed under another name."""
+        for group in _split(word(node)[len("equivalence") :]):
+            for member in _split(group[1:-1]):
+                self.variable(member.partition("(")[0]).attributes.add("target")
+
+    def _namelist_stmt(self, node: Any) -> None:
+        members = re.split("[/,]", word(node))
+        for dummy in self.scope.dummies:
+            if dummy.name in members:
+                dummy.attributes.add("namelist")
+
     def _procedure_declaration_stmt(self, node: Any) -> None:
         attributes = {word(attribute) for attribute in items(node.children[1])}
         for entity in items(node.children[2]):

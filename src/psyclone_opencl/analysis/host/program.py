@@ -124,7 +124,7 @@ class Program:
             if dummy.has("intent(in)", "value") and not dummy.has("pointer"):
                 continue
             uses = self._uses[dummy]
-            if dummy.has("intent(out)") or any(
+            if dummy.has("intent(out)", "namelist") or any(
                 u.how is not How.PASS and self.writes(u) for u in uses
             ):
                 return True

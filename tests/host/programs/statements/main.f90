@@ -269,7 +269,8 @@ contains
     type(point), target :: here
     type(point), pointer :: there
     character(40) :: text
-    integer :: n, i, unit, row
+    integer :: n, i, unit, row, one, other
+    equivalence (one, other)
     namelist /source/ i
     common /place/ row
     i = 2
@@ -305,7 +306,23 @@ contains
         a%data(same%i,6) = 3
       end do
     end associate
+    call advance()
+    one = 2
+    do n = 3, 6
+      other = n
+      a%data(one,7) = 2
+    end do
+    call advance()
+    call read_value(a%data(4,4))
   end subroutine moving_subscripts
+
+  subroutine read_value(x)
+    real(go_wp) :: x
+    character(20) :: text
+    namelist /input/ x
+    text = '&input x=3 /'
+    read(text, input)
+  end subroutine read_value
 
   subroutine next_row()
     integer :: row
