@@ -234,3 +234,16 @@ def test_edited_grid_properties_are_followed(tmp_path):
         harness.build(tmp_path, files, config=config).run().stdout, expected
     )
     assert harness.results(expected)[0][1][0] == 500 * 23 * sum(range(1, 38))
+
+
+def test_custom_iteration_spaces_and_idle_arguments(tmp_path):
+    space = "iteration-spaces = go_offset_sw:go_ct:north:{stop}:{stop}+1:{start}-1:{stop}-3"
+    config = configuration(tmp_path, DEBUG_MODE=f"false\n{space}")
+    edge = kernel("edge", "w:x s:unused g:dx_t", "x(i,j) = 2 * x(i,j) + i", "north")
+    body = "call invoke(smooth(b, a), edge(b, gain), grow(b, gain), edge(c, gain))"
+    files = program([edge, GROW, SMOOTH], body)
+    declared = "implicit none\ninteger, parameter :: north = 9"
+    files["kernels_mod.f90"] = files["kernels_mod.f90"].replace("implicit none", declared)
+    expected = harness.build(tmp_path / "f", files, backend="fortran", config=config).run().stdout
+    done = harness.build(tmp_path, files, config=config).run(**harness.SEPARATE)
+    harness.assert_same_results(done.stdout, expected)
