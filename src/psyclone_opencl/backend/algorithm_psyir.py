@@ -13,27 +13,17 @@ from psyclone_opencl.analysis.host.plan import plan_host
 from psyclone_opencl.analysis.host.scopes import Names
 from psyclone_opencl.analysis.host.syntax import descendants, sort, word
 from psyclone_opencl.backend.algorithm_calls import PsyCall, boundaries_of, psyclone_calls
+from psyclone_opencl.backend.verbatim import Verbatim
 from psyclone_opencl.errors import Diagnostic, Error, Refusal
 from psyclone_opencl.frontend.sources import SourceFile, Sources
 from psyclone_opencl.frontend.statements import split
 from psyclone_opencl.ir.boundary import Boundary
 
 
-class _Text(CodeBlock):
-    """Lines that PSyclone prints as they are."""
-
-    def __init__(self, text: str) -> None:
-        super().__init__([], CodeBlock.Structure.STATEMENT)
-        self._lines = text.rstrip().split("\n")
-
-    def get_fortran_lines(self) -> list[str]:
-        return self._lines
-
-
 def replace_by_text(psyir: Any, text: str) -> None:
     """PSyclone writes strict UTF-8, so other bytes, as in Latin-1 comments, become '?'."""
     psyir.pop_all_children()
-    psyir.addchild(_Text(text.encode(errors="replace").decode()))
+    psyir.addchild(Verbatim(text.encode(errors="replace").decode().rstrip().split("\n")))
 
 
 def changed_text(psyir: Any, path: Path) -> str | None:

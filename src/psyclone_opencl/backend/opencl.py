@@ -111,7 +111,7 @@ def _formals(signature: Signature) -> list[_Formal]:
 
     def array(item: Parameter, element: Type) -> _Formal:
         constant = "" if item.access.written else "const "
-        return _Formal(f"__global {constant}{_stored(element)} *R {item.name}", item.name)
+        return _Formal(f"__global {constant}{element.stored} *R {item.name}", item.name)
 
     def geometry(name: str, type: Type = Type.I32) -> _Formal:
         return _Formal(f"{type.value} {name}", name, type)
@@ -134,12 +134,8 @@ def _formals(signature: Signature) -> list[_Formal]:
             formals.append(geometry(f"{item.name}_steady"))
             formals.append(geometry(f"{item.name}_value", argument.type))
         else:
-            formals.append(_Formal(f"const {_stored(argument.type)} {item.name}", item.name))
+            formals.append(_Formal(f"const {argument.type.stored} {item.name}", item.name))
     return formals
-
-
-def _stored(type: Type) -> str:
-    return "int" if type is Type.BOOL else type.value
 
 
 def _head(name: str, signature: Signature, formals: list[_Formal]) -> list[str]:

@@ -1,7 +1,7 @@
 """The arguments of a launch's kernel, in the one order that the C and the Fortran both follow."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from psyclone_opencl.analysis.invariants import steady_divisors
 from psyclone_opencl.ir.kernel import Import, Type
@@ -78,7 +78,7 @@ class Signature:
         if not self.launch.optimised:
             return name
         # Kernels have their own names for one module variable.
-        return (*list(vars(argument).values())[1:],) if isinstance(argument, Import) else argument
+        return replace(argument, name="") if isinstance(argument, Import) else argument
 
     def of(self, call: KernelCall, name: str) -> Parameter:
         """The parameter behind one of a kernel's names."""

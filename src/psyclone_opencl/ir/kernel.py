@@ -26,7 +26,12 @@ class Type(Enum):
     I64 = "long"
     F32 = "float"
     F64 = "double"
-    BOOL = "bool"  # Kernel arguments and tables hold it as an int, 0 or 1.
+    BOOL = "bool"
+
+    @property
+    def stored(self) -> str:
+        """Its name in a table or a kernel argument, where a bool's size is the device's choice."""
+        return "int" if self is Type.BOOL else self.value
 
     @property
     def is_real(self) -> bool:

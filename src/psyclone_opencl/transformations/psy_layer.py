@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from psyclone.gocean1p0 import GOInvokeSchedule, GOKern
-from psyclone.psyir.nodes import CodeBlock, Container, FileContainer, Reference, Routine
+from psyclone.psyir.nodes import Container, FileContainer, Reference, Routine
 from psyclone.psyir.symbols import (
     ContainerSymbol,
     DataSymbol,
@@ -19,23 +19,10 @@ from psyclone.psyir.symbols import (
 from psyclone_opencl.backend.psy import PsyText, psy_text
 from psyclone_opencl.backend.support import hooks_module
 from psyclone_opencl.backend.text import continued
+from psyclone_opencl.backend.verbatim import Verbatim
 from psyclone_opencl.frontend.schedule import Schedule, import_tag
 from psyclone_opencl.frontend.sources import GENERATED
 from psyclone_opencl.ir.plan import ModulePlan
-
-
-class Verbatim(CodeBlock):
-    """Finished Fortran. Parsing it into PSyIR would be slow, and PSyIR cannot hold all of it."""
-
-    def __init__(self, lines: Sequence[str]) -> None:
-        super().__init__([], CodeBlock.Structure.STATEMENT)
-        self.lines = list(lines)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Verbatim) and self.lines == other.lines
-
-    def get_fortran_lines(self) -> list[str]:
-        return self.lines
 
 
 @dataclass

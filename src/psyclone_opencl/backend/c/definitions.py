@@ -46,15 +46,10 @@ def _helpers(kernels: Sequence[ir.Kernel], contract: bool) -> Iterator[tuple[str
             yield "muladd", node.type
 
 
-def _stored(type: Type) -> str:
-    """The element type of a table, since the size of a bool is the device's choice."""
-    return "int" if type is Type.BOOL else type.value
-
-
 def _constant(array: ir.ConstantArray) -> str:
     values = ", ".join(literal(value, array.type) for value in array.values)
     lines = textwrap.wrap(values, 96, break_on_hyphens=False)
-    head = f"__constant {_stored(array.type)} {array.name}[{len(array.values)}] = {{"
+    head = f"__constant {array.type.stored} {array.name}[{len(array.values)}] = {{"
     return "\n  ".join([head, *lines]) + "\n};"
 
 
@@ -63,7 +58,7 @@ def _parameter(item: ir.Parameter) -> str:
         return f"{item.type.value} {item.name}"
     if item.space == "__private":
         return f"{item.type.value} *{item.name}"
-    return f"{item.space} const {_stored(item.type)} *{item.name}"
+    return f"{item.space} const {item.type.stored} *{item.name}"
 
 
 def _function(function: ir.Function, printer: Printer) -> str:
