@@ -14,8 +14,8 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from psyclone_opencl.frontend.sources import Sources
 from psyclone_opencl.options import Options
+from psyclone_opencl.source.sources import Sources
 from psyclone_opencl.toolchain import build as toolchain
 from psyclone_opencl.toolchain.settings import Progress, Settings
 from psyclone_opencl.toolchain.tools import find_compiler

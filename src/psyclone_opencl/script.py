@@ -12,17 +12,21 @@ from psyclone.configuration import Config
 from psyclone.errors import GenerationError
 from psyclone.gocean1p0 import GOInvokeSchedule
 
-from psyclone_opencl.analysis.host.invokes import invokes_of
-from psyclone_opencl.analysis.host.plan import HostPlan, plan_host
-from psyclone_opencl.backend.algorithm import Rewrite
-from psyclone_opencl.backend.algorithm_calls import (
+from psyclone_opencl.driver.translation import translate
+from psyclone_opencl.errors import Error, warn
+from psyclone_opencl.host.hooks import write_hooks
+from psyclone_opencl.host.invokes import invokes_of
+from psyclone_opencl.host.plan import HostPlan, plan_host
+from psyclone_opencl.host.psy_calls import (
     boundaries_of,
     psyclone_calls,
     repair_dummies,
     write_calls,
 )
-from psyclone_opencl.backend.algorithm_hooks import write_hooks
-from psyclone_opencl.backend.algorithm_psyir import (
+from psyclone_opencl.host.rewrite import Rewrite
+from psyclone_opencl.ir.boundary import Boundary
+from psyclone_opencl.options import Options, resolve
+from psyclone_opencl.psyclone_api.algorithm import (
     changed_text,
     every_branch,
     host_boundaries,
@@ -30,12 +34,8 @@ from psyclone_opencl.backend.algorithm_psyir import (
     refuse_skipped_invokes,
     replace_by_text,
 )
-from psyclone_opencl.errors import Error, warn
-from psyclone_opencl.frontend.sources import SourceFile, Sources
-from psyclone_opencl.ir.boundary import Boundary
-from psyclone_opencl.options import Options, resolve
-from psyclone_opencl.transformations.search import script_algorithm, script_sources
-from psyclone_opencl.transformations.translation import translate
+from psyclone_opencl.psyclone_api.search import script_algorithm, script_sources
+from psyclone_opencl.source.sources import SourceFile, Sources
 
 __all__ = ["trans", "trans_alg"]
 

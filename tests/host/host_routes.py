@@ -6,11 +6,11 @@ from pathlib import Path
 import harness
 from psyclone.generator import generate as psyclone_generate
 
-from psyclone_opencl.analysis.host.scopes import Names
-from psyclone_opencl.analysis.host.search import used_files
-from psyclone_opencl.frontend.sources import Sources
+from psyclone_opencl.driver.generation import generate
+from psyclone_opencl.host.scopes import Names
+from psyclone_opencl.host.search import used_files
 from psyclone_opencl.options import Options
-from psyclone_opencl.toolchain.generate import generate
+from psyclone_opencl.source.sources import Sources
 
 PROGRAMS = Path(__file__).parent / "programs"
 SEARCH = (harness.SUPPORT, harness.CASES / "smooth")

@@ -6,11 +6,11 @@ import harness
 import pytest
 from host_routes import SEARCH
 
-from psyclone_opencl.analysis.host.invokes import invokes_of
-from psyclone_opencl.analysis.host.plan import plan_host
-from psyclone_opencl.analysis.host.scopes import Names
-from psyclone_opencl.frontend.sources import Sources
+from psyclone_opencl.host.invokes import invokes_of
+from psyclone_opencl.host.plan import plan_host
+from psyclone_opencl.host.scopes import Names
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
+from psyclone_opencl.source.sources import Sources
 
 STEP = """\
 module step_mod

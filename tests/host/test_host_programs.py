@@ -7,9 +7,9 @@ import harness
 import pytest
 from host_routes import PROGRAMS, SEARCH, build_by_generate, build_by_run, build_by_script
 
-from psyclone_opencl.frontend.sources import Sources
+from psyclone_opencl.driver.generation import generate
 from psyclone_opencl.options import Options
-from psyclone_opencl.toolchain.generate import generate
+from psyclone_opencl.source.sources import Sources
 
 CHECKED = "-fcheck=all -fopenmp"
 EXAMPLES = Path(sys.prefix, "share", "psyclone", "examples", "gocean")

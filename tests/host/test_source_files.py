@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from psyclone.configuration import Config
 
-from psyclone_opencl.backend.algorithm import standard_form
+from psyclone_opencl.driver.generation import generate, load_config
 from psyclone_opencl.errors import OptionError, Refusal
-from psyclone_opencl.frontend.sources import Sources
-from psyclone_opencl.frontend.statements import split
+from psyclone_opencl.host.rewrite import standard_form
 from psyclone_opencl.options import Options
-from psyclone_opencl.toolchain.generate import generate, load_config
+from psyclone_opencl.source.sources import Sources
+from psyclone_opencl.source.statements import split
 
 KERNEL = (harness.CASES / "smooth" / "smooth_mod.f90").read_text()
 MAIN = """\

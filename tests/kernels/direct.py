@@ -20,10 +20,10 @@ import numpy as np
 import pyopencl as cl
 
 from psyclone_opencl.backend.c import Printer, definitions
-from psyclone_opencl.frontend.fortran import KernelReader
-from psyclone_opencl.frontend.sources import SourceFile, Sources
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.walk import rewrite
+from psyclone_opencl.kernels import KernelReader
+from psyclone_opencl.source.sources import SourceFile, Sources
 
 NX, NY, SLOTS = 66, 5, 100
 _MARKS = {"=>": "r(i,{}) = {}", "#>": "n(i,{}) = {}", "?>": "n(i,{}) = merge(1, 0, {})"}

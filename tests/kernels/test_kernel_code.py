@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from psyclone_opencl.backend.c import Printer, definitions, uses_double
-from psyclone_opencl.frontend.fortran import KernelReader
-from psyclone_opencl.frontend.sources import SourceFile, Sources
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.walk import rewrite, walk
+from psyclone_opencl.kernels import KernelReader
+from psyclone_opencl.source.sources import SourceFile, Sources
 
 FOLLOWS_WP = """module wave_mod
 use kind_params_mod

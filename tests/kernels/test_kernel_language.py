@@ -6,7 +6,7 @@ from fractions import Fraction
 import direct
 import pytest
 
-from psyclone_opencl.frontend.fortran.intrinsics import TABLE
+from psyclone_opencl.kernels.intrinsics import TABLE
 
 KERNELS = {**direct.collection("language.txt"), **direct.collection("intrinsics.txt")}
 TOLERANCES = {"rounded double": 2e-14, "rounded single": 2e-6}

@@ -6,10 +6,10 @@ import direct
 import pytest
 
 from psyclone_opencl.errors import Refusal
-from psyclone_opencl.frontend import parsing
-from psyclone_opencl.frontend.fortran import KernelReader, problems
-from psyclone_opencl.frontend.sources import SourceFile, Sources
 from psyclone_opencl.ir.walk import walk
+from psyclone_opencl.kernels import KernelReader, problems
+from psyclone_opencl.source import parsing
+from psyclone_opencl.source.sources import SourceFile, Sources
 
 
 def chain(depth, declaration, first, calls=1):

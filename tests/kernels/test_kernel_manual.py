@@ -4,9 +4,9 @@ import re
 
 import harness
 
-from psyclone_opencl.frontend import parsing
-from psyclone_opencl.frontend.fortran import problems
-from psyclone_opencl.frontend.fortran.intrinsics import TABLE
+from psyclone_opencl.kernels import problems
+from psyclone_opencl.kernels.intrinsics import TABLE
+from psyclone_opencl.source import parsing
 
 
 def table(heading):

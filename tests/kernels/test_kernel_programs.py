@@ -10,7 +10,7 @@ import pytest
 import whole
 
 from psyclone_opencl.errors import Refusal
-from psyclone_opencl.frontend.fortran import problems
+from psyclone_opencl.kernels import problems
 
 KERNELS = direct.collection("programs.txt")
 EXTERNALS = """function limiter(r)

@@ -6,8 +6,8 @@ import direct
 import pytest
 
 from psyclone_opencl.errors import Refusal
-from psyclone_opencl.frontend.fortran import KernelReader
-from psyclone_opencl.frontend.sources import SourceFile, Sources
+from psyclone_opencl.kernels import KernelReader
+from psyclone_opencl.source.sources import SourceFile, Sources
 
 SET = "subroutine set(x)\nreal(8) :: x\nx = 1\nend subroutine"
 RELAY = f"subroutine relay(x)\nreal(8) :: x\ncall set(x)\nend subroutine\n{SET}"

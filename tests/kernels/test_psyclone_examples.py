@@ -7,10 +7,10 @@ import direct
 import pyopencl as cl
 import pytest
 
+from psyclone_opencl.driver.generation import generate, load_config
 from psyclone_opencl.errors import Refusal
-from psyclone_opencl.frontend.sources import Sources
 from psyclone_opencl.options import Options
-from psyclone_opencl.toolchain.generate import generate, load_config
+from psyclone_opencl.source.sources import Sources
 
 EXAMPLES = Path(sys.prefix) / "share" / "psyclone" / "examples" / "gocean"
 ALGORITHMS = [

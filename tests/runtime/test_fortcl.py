@@ -60,7 +60,7 @@ def test_failures_go_to_stderr(probe, second, variables, message):
 
 
 def test_constants_have_the_values_that_pyopencl_knows():
-    path = Path(psyclone_opencl.__file__).parent / "fortran/runtime/fortcl/cl_constants_mod.f90"
+    path = Path(psyclone_opencl.__file__).parent / "runtime/bundled/fortcl/cl_constants_mod.f90"
     ours = {name: int(value) for name, value in re.findall(r"(CL_\w+) = (-?\d+)", path.read_text())}
     groups = {
         "CL_": pyopencl.status_code,

@@ -8,9 +8,9 @@ from psyclone.configuration import Config
 from psyclone.parse.algorithm import parse
 from psyclone.psyGen import PSyFactory
 
-from psyclone_opencl.frontend.sources import Sources
+from psyclone_opencl.driver.generation import generate, load_config
 from psyclone_opencl.options import Options
-from psyclone_opencl.toolchain.generate import generate, load_config
+from psyclone_opencl.source.sources import Sources
 
 _REAL = "real(go_wp), intent"
 #: By the letter before a dummy's name: its metadata and its declaration.

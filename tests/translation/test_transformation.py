@@ -23,9 +23,9 @@ from sketches import (
 )
 
 from psyclone_opencl import GOOpenCLTrans
-from psyclone_opencl.backend.files import write_numbered
+from psyclone_opencl.driver.generation import load_config
+from psyclone_opencl.driver.kernel_files import write_numbered
 from psyclone_opencl.options import SPECS, Options, resolve
-from psyclone_opencl.toolchain.generate import load_config
 
 EG3 = Path(sys.prefix, "share/psyclone/examples/gocean/eg3")
 TWO_INVOKES = program(

@@ -1,1 +1,1 @@
-"""Private: footprints, dependences and host accesses."""
+"""Private: footprints, dependences and costs of kernel calls."""

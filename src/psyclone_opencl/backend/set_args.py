@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from psyclone_opencl.backend.signature import Parameter, Signature
 from psyclone_opencl.backend.text import block, indent, quoted
-from psyclone_opencl.frontend.fortran import opened_name
 from psyclone_opencl.ir.kernel import Import, Type
 from psyclone_opencl.ir.plan import Field, Grid, Scalar
+from psyclone_opencl.kernels import opened_name
 
 _KINDS = {Type.F32: "c_float", Type.F64: "c_double"}
 

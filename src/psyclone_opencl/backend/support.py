@@ -41,5 +41,5 @@ def standalone_support(tag: str) -> str:
 
 @cache
 def _source(part: str) -> str:
-    path = files("psyclone_opencl").joinpath(f"fortran/support/psyocl_{part}.f90")
+    path = files("psyclone_opencl").joinpath(f"runtime/support/psyocl_{part}.f90")
     return path.read_text("ascii")

@@ -8,7 +8,7 @@ import click
 
 from psyclone_opencl import __version__
 from psyclone_opencl.errors import Error, OptionError, Refusal
-from psyclone_opencl.toolchain.files import MachineError
+from psyclone_opencl.files import MachineError
 
 _COMMANDS = ("run", "generate", "verify", "explain", "devices", "flags")
 _USAGE, _REFUSED, _MACHINE, _INTERRUPTED = 2, 3, 4, 130

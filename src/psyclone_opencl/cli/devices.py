@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from psyclone_opencl.files import MachineError
 from psyclone_opencl.toolchain import tools
 from psyclone_opencl.toolchain.devices import Device, default_device, list_devices
-from psyclone_opencl.toolchain.files import MachineError
 
 _EXAMPLES = """\b
 Examples:

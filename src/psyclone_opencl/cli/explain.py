@@ -12,7 +12,7 @@ from rich.table import Table
 
 from psyclone_opencl.cli import common
 from psyclone_opencl.errors import warn
-from psyclone_opencl.toolchain.files import MachineError, encode, write_files
+from psyclone_opencl.files import MachineError, encode, write_files
 from psyclone_opencl.toolchain.program import program_files, sources_for, with_needed
 from psyclone_opencl.toolchain.stage import load_options
 
@@ -43,8 +43,8 @@ def explain(
 
     Given a main program, this is the plan of `run`; given other files, that of `generate`.
     """
+    from psyclone_opencl.driver.generation import generate
     from psyclone_opencl.toolchain.explanation import as_dot, explanation
-    from psyclone_opencl.toolchain.generate import generate
 
     settings = common.settings_from(**flags)
     options, sources = load_options(settings), sources_for(files, settings)

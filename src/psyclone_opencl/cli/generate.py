@@ -108,7 +108,7 @@ def generate(
 def _generated(
     paths: Sequence[Path], follow: bool, settings: Settings, folder: Path, manifest: Path
 ) -> Output:
-    from psyclone_opencl.toolchain import generate as generation
+    from psyclone_opencl.driver import generation
 
     options = load_options(settings)
     sources = sources_for(paths, settings)

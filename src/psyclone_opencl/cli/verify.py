@@ -10,8 +10,8 @@ import click
 from psyclone_opencl.cli import common
 from psyclone_opencl.cli.progress import showing_progress
 from psyclone_opencl.errors import Error
+from psyclone_opencl.files import write_files
 from psyclone_opencl.toolchain.build import build
-from psyclone_opencl.toolchain.files import write_files
 from psyclone_opencl.toolchain.stage import load_options
 from psyclone_opencl.toolchain.verification import Comparison, picture, verify_program
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from psyclone_opencl.errors import Diagnostic, Refusal
-from psyclone_opencl.frontend.sources import SourceFile
+from psyclone_opencl.files import digest, file_digest, locked, make_folder, write_files
 from psyclone_opencl.options import Options
+from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.toolchain.cache import cached_folder
 from psyclone_opencl.toolchain.compile import BuildError, Step, compile_steps, run_steps
-from psyclone_opencl.toolchain.files import digest, file_digest, locked, make_folder, write_files
 from psyclone_opencl.toolchain.libraries import (
     BUNDLED,
     Library,

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from psyclone_opencl.toolchain.files import MachineError, make_folder
+from psyclone_opencl.files import MachineError, make_folder
 
 _UNUSED_SECONDS = 30 * 24 * 3600
 

@@ -13,9 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from psyclone_opencl.frontend.outline import outline
-from psyclone_opencl.frontend.sources import SourceFile
-from psyclone_opencl.toolchain.files import (
+from psyclone_opencl.files import (
     MachineError,
     digest,
     encode,
@@ -25,6 +23,8 @@ from psyclone_opencl.toolchain.files import (
     write_files,
     write_record,
 )
+from psyclone_opencl.source.outline import outline
+from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.toolchain.settings import Progress
 from psyclone_opencl.toolchain.tools import Compiler
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from psyclone_opencl.toolchain.files import MachineError
+from psyclone_opencl.files import MachineError
 
 _INSTALL_DRIVER = (
     "install your GPU's OpenCL driver, or PoCL for the CPU (sudo apt-get install pocl-opencl-icd)"

@@ -4,9 +4,9 @@ from typing import Any
 
 from psyclone_opencl.analysis.costs import bytes_a_point
 from psyclone_opencl.analysis.dependences import forwarded
+from psyclone_opencl.driver.generation import Generation
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.plan import Exchange, Field, HostCall, InvokePlan, Launch, Step
-from psyclone_opencl.toolchain.generate import Generation
 
 VERSION = 1
 Data = dict[str, Any]

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from psyclone_opencl.frontend.sources import SourceFile, Sources
+from psyclone_opencl.files import MachineError, digest, locked, read_bytes
+from psyclone_opencl.source.sources import SourceFile, Sources
 from psyclone_opencl.toolchain.cache import cached_folder
 from psyclone_opencl.toolchain.compile import Step, compile_steps, run_steps
-from psyclone_opencl.toolchain.files import MachineError, digest, locked, read_bytes
 from psyclone_opencl.toolchain.settings import Progress, Settings
 from psyclone_opencl.toolchain.tools import Compiler, find_archiver
 
 BUNDLED = ("dl_timer", "dl_esm_inf", "fortcl")  # In link order.
-_HOME = Path(__file__).parent.parent / "fortran" / "runtime"
+_HOME = Path(__file__).parent.parent / "runtime" / "bundled"
 _ARCHIVE_PATTERNS = ("*.a", "*.so")
 
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from psyclone_opencl.errors import OptionError
-from psyclone_opencl.frontend.sources import SourceFile
-from psyclone_opencl.toolchain.files import MachineError, encode, locked, read_bytes, write_files
+from psyclone_opencl.files import MachineError, encode, locked, read_bytes, write_files
+from psyclone_opencl.source.sources import SourceFile
 
 if TYPE_CHECKING:
-    from psyclone_opencl.toolchain.generate import Generation
+    from psyclone_opencl.driver.generation import Generation
 
 MANIFEST = "psyclone-opencl.json"
 DEPFILE = "psyclone-opencl.d"

@@ -4,8 +4,8 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from psyclone_opencl.errors import Diagnostic, Refusal
-from psyclone_opencl.frontend.outline import outline
-from psyclone_opencl.frontend.sources import SourceFile, Sources
+from psyclone_opencl.source.outline import outline
+from psyclone_opencl.source.sources import SourceFile, Sources
 from psyclone_opencl.toolchain.libraries import BUNDLED, bundled_modules
 from psyclone_opencl.toolchain.settings import Settings
 

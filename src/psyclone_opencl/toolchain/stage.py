@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import psyclone_opencl
-from psyclone_opencl.frontend.sources import SourceFile, Sources
-from psyclone_opencl.options import Options, resolve
-from psyclone_opencl.toolchain.files import (
+from psyclone_opencl.files import (
     digest,
     encode,
     file_digest,
@@ -18,6 +16,8 @@ from psyclone_opencl.toolchain.files import (
     write_files,
     write_record,
 )
+from psyclone_opencl.options import Options, resolve
+from psyclone_opencl.source.sources import SourceFile, Sources
 from psyclone_opencl.toolchain.settings import Progress, Settings
 
 Script = Callable[[Any], None]
@@ -33,7 +33,7 @@ class Staged:
 
 def load_options(settings: Settings) -> Options:
     """Load PSyclone's configuration, and combine its [opencl] section with the flags."""
-    from psyclone_opencl.toolchain.generate import load_config
+    from psyclone_opencl.driver.generation import load_config
 
     load_config(settings.config)
     return resolve(settings.options)
@@ -70,7 +70,7 @@ def _generate(
     folder: Path,
     script: Script | None,
 ) -> dict[str, Any]:
-    from psyclone_opencl.toolchain.generate import generate
+    from psyclone_opencl.driver.generation import generate
 
     options = load_options(settings)
     generation = generate(

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from psyclone_opencl.toolchain.files import MachineError
+from psyclone_opencl.files import MachineError
 
 _INSTALL_COMPILER = "install one (sudo apt-get install gfortran), or name yours in FC"
 _INSTALL_MPI = "install it (sudo apt-get install libopenmpi-dev openmpi-bin), or load its module"

@@ -1,6 +1,6 @@
 """Runs a program that was built to compare OpenCL with Fortran, and reads what it found.
 
-The files that the two sides share are described in fortran/support/psyocl_verify.f90.
+The files that the two sides share are described in runtime/support/psyocl_verify.f90.
 """
 
 import io
@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from psyclone_opencl.files import read_bytes
 from psyclone_opencl.toolchain.build import launch
-from psyclone_opencl.toolchain.files import read_bytes
 
 
 @dataclass(frozen=True)

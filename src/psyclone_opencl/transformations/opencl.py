@@ -11,13 +11,13 @@ from psyclone.psyGen import InvokeSchedule, Transformation, ValidOption
 from psyclone.psyir.nodes import Container
 from psyclone.psyir.transformations import TransformationError
 
-from psyclone_opencl.backend.algorithm_psyir import host_boundaries
+from psyclone_opencl.driver.translation import Translation, translate
 from psyclone_opencl.errors import Diagnostic, Error, OptionError, warn
 from psyclone_opencl.ir.boundary import ALWAYS
 from psyclone_opencl.options import SPECS, Options, resolve
-from psyclone_opencl.transformations.psy_layer import translated_in
-from psyclone_opencl.transformations.search import algorithm_path, script_sources
-from psyclone_opencl.transformations.translation import Translation, translate
+from psyclone_opencl.psyclone_api.algorithm import host_boundaries
+from psyclone_opencl.psyclone_api.psy_layer import translated_in
+from psyclone_opencl.psyclone_api.search import algorithm_path, script_sources
 
 _HOST_UNSEEN = Diagnostic(
     None,

@@ -1,1 +1,0 @@
-"""Works out where host code needs the data of fields, and how to get it there."""

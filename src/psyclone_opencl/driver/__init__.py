@@ -1,0 +1,1 @@
+"""Private: the one pipeline, which the script, `apply` and the command all call."""

@@ -1,0 +1,210 @@
+"""Binds a kernel to the arguments of one call, and checks that its points are independent."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from psyclone_opencl.analysis.footprints import Footprint, footprint_of
+from psyclone_opencl.analysis.guards import boundary_guard
+from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.ir.plan import Argument, Field, Grid, HostCall, KernelCall, Scalar
+from psyclone_opencl.psyclone_api.kernels import Kernels, namesake_warning, procedure_name
+from psyclone_opencl.psyclone_api.schedule import Actual, Site
+
+#: The PSy routine's count of its own calls.
+CALL_COUNT = "ocl_calls"
+
+
+@dataclass
+class Bound:
+    """One call. Without `problems` it can run on a device as `call`."""
+
+    fortran: HostCall
+    call: KernelCall | None = None
+    problems: list[Diagnostic] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+
+class Binder:
+    def __init__(self, kernels: Kernels, seed: int) -> None:
+        self._kernels = kernels
+        self._seed = seed
+        self._analysed: dict[tuple[int, frozenset[str]], tuple[Footprint, ir.Body | None]] = {}
+
+    def bind(self, site: Site, number: int, scope: str) -> Bound:
+        """`scope` names the invoke, uniquely in a program."""
+        declared = _host_call(site, set())
+        try:
+            kernel, notes = self._kernel(site)
+        except Refusal as refusal:
+            return Bound(declared, problems=list(refusal.diagnostics))
+        if mismatches := list(_mismatches(kernel, site, self._kernels.reader.wp)):
+            return Bound(declared, problems=[*kernel.problems, *mismatches])
+        actuals = dict(zip((dummy.name for dummy in kernel.dummies), site.actuals, strict=True))
+        footprint, guard = self._analyse(kernel, actuals)
+        fortran = _host_call(site, {actuals[name] for name in footprint.writes})
+        arguments: dict[str, Argument] = {
+            **{dummy.name: _argument(dummy, actuals[dummy.name]) for dummy in kernel.dummies},
+            **{item.name: item for item in kernel.imports},
+        }
+        if kernel.uses_random:
+            arguments.update(self._random_inputs(site, f"{scope} {number}"))
+        call = KernelCall(
+            number, footprint.kernel, arguments, footprint.accesses, fortran,
+            site.queue, site.local_size, guard,
+        )  # fmt: skip
+        problems = [*kernel.problems, *_bad_writes(call, footprint, actuals), *_races(call)]
+        warnings = [
+            *notes,
+            *kernel.warnings,
+            *_assumptions(call),
+            *_understated(call, footprint, actuals),
+        ]
+        return Bound(fortran, call, problems, warnings)
+
+    def _kernel(self, site: Site) -> tuple[ir.Kernel, list[Diagnostic]]:
+        """Where PSyclone mixes up two procedures, follow it if its code would compile."""
+        declared, run = self._kernels.declared(site.kern), self._kernels.of(site.kern)
+        warning = namesake_warning(site.kern, declared.location)
+        if warning is None or any(_mismatches(run, site, self._kernels.reader.wp)):
+            return declared, []
+        return run, [warning]
+
+    def _analyse(
+        self, kernel: ir.Kernel, actuals: dict[str, Actual]
+    ) -> tuple[Footprint, ir.Body | None]:
+        masks = frozenset(name for name, actual in actuals.items() if actual.integer_grid)
+        if (id(kernel), masks) not in self._analysed:
+            footprint = footprint_of(kernel, masks)
+            guard = boundary_guard(footprint.kernel, masks) if footprint.writes else None
+            self._analysed[id(kernel), masks] = footprint, guard
+        return self._analysed[id(kernel), masks]
+
+    def _random_inputs(self, site: Site, place: str) -> dict[str, Scalar]:
+        owner = next(actual.field for actual in site.actuals if actual.field)
+        part = f"{owner.name}%grid%subdomain"
+        texts = (
+            f"{self._seed}_c_int64_t",
+            f"{(zlib.crc32(place.encode()) >> 1) << 32}_c_int64_t + {CALL_COUNT}",
+            f"{part}%global%xstart - {part}%internal%xstart",
+            f"{part}%global%ystart - {part}%internal%ystart",
+        )
+        pairs = zip(ir.RANDOM_INPUTS, texts, strict=True)
+        return {variable.name: Scalar(text, variable.type) for variable, text in pairs}
+
+
+def _host_call(site: Site, written: set[Actual]) -> HostCall:
+    """A field counts as written if the metadata or the code says so."""
+    fields = [(x.field, x) for x in site.actuals if x.field and not x.grid_path]
+    writes = tuple(dict.fromkeys(f for f, actual in fields if actual.written or actual in written))
+    return HostCall(
+        procedure_name(site.kern),
+        site.kern.name,
+        tuple(actual.text for actual in site.actuals),
+        site.box,
+        tuple(dict.fromkeys(item for item, _ in fields if item not in writes)),
+        writes,
+        any(actual.grid_path for actual in written),
+    )
+
+
+def _argument(dummy: ir.Dummy, actual: Actual) -> Argument:
+    if actual.field is None:
+        return Scalar(actual.text, dummy.type)
+    return Grid(actual.grid_path, dummy.type, actual.field) if actual.grid_path else actual.field
+
+
+def _mismatches(kernel: ir.Kernel, site: Site, wp: ir.Type) -> Iterator[Diagnostic]:
+    remedy = "make the metadata and the subroutine's arguments agree"
+    if len(kernel.dummies) != len(site.actuals):
+        cause = f"has {len(kernel.dummies)} arguments after the indices"
+        yield _about(kernel, f"{cause}, but its metadata lists {len(site.actuals)}", remedy)
+        return
+    for dummy, actual in zip(kernel.dummies, site.actuals, strict=True):
+        element = ir.Type.I32 if actual.integer_grid else wp
+        if dummy.is_array != (actual.field is not None):
+            cause = f"'{dummy.source_name}' is {'an array' if dummy.is_array else 'a scalar'}"
+            yield _about(kernel, f"{cause}, but its metadata says otherwise", remedy)
+        elif dummy.is_array and dummy.type is not element:
+            wanted = "integer" if actual.integer_grid else "real(go_wp)"
+            yield _about(kernel, f"'{dummy.source_name}' is not {wanted}, as its data is", remedy)
+
+
+def _about(kernel: ir.Kernel, cause: str, remedy: str) -> Diagnostic:
+    return Diagnostic(kernel.location, f"kernel '{kernel.name}': {cause}", remedy)
+
+
+def _spelt(call: KernelCall, dummy: str) -> str:
+    return next(item.source_name for item in call.kernel.dummies if item.name == dummy)
+
+
+def _bad_writes(
+    call: KernelCall, footprint: Footprint, actuals: dict[str, Actual]
+) -> Iterator[Diagnostic]:
+    for dummy, where in footprint.writes.items():
+        start = f"kernel '{call.name}': it writes '{_spelt(call, dummy)}'"
+        if actuals[dummy].grid_path:
+            remedy = "set grid arrays on the host, or write to a field"
+            yield Diagnostic(where, f"{start}, which is a grid array", remedy)
+        elif dummy in footprint.stray_writes:
+            cause = f"{start} at a point that may not be its own, and all points run at once"
+            remedy = "write only at the kernel's own indices, and read the neighbours instead"
+            yield Diagnostic(footprint.stray_writes[dummy], cause, remedy)
+
+
+def _read_while_written(call: KernelCall) -> Iterator[tuple[str, str]]:
+    """Dummies that read other points of a field that the call writes, and how to say so."""
+    for dummy, access in call.footprint.items():
+        argument = call.arguments[dummy]
+        if isinstance(argument, Field) and call.accesses[argument].written:
+            shared = not access.written and call.accesses[argument].repitched
+            if access.neighbour or shared:
+                name = f"'{_spelt(call, dummy)}' (field {argument.text})"
+                yield (
+                    dummy,
+                    f"kernel '{call.name}': it reads other points of {name}, which it writes",
+                )
+
+
+def _races(call: KernelCall) -> Iterator[Diagnostic]:
+    for dummy, start in _read_while_written(call):
+        access = call.footprint[dummy]
+        if access.unguarded or not access.neighbour:
+            cause = f"{start}, so the result depends on the order of the points"
+            remedy = "write to a second field, and copy that back in a later kernel"
+            yield Diagnostic(access.unguarded or call.kernel.location, cause, remedy)
+
+
+def _assumptions(call: KernelCall) -> Iterator[Diagnostic]:
+    for dummy, start in _read_while_written(call):
+        access = call.footprint[dummy]
+        if access.neighbour and not access.unguarded:
+            cause = f"{start}; assuming that the mask keeps it from reading a point that it writes"
+            if call.guard is None:
+                cause += ", although it seems to write in open sea too"
+            remedy = "check that with `psyclone-opencl verify`, or write to a second field"
+            yield Diagnostic(access.neighbour, cause, remedy)
+
+
+def _understated(
+    call: KernelCall, footprint: Footprint, actuals: dict[str, Actual]
+) -> Iterator[Diagnostic]:
+    for dummy, access in call.footprint.items():
+        actual, name = actuals[dummy], _spelt(call, dummy)
+        if actual.grid_path:
+            continue
+        start = f"kernel '{call.name}': the metadata of '{name}' says"
+        end = "the code is followed, but plain PSyclone with MPI would go by the metadata"
+        if access.written and not actual.written:
+            cause = f"{start} GO_READ, but it is written; {end}"
+            yield Diagnostic(footprint.writes[dummy], cause, "declare it GO_READWRITE")
+        if access.neighbour and not actual.stencil:
+            cause = f"{start} GO_POINTWISE, but other points are read; {end}"
+            yield Diagnostic(access.neighbour, cause, "declare its GO_STENCIL")
+
+
+def on_host(bound: Bound) -> list[Diagnostic]:
+    """The problems of a call, as warnings that it runs on the host."""
+    note = "; it runs on the host, with transfers in every call"
+    return [replace(problem, cause=problem.cause + note) for problem in bound.problems]

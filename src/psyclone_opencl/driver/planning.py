@@ -1,0 +1,87 @@
+"""From a schedule to the plan of its invoke."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from psyclone_opencl.analysis.dependences import forwarded, obstacle
+from psyclone_opencl.driver import halos
+from psyclone_opencl.driver.binding import Binder, Bound, on_host
+from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.ir.boundary import ALWAYS, Boundary
+from psyclone_opencl.ir.plan import Exchange, InvokePlan, Launch, Settings, Step
+from psyclone_opencl.options import Options
+from psyclone_opencl.passes import optimise
+from psyclone_opencl.psyclone_api.schedule import Schedule
+
+
+@dataclass
+class Planner:
+    module: str
+    binder: Binder
+    options: Options
+    settings: Settings
+    distributed: bool
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+    def plan(self, schedule: Schedule, boundary: Boundary) -> InvokePlan:
+        """Raise Refusal with all the problems of the invoke."""
+        name, options = schedule.node.name, self.options
+        bound = [
+            self.binder.bind(site, number, f"{self.module} {name}")
+            for number, site in enumerate(schedule.sites, 1)
+        ]
+        if problems := [*self._problems(bound), *_unsafe_nests(schedule, bound)]:
+            raise Refusal(*problems)
+        steps: list[Step] = []
+        anywhere: list[Diagnostic] = []
+        for site, item in zip(schedule.sites, bound, strict=True):
+            if self.distributed:
+                anywhere += halos.unbounded(item.call) if item.call else ()
+                if fields := halos.needed_halos(site, item.call):
+                    steps.append(Exchange(tuple(fields)))
+            steps.append(Launch((item.call,)) if item.call and not item.problems else item.fortran)
+            self.warnings += on_host(item) or item.warnings
+        self.warnings += anywhere
+        plan = InvokePlan(
+            name,
+            tuple(schedule.fields.values()),
+            tuple(steps),
+            boundary={"always": ALWAYS, "device": Boundary()}.get(options.sync, boundary),
+            end_barrier=options.sync == "device"
+            if options.end_barrier is None
+            else options.end_barrier,
+            one_rank_only=_stop_message(anywhere[0]) if anywhere else "",
+        )
+        # DEBUG_MODE names the kernel at fault, so each must be a launch of its own.
+        return plan if self.settings.debug else optimise(plan, options, self.settings.wp)
+
+    def _problems(self, bound: list[Bound]) -> list[Diagnostic]:
+        problems = []
+        if self.options.on_unsupported == "error":
+            problems += [
+                Diagnostic(x.location, x.cause, f"{x.remedy}; or set on_unsupported=host")
+                for item in bound
+                for x in item.problems
+            ]
+        if self.distributed:
+            problems += [x for item in bound if item.call for x in halos.too_deep(item.call)]
+        return problems
+
+
+def _stop_message(item: Diagnostic) -> str:
+    where = item.location
+    place = f"{where.path.rpartition('/')[2]}:{where.line}: " if where else ""
+    return f"{place}{item.cause.partition(', so')[0]}; run on one rank"
+
+
+def _unsafe_nests(schedule: Schedule, bound: list[Bound]) -> list[Diagnostic]:
+    """Loops that a script has fused are run apart, which must not change their meaning."""
+    problems = []
+    for _, nest in groupby(zip(schedule.sites, bound, strict=True), lambda pair: pair[0].nest):
+        calls = [item.call for _, item in nest if item.call]
+        reason = obstacle(calls) or ("a copy's neighbours are read" if forwarded(calls) else None)
+        if reason:
+            cause = f"the fused loops of '{schedule.node.name}' depend on their order: {reason}"
+            remedy = "do not fuse the loops in the script; that is done here where it is safe"
+            problems.append(Diagnostic(calls[0].kernel.location, cause, remedy))
+    return problems

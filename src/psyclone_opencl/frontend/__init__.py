@@ -1,1 +1,0 @@
-"""Private: schedules and Fortran source to the IR."""

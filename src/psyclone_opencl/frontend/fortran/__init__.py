@@ -1,6 +1,0 @@
-"""Translates a kernel's Fortran, as fparser2 trees, to typed code for one point."""
-
-from psyclone_opencl.frontend.fortran.opened import opened_copy, opened_name
-from psyclone_opencl.frontend.fortran.reader import KernelReader
-
-__all__ = ["KernelReader", "opened_copy", "opened_name"]

@@ -1,0 +1,94 @@
+"""The needs that no hook can meet, and what each invoke must transfer on their account."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from psyclone_opencl.host.entities import Variable
+from psyclone_opencl.host.facts import How
+from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host.needs import Action, Need, Obstacle
+from psyclone_opencl.host.program import Program
+from psyclone_opencl.host.references import Part, Reference, fields_in, holds_grid
+from psyclone_opencl.host.scopes import Scope
+from psyclone_opencl.ir.boundary import ALWAYS, Boundary
+
+EVERY_FIELD = "every field"
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A statement that costs transfers at the boundaries of invokes, and why."""
+
+    step: Step
+    action: Action
+    name: str
+    obstacle: Obstacle
+    fields: frozenset[Variable] = frozenset()
+    #: Fills the gap in the obstacle's reason.
+    detail: str = ""
+
+
+class Boundaries:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._aliases = program.aliases
+        self._causes: dict[Cause, None] = {}
+
+    def add(self, need: Need, obstacle: Obstacle, detail: str = "") -> None:
+        need = need.moved(need.reference)
+        fields = frozenset(self._aliases.origins(need.reference.last) if need.reference else ())
+        name = str(need.reference or "")
+        self._causes[Cause(need.origin, need.action, name, obstacle, fields, detail)] = None
+
+    def expose(self, step: Step, modules: list[Scope]) -> None:
+        """Unseen code runs here. It may use the fields of `modules`, and any it was ever given."""
+        variables = (entity for module in modules for entity in module.entities.values())
+        reachable = [(step, Reference((Part(v),))) for v in variables if isinstance(v, Variable)]
+        for place, facts in self._program.facts.items():
+            reachable += [(place, use.reference) for use in facts.uses if use.how is How.EXPOSE]
+        for place, reference in reachable:
+            for need in self._exposed(reference, place):
+                self.add(need, Obstacle.UNSEEN_CALL, self._program.facts[place].unseen[0])
+
+    def _exposed(self, reference: Reference, step: Step) -> Iterator[Need]:
+        for field in fields_in(reference, pointers=True):
+            yield Need(Action.WRITE, field, step)
+        if holds_grid(reference, pointers=True):
+            yield Need(Action.GRIDS, None, step)
+        is_shared = reference.root.scope is not None and reference.root.scope.kind == "module"
+        if is_shared and not reference.type and reference.last.has("pointer"):
+            yield Need(Action.WRITE, reference, step)
+
+    def _about(self, reference: Reference) -> list[Cause]:
+        origins = self._aliases.fields(reference.last)
+        return [cause for cause in self._causes if not origins.isdisjoint(cause.fields)]
+
+    def covers(self, reference: Reference) -> bool:
+        return bool(self._about(reference)) or self._aliases.is_outside(reference.last)
+
+    def of(self, invoke: Step) -> Boundary:
+        if invoke.unit not in self._program.reached:
+            return ALWAYS
+        fetch, resend = set(), set()
+        for text, reference in self._program.facts[invoke].invoked.items():
+            actions = {cause.action for cause in self._about(reference)}
+            if Action.WRITE in actions or self._aliases.is_outside(reference.last):
+                resend.add(text)
+            elif actions:
+                fetch.add(text)
+        grids = any(cause.action is Action.GRIDS for cause in self._causes)
+        return Boundary(frozenset(fetch), frozenset(resend), grids=grids)
+
+    def causes(self, invokes: list[Step]) -> list[Cause]:
+        """Those that affect any of these invokes."""
+        found = []
+        for step in invokes:
+            if step.unit not in self._program.reached:
+                found.append(Cause(step, Action.WRITE, EVERY_FIELD, Obstacle.NO_MAIN))
+                continue
+            found += [cause for cause in self._causes if cause.action is Action.GRIDS]
+            for text, reference in self._program.facts[step].invoked.items():
+                found += self._about(reference)
+                if self._aliases.is_outside(reference.last):
+                    found.append(Cause(step, Action.WRITE, text, Obstacle.UNSEEN_FIELD))
+        return list(dict.fromkeys(found))

@@ -1,0 +1,88 @@
+"""What one statement does, as far as fields are concerned."""
+
+import re
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from psyclone_opencl.host.entities import Variable
+from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host.references import Reference
+from psyclone_opencl.host.scopes import Scope
+
+
+class How(Enum):
+    READ = auto()
+    WRITE = auto()
+    #: The left side of an assignment that has no mask.
+    ASSIGN = auto()
+    #: Given to a procedure, whose dummy argument decides.
+    PASS = auto()
+    #: The target of a pointer.
+    POINT = auto()
+    #: Deallocated, or replaced by a new field.
+    DISCARD = auto()
+    #: Its address goes where it cannot be followed.
+    ESCAPE = auto()
+    #: Given to a procedure whose source is unseen.
+    EXPOSE = auto()
+    #: Moved by one of the library's device-aware calls.
+    FETCH = auto()
+    SEND = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Use:
+    reference: Reference
+    how: How
+    #: For PASS, the dummy arguments that it may become.
+    dummies: tuple[Variable, ...] = ()
+    #: An actual argument: an element then stands for the rest of its array too.
+    passed: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One procedure that a statement may call. An actual that is an expression is None."""
+
+    step: Step
+    callee: Scope
+    actuals: dict[Variable, Reference | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """A call of copy_field on fields, with its arguments in the order of the dummies."""
+
+    source: Reference
+    target: Reference
+    #: Only the field, for a call of a procedure that copies each of its halos in turn.
+    arguments: tuple[str, ...]
+
+    @property
+    def fills_halo(self) -> bool:
+        """Whether it is `copy_field(f, f%halo(n)%source, f%halo(n)%dest)`."""
+        field, *regions = (argument.lower() for argument in self.arguments)
+        pattern = re.escape(field) + r"%halo\(.*\)%(source|dest)"
+        matches = [re.fullmatch(pattern, region) for region in regions]
+        return [match and match[1] for match in matches] in ([], ["source", "dest"])
+
+
+@dataclass(eq=False)
+class Facts:
+    uses: list[Use] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    #: Each pointer or allocatable that gets a new target, with that target if it is a designator.
+    associations: list[tuple[Reference, Reference | None]] = field(default_factory=list)
+    #: The indices of DO loops, implied loops and FORALL.
+    indices: set[str] = field(default_factory=set)
+    #: The procedures called whose source is unseen.
+    unseen: list[str] = field(default_factory=list)
+    #: Whether it calls anything but intrinsic functions.
+    has_calls: bool = False
+    #: Whether it makes one of the library's device-aware calls.
+    asks_device: bool = False
+    copy: Copy | None = None
+    #: For an invoke, the arguments that may be fields, by their text.
+    invoked: dict[str, Reference] = field(default_factory=dict)
+    #: The fields that an invoke or a copy changes.
+    results: list[Reference] = field(default_factory=list)

@@ -1,0 +1,172 @@
+"""Writes the calls that keep host and device copies in step into the user's files."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from psyclone_opencl.backend.support import hooks_module
+from psyclone_opencl.host import library
+from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host.needs import Action
+from psyclone_opencl.host.placement import Hook
+from psyclone_opencl.host.plan import HostPlan
+from psyclone_opencl.host.psy_calls import shortened
+from psyclone_opencl.host.references import RANGES, Part
+from psyclone_opencl.host.rewrite import Rewrite
+from psyclone_opencl.source.syntax import sort, word
+
+#: The routine to call before the statement, and the one to call after it.
+_WHOLE = {
+    Action.READ: ("read", ""),
+    Action.HALOS: ("read_box", "wrote_box"),
+    Action.WRITE: ("write", ""),
+    Action.OVERWRITE: ("overwrite", ""),
+    Action.REPLACE: ("release", "detach"),
+    Action.RELEASE: ("release", ""),
+    Action.GRIDS: ("grids_changed", ""),
+}
+_BOX = {Action.READ: ("read_box", ""), Action.WRITE: ("read_box", "wrote_box")}
+_REGION = ("xstart", "xstop", "ystart", "ystop")
+_GUARDS = {"optional": "present", "allocatable": "allocated", "pointer": "associated"}
+
+
+def write_hooks(rewrite: Rewrite, plan: HostPlan, psy_module: str) -> None:
+    """Write the part of a plan that is in one file, with the hooks of a PSy module."""
+    module = hooks_module(psy_module)
+    places: dict[tuple[Step, bool], list[Hook]] = defaultdict(list)
+    for hook in sorted(plan.hooks, key=lambda hook: (hook.need.action, bool(hook.need.box))):
+        if hook.step.scope.file is rewrite.file:
+            places[hook.step, hook.each_test].append(hook)
+    for (step, each_test), hooks in places.items():
+        before, after = (_calls(rewrite, module, _needed(hooks), side) for side in (0, 1))
+        (rewrite.before_each_test if each_test else rewrite.before)(step, before)
+        if after:
+            rewrite.after(step, after)
+    for step, arguments in plan.copies.items():
+        if step.scope.file is rewrite.file:
+            rewrite.use(step, module, "ocl_copy_field")
+            _write_copy(rewrite, step, arguments)
+
+
+def _write_copy(rewrite: Rewrite, step: Step, arguments: tuple[str, ...]) -> None:
+    if len(arguments) > 1:
+        rewrite.replace(step, f"call ocl_copy_field({', '.join(arguments)})")
+        return
+    field, halo = arguments[0], f"{arguments[0]}%halo(ocl_halo)"
+    rewrite.before(
+        step, ["block", "  integer :: ocl_halo", f"  do ocl_halo = 1, {field}%num_halos"]
+    )
+    rewrite.replace(step, f"    call ocl_copy_field({field}, {halo}%source, {halo}%dest)")
+    rewrite.after(step, ["  end do", "end block"])
+
+
+def _needed(hooks: list[Hook]) -> Iterable[Hook]:
+    """Leave out the hooks that another one for the same field makes idle."""
+    whole = {(str(h.need.reference), h.need.action) for h in hooks if not h.need.box}
+    for hook in hooks:
+        need, name = hook.need, str(hook.need.reference)
+        is_read = need.action is Action.READ
+        if (is_read or need.box or need.action is Action.HALOS) and (name, Action.WRITE) in whole:
+            continue
+        if not (is_read and need.box and (name, Action.READ) in whole):
+            yield hook
+
+
+def _calls(rewrite: Rewrite, module: str, hooks: Iterable[Hook], side: int) -> list[str]:
+    calls: dict[tuple[str, ...], None] = {}
+    for hook in hooks:
+        need = hook.need
+        if name := (_BOX if need.box else _WHOLE)[need.action][side]:
+            routine = f"ocl_host_{name}{'_pointer' * need.is_pointer}"
+            rewrite.use(hook.step, module, routine)
+            calls[tuple(_call(rewrite, hook, routine))] = None
+    return [line for lines in calls for line in lines]
+
+
+def _call(rewrite: Rewrite, hook: Hook, routine: str) -> list[str]:
+    """The call, inside the tests and loops that lead to each of the fields."""
+    reference = hook.need.reference
+    if reference is None:
+        return [f"call {routine}()"]
+    nest: list[tuple[str, str]] = []
+    indices: list[str] = []
+    text, is_halos = "", hook.need.action is Action.HALOS
+    for part in reference.select(library.HALO).parts if is_halos else reference.parts:
+        text = f"{text}%{part.variable.name}" if text else _root_name(rewrite, hook)
+        guards = (test for attribute, test in _GUARDS.items() if part.variable.has(attribute))
+        nest += [(f"if ({test}({text})) then", "end if") for test in guards]
+        is_elemental = part is reference.parts[-1] and not is_halos
+        if part.rank and not is_elemental:
+            loops = _loops(text, part, len(indices))
+            nest += [(loop, "end do") for loop in loops.values()]
+            indices += loops
+            text += f"({', '.join(loops)})"
+        elif part.subscripts:
+            if hook.step is not hook.need.origin:
+                nest += [(f"if ({test}) then", "end if") for test in _range_tests(text, part)]
+            text += f"({', '.join(map(str, part.subscripts))})"
+    field = text.rpartition("%")[0] if is_halos else text
+    if reference.type not in (None, library.FIELD):
+        field += f"%{library.FIELD.name}"
+    boxes = [[bound for subscript in hook.need.box for bound in _bounds(subscript)]]
+    if is_halos:
+        regions = ("dest",) if routine.endswith("wrote_box") else ("source", "dest")
+        boxes = [[f"{text}%{region}%{bound}" for bound in _REGION] for region in regions]
+    lines = [f"call {routine}({', '.join([field, *box])})" for box in boxes]
+    if nest and nest[-1][1] == "end if":
+        lines = [nest.pop()[0].removesuffix("then") + lines[0]]
+    for opening, closing in reversed(nest):
+        lines = [opening, *_indented(lines), closing]
+    if indices:
+        lines = ["block", *_indented([f"integer :: {', '.join(indices)}", *lines]), "end block"]
+    return lines
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+def _loops(array: str, part: Part, used: int) -> dict[str, str]:
+    loops = {}
+    for dimension in range(1, part.variable.rank + 1):
+        index = f"ocl_index_{used + dimension}"
+        loops[index] = f"do {index} = lbound({array}, {dimension}), ubound({array}, {dimension})"
+    return loops
+
+
+def _range_tests(array: str, part: Part) -> list[str]:
+    """Away from its statement, a hook may be outside the test that keeps a subscript in range."""
+    if part.variable.has("assumed-size"):
+        return []
+    return [
+        f"lbound({array}, {dimension}) <= {index} .and. {index} <= ubound({array}, {dimension})"
+        for dimension, index in enumerate(part.subscripts, 1)
+        if sort(index) not in RANGES
+    ]
+
+
+def _root_name(rewrite: Rewrite, hook: Hook) -> str:
+    """A module's variable that a called procedure touches may have no name at the call."""
+    assert hook.need.reference
+    root = hook.need.reference.root
+    if hook.step.scope.lookup(root.name) is root or root.scope is None:
+        return root.name
+    alias = shortened(f"ocl_{root.scope.name}_{root.name}", 63)
+    rewrite.use(hook.step, root.scope.name, f"{alias} => {root.name}")
+    return alias
+
+
+def _bounds(subscript: Any) -> list[str]:
+    """The first and last index that a subscript may select."""
+    low, high, stride = subscript, subscript, None
+    if sort(subscript) in RANGES:
+        low, high, stride = (*subscript.children, None)[:3]
+    if stride is not None and not word(stride).isdigit():
+        low = high = None
+    return [_integer(low, "1"), _integer(high, str(2**31 - 1))]
+
+
+def _integer(node: Any, default: str) -> str:
+    if node is None:
+        return default
+    return word(node) if word(node).isdigit() else f"int({node})"

@@ -1,0 +1,310 @@
+"""Chooses the statement before which a hook goes, within one procedure."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from psyclone_opencl.host.entities import Variable
+from psyclone_opencl.host.facts import How
+from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host.needs import Action, Need
+from psyclone_opencl.host.order import Event, called_from
+from psyclone_opencl.host.program import Program
+from psyclone_opencl.host.references import RANGES, Part, Reference, links
+from psyclone_opencl.host.regions import directives_before, enclosing_region
+from psyclone_opencl.host.search import used_files
+from psyclone_opencl.source.syntax import children, sort, word
+
+_NAME = re.compile(r"(?<![\w%.])[a-z]\w*")
+_JUMPS = re.compile(r"\b(go\s*to|return|(exit|cycle)\s+\w|(err|end|eor)\s*=)|\)\s*\d+\s*,")
+_PLAIN_INTRINSICS = ("size", "lbound", "ubound", "min", "max", "mod", "modulo", "abs", "int")
+
+
+@dataclass(frozen=True)
+class Hook:
+    """A need, and where it is met. In `need.box`, None stands for a whole dimension."""
+
+    need: Need
+    step: Step
+    #: Before each test of a DO WHILE loop, and not only before the loop.
+    each_test: bool = False
+
+
+def is_sealed(step: Step) -> bool:
+    """Whether no call may be put next to a statement."""
+    outwards = list(step.outwards())
+    region = enclosing_region(step)
+    masked = any(outer.sort == "Where_Construct" or outer.is_concurrent for outer in outwards)
+    return masked or region not in (None, step) or step.ends_loop
+
+
+class Placement:
+    def __init__(self, program: Program, launches: Event, rebinds: Event) -> None:
+        self._program = program
+        self._launches = launches
+        self._rebinds = rebinds
+        self._changed = cache(self._changed_in)
+        self._written = cache(self._written_in)
+        in_loops = [
+            call.callee
+            for step, facts in program.facts.items()
+            for call in facts.calls
+            if self._in_host_loop(step)
+        ]
+        self._called_in_loops = called_from(program, in_loops)
+
+    def place(self, need: Need, step: Step) -> Hook | None:
+        """None if the need cannot be met inside the step's procedure."""
+        facts = self._program.facts[step]
+        need = self._over(need, facts.indices, step)
+        while not self._can_stand(need, step):
+            outer = self._way_out(need, step)
+            if outer is None or outer.parent is None or need.action is Action.RELEASE:
+                return None
+            need, step = self._widened(need, step), outer
+        if step.is_while and not self._is_steady(need, step):
+            return Hook(need, step, each_test=True)
+        if step.is_while:
+            need = self._across(need, step)
+        return self._hoisted(need, step)
+
+    def _can_stand(self, need: Need, step: Step) -> bool:
+        if step.is_clause or step.sort == "Declaration" or is_sealed(step):
+            return False
+        return need.reference is None or self._is_nameable(need.reference, step, need.origin)
+
+    def _way_out(self, need: Need, step: Step) -> Step | None:
+        """The next place further out, unless something on the way would undo a hook there."""
+        parent = step.parent
+        if parent is None or step.is_clause or step.sort == "Declaration":
+            return None if parent and self._launches.in_conditions(parent) else parent
+        region = enclosing_region(step)
+        outer = region if region and region is not step else parent
+        between = [outer] if outer in step.outwards() else _siblings(outer, step)
+        movable = need.reference is not None and need.reference.has("pointer", "allocatable")
+        events = [self._launches, self._rebinds] if movable else [self._launches]
+        return None if any(event.within(s) for event in events for s in between) else outer
+
+    def _widened(self, need: Need, step: Step) -> Need:
+        """What to ask for further out, where subscripts and associate names have no meaning."""
+        reference = need.reference
+        if reference and self._program.aliases.selectors.get(reference.root, [0])[0] is step.parent:
+            reference = self._program.aliases.expanded(reference)
+        return need.moved(reference and without_subscripts(reference))
+
+    def _over(self, need: Need, indices: set[str], step: Step) -> Need:
+        """Without the subscripts that cannot be evaluated before their statement."""
+
+        def usable(subscripts: Iterable[Any]) -> bool:
+            return all(self._is_plain(s, step) and not _names(s) & indices for s in subscripts)
+
+        parts = need.reference.parts if need.reference else ()
+        has_section = any(part.subscripts and part.rank for part in parts[:-1])
+        if need.reference and (has_section or not all(usable(p.subscripts) for p in parts)):
+            return need.moved(without_subscripts(need.reference))
+        box = tuple(subscript if usable([subscript]) else None for subscript in need.box)
+        return replace(need, box=box if any(box) and not step.scope.lookup("int") else ())
+
+    def _is_plain(self, node: Any, step: Step) -> bool:
+        """Whether a subscript is made of scalars that can be evaluated twice, without a field."""
+        chain = links(node)
+        if chain is None:
+            is_array = sort(node) == "Array_Constructor"
+            return not is_array and all(self._is_plain(child, step) for child in children(node))
+        entity = step.scope.lookup(chain[0].name)
+        if entity is None and chain[0].name in _PLAIN_INTRINSICS[:3]:
+            return "," in word(node) and "(" not in word(chain[0].listed)
+        for link in chain:
+            variable = entity if isinstance(entity, Variable) else Variable(link.name)
+            is_call = link.bracketed and not variable.rank
+            if is_call and (entity or link.name not in _PLAIN_INTRINSICS):
+                return False
+            if variable.rank and (not link.bracketed or ":" in word(link.listed)):
+                return False
+            if variable.type_name == "real" and variable.rank:
+                return False
+            if link.listed and not self._is_plain(link.listed, step):
+                return False
+            following = chain[chain.index(link) + 1 :]
+            entity = variable.type and following and variable.type.component(following[0].name)
+        return True
+
+    def _is_nameable(self, reference: Reference, step: Step, origin: Step) -> bool:
+        for part in reference.parts:
+            variable = part.variable
+            if variable.has("computed") or (variable.has("assumed-size") and not part.subscripts):
+                return False
+            is_private = variable.has("component") and variable.has("private")
+            if is_private and variable.scope not in list(step.scope.outwards()):
+                return False
+        if step.unit is origin.unit and not self._is_still_meant(reference, origin):
+            return False
+        root = reference.root
+        return step.scope.lookup(root.name) is root or self._can_import(root, step)
+
+    def _is_still_meant(self, reference: Reference, origin: Step) -> bool:
+        """Whether a selector, put in place of its associate name, still names the same thing."""
+        for construct in origin.outwards():
+            for owner, selector in self._program.aliases.selectors.values():
+                if owner is construct and selector and selector.parts[0] is reference.parts[0]:
+                    if reference.has("pointer", "allocatable") and self._rebinds.within(construct):
+                        return False
+                    if not all(self._is_fixed(p.subscripts, construct) for p in reference.parts):
+                        return False
+        return True
+
+    def _can_import(self, variable: Variable, step: Step) -> bool:
+        module = variable.scope
+        if module is None or module.kind != "module" or module in step.scope.outwards():
+            return False
+        circular = step.scope.file in used_files(self._program.names, [module.file])
+        return module.declarations.is_public(variable.name) and not circular
+
+    def _hoisted(self, need: Need, step: Step) -> Hook:
+        """Leave the loops that launch nothing, but no branch that may keep a transfer rare."""
+        best = Hook(self._in_place(need, step), step)
+        if need.action in (Action.HALOS, Action.REPLACE, Action.RELEASE):
+            return best
+        for outer in step.outwards():
+            if outer.parent is None or not self._is_steady(need, outer):
+                break
+            if outer.is_branch and not (best.step is step and self._is_per_point(need, outer)):
+                break
+            if outer.is_loop:
+                best = Hook(self._across(need, outer), outer)
+        return best
+
+    def _is_steady(self, need: Need, construct: Step) -> bool:
+        """Whether one hook before a construct serves for all of it."""
+        if self._launches.within(construct) or self._rebinds.within(construct):
+            return False
+        if construct.has_preprocessor_lines or not self._can_stand(need, construct):
+            return False
+        parts = need.reference.parts if need.reference else ()
+        return all(self._is_fixed(part.subscripts, construct) for part in parts)
+
+    def _is_per_point(self, need: Need, branch: Step) -> bool:
+        """Whether a branch picks points of a loop, like a mask, and cannot guard the field."""
+        parts = need.reference.parts if need.reference else ()
+        if any(part.subscripts or part.variable.has("pointer") for part in parts):
+            return False
+        loop = next((outer for outer in branch.outwards() if outer.is_loop), None)
+        terms = word(branch.node.children[0]).split(".and.")
+        return loop is not None and all(_names(term) & self._changed(loop) for term in terms)
+
+    def _in_place(self, need: Need, step: Step) -> Need:
+        """One element at a time from a loop would be many transfers, where one is enough."""
+        if not need.box:
+            return need
+        is_element = all(s is not None and sort(s) not in RANGES for s in need.box)
+        repeated = self._in_host_loop(step) or step.unit in self._called_in_loops
+        has_directive = directives_before(step.scope.file, step.statement)
+        unfit = (is_element and repeated) or (has_directive and need.action is Action.WRITE)
+        return need.moved(need.reference) if unfit else need
+
+    def _across(self, need: Need, loop: Step) -> Need:
+        """A loop along a row or column needs only that strip."""
+        box = tuple(s if s and self._is_fixed([s], loop) else None for s in need.box)
+        is_strip = any(s is not None and sort(s) not in RANGES for s in box)
+        if is_strip and (need.action is Action.READ or self._runs_straight(loop)):
+            return replace(need, box=box)
+        return need.moved(need.reference)
+
+    def _runs_straight(self, loop: Step) -> bool:
+        """Whether a hook after the loop is sure to run, and no call inside can fetch the field."""
+        if loop.end is None or directives_before(loop.scope.file, loop.statement):
+            return False
+        return not any(
+            self._program.facts[step].has_calls or _JUMPS.search(step.statement.bare.lower())
+            for step in loop.walk()
+        )
+
+    def _in_host_loop(self, step: Step) -> bool:
+        loop = next((outer for outer in step.outwards() if outer.is_loop), None)
+        return loop is not None and not self._launches.within(loop)
+
+    def _is_fixed(self, subscripts: Iterable[Any], construct: Step) -> bool:
+        """Whether subscripts mean the same before a construct as anywhere inside it."""
+        names = {name for subscript in subscripts for name in _names(subscript)}
+        if not names:
+            return True
+        steps = list(construct.walk())
+        if any(map(_defines_unlisted, steps)):
+            return False
+        calls = any(self._program.facts[s].calls or self._program.facts[s].unseen for s in steps)
+        for name in names:
+            entity = construct.scope.lookup(name)
+            if name in self._changed(construct):
+                return False
+            if any(scope.lookup(name) is not entity for scope in {s.scope for s in steps}):
+                return False
+            if isinstance(entity, Variable) and _may_change_unnamed(entity, construct, calls):
+                return False
+            if isinstance(entity, Variable) and self._is_changed_by_alias(entity, construct):
+                return False
+        return True
+
+    def _changed_in(self, construct: Step) -> set[str]:
+        """The variables that a construct may define, leaving aside the data of fields."""
+        indices = (self._program.facts[step].indices for step in construct.walk())
+        return {reference.root.name for reference in self._written(construct)}.union(*indices)
+
+    def _written_in(self, construct: Step) -> list[Reference]:
+        written = []
+        for step in construct.walk():
+            for use in self._program.facts[step].uses:
+                reference = self._program.aliases.unaliased(use.reference)
+                if use.how is not How.SEND and not reference.field and self._program.writes(use):
+                    written += [reference, use.reference]
+        return written
+
+    def _is_changed_by_alias(self, variable: Variable, construct: Step) -> bool:
+        """Whether an object is defined through a pointer to it, or through what it stands for."""
+        if not variable.type:
+            return False
+        origins = self._program.aliases.origins
+        parts = (part for reference in self._written(construct) for part in reference.parts)
+        return any(origins(part.variable) & origins(variable) for part in parts)
+
+
+def _defines_unlisted(step: Step) -> bool:
+    """INQUIRE and namelist input define variables that their facts do not show."""
+    is_namelist = step.sort == "Read_Stmt" and step.node.children[2] is None
+    return is_namelist or step.sort == "Inquire_Stmt"
+
+
+def _may_change_unnamed(variable: Variable, construct: Step, calls: bool) -> bool:
+    """Whether a variable may be changed under another name, or by a procedure that is called."""
+    if variable.has("parameter"):
+        return False
+    if variable.type is None and (variable.has("pointer", "target") or variable.selector):
+        return True
+    unit = construct.unit
+    is_local = variable.scope is not None and variable.scope.unit is unit and not unit.contained
+    # A variable in COMMON counts as saved.
+    return calls and (variable.has("save") or not is_local)
+
+
+def _names(node: Any) -> set[str]:
+    return set(_NAME.findall(re.sub(r"\.[a-z]+\.", " ", word(node))))
+
+
+def _siblings(first: Step, step: Step) -> list[Step]:
+    """From `first` to the construct that holds `step`."""
+    assert first.parent
+    last = next(s for s in (step, *step.outwards()) if s.parent is first.parent)
+    return first.parent.body[first.index : last.index + 1]
+
+
+def without_subscripts(reference: Reference) -> Reference:
+    """All the elements of each array in a designator, except where a literal picks one."""
+    return Reference(
+        tuple(
+            part
+            if all(word(s).isdigit() for s in part.subscripts) and part.subscripts
+            else Part(part.variable)
+            for part in reference.parts
+        )
+    )

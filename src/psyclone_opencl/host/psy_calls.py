@@ -1,0 +1,81 @@
+"""Replaces invokes by calls of the PSy layer."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from psyclone.psyir.symbols import ArgumentInterface
+
+from psyclone_opencl.host.invokes import Invoke
+from psyclone_opencl.host.plan import HostPlan
+from psyclone_opencl.host.references import links
+from psyclone_opencl.host.rewrite import Rewrite
+from psyclone_opencl.host.scopes import Names
+from psyclone_opencl.ir.boundary import Boundary
+from psyclone_opencl.source.sources import SourceFile
+from psyclone_opencl.source.syntax import spelling
+
+#: The name under which a rewritten file knows go_wp, whatever else it calls that.
+WORKING_KIND = "psy_layer_wp"
+
+
+@dataclass(frozen=True)
+class PsyCall:
+    """The routine of the PSy layer that stands for an invoke, and its actual arguments."""
+
+    invoke: Invoke
+    module: str
+    routine: str
+    arguments: tuple[str, ...]
+
+
+def shortened(name: str, limit: int) -> str:
+    """`name` if it is short enough; otherwise its start, kept distinct by a digest."""
+    digest = hashlib.sha256(name.encode()).hexdigest()[:6]
+    return name if len(name) <= limit else f"{name[: limit - 7]}_{digest}"
+
+
+def psy_name(names: Names, file: SourceFile) -> str:
+    """What PSyclone names a file's PSy module after."""
+    return names.units(file)[0].name or "main"
+
+
+def routine_name(invoke: Invoke, index: int) -> str:
+    only = f"_{invoke.kernels[0].name}" if len(invoke.kernels) == 1 else ""
+    return f"invoke_{(invoke.label or f'{index}{only}').removeprefix('invoke_')}"
+
+
+def psyclone_calls(names: Names, file: SourceFile, invokes: list[Invoke]) -> list[PsyCall]:
+    """The calls of the PSy layer that PSyclone makes by itself, which holds the literals."""
+    calls, module = [], f"psy_{psy_name(names, file)}"
+    for index, invoke in enumerate(invokes):
+        nodes = (node for kernel in invoke.kernels for node in kernel.arguments if links(node))
+        actuals = {str(node).lower(): spelling(node) for node in nodes}
+        calls.append(PsyCall(invoke, module, routine_name(invoke, index), tuple(actuals.values())))
+    return calls
+
+
+def repair_dummies(schedule: Any) -> None:
+    """Make the dummy arguments that PSyclone declares fit any actual ones."""
+    table = schedule.symbol_table
+    for symbol in table.argument_list:
+        # Without an intent, a dummy accepts constants, expressions and intent(in) variables.
+        symbol.interface = ArgumentInterface(ArgumentInterface.Access.UNKNOWN)
+        # PSyclone tags a dummy by its actual's text, but looks for a grid's field by its name.
+        table.tags_dict[f"AlgArgs_{symbol.name}"] = symbol
+
+
+def boundaries_of(calls: list[PsyCall], plan: HostPlan) -> dict[str, Boundary]:
+    """What each routine of a PSy layer must transfer itself."""
+    planned = (call for call in calls if call.invoke.step in plan.boundaries)
+    return {call.routine: plan.boundaries[call.invoke.step] for call in planned}
+
+
+def write_calls(rewrite: Rewrite, calls: list[PsyCall]) -> None:
+    for call in calls:
+        step = call.invoke.step
+        rewrite.use(step, call.module, call.routine)
+        if any(WORKING_KIND in argument for argument in call.arguments):
+            # Renaming it from kind_params_mod would hide go_wp from the user's own USE.
+            rewrite.use(step, call.module, f"{WORKING_KIND} => go_wp")
+        rewrite.replace(step, f"call {call.routine}({', '.join(call.arguments)})")

@@ -1,0 +1,127 @@
+"""Designators such as `state%tracer(k)%data(i, j)`, and which of their parts are fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from psyclone_opencl.host import library
+from psyclone_opencl.host.entities import Derived, Variable
+from psyclone_opencl.source.syntax import APPLICATIONS, children, sort, word
+
+_NAMES = ("Name", "Type_Name", "Intrinsic_Name")
+_SELECTIONS = ("Data_Ref", "Procedure_Designator", "Proc_Component_Ref", "Data_Pointer_Object")
+RANGES = ("Subscript_Triplet", "Substring_Range")
+
+
+@dataclass(frozen=True)
+class Link:
+    """A name in a designator or procedure reference, with its list in brackets if it has one."""
+
+    name: str
+    bracketed: bool = False
+    listed: Any = None
+
+
+def links(node: Any) -> list[Link] | None:
+    """A designator or procedure reference from left to right; None for any other expression."""
+    if sort(node) in _NAMES:
+        return [Link(word(node))]
+    if sort(node) in _SELECTIONS:
+        parts = [links(child) for child in children(node)]
+        return None if None in parts else [link for part in parts for link in part or ()]
+    if sort(node) in APPLICATIONS and (head := links(node.children[0])):
+        last = head[-1] if head[-1].bracketed else Link(head[-1].name, True, node.children[1])
+        return [*head[:-1], last]
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    variable: Variable
+    subscripts: tuple[Any, ...] = ()
+
+    @property
+    def rank(self) -> int:
+        if not self.subscripts:
+            return self.variable.rank
+        return sum(sort(subscript) in RANGES for subscript in self.subscripts)
+
+    def __str__(self) -> str:
+        listed = ", ".join(map(str, self.subscripts))
+        return self.variable.name + (f"({listed})" if listed else "")
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    parts: tuple[Part, ...]
+    #: Made by get_data, so the host's copy is current at this moment.
+    fetched: bool = False
+
+    def __str__(self) -> str:
+        return "%".join(map(str, self.parts))
+
+    @property
+    def root(self) -> Variable:
+        return self.parts[0].variable
+
+    @property
+    def last(self) -> Variable:
+        """The variable or component that is meant; a parent component is its whole object."""
+        variables = [part.variable for part in self.parts]
+        return next(variable for variable in reversed(variables) if not variable.has("parent"))
+
+    @property
+    def type(self) -> Derived | None:
+        return self.parts[-1].variable.type
+
+    @property
+    def rank(self) -> int:
+        return max(part.rank for part in self.parts)
+
+    @property
+    def field(self) -> Reference | None:
+        """The field, if this is its data array or a piece of that."""
+        return Reference(self.parts[:-1]) if self.last is library.DATA else None
+
+    @property
+    def is_grid_array(self) -> bool:
+        return self.last in library.GRID.components.values()
+
+    def has(self, *attributes: str) -> bool:
+        return any(part.variable.has(*attributes) for part in self.parts)
+
+    def select(self, *variables: Variable) -> Reference:
+        return Reference((*self.parts, *map(Part, variables)))
+
+    def whole(self) -> Reference:
+        """Without the subscripts of its last part."""
+        return replace(self, parts=(*self.parts[:-1], Part(self.parts[-1].variable)))
+
+
+def is_field(derived: Derived | None) -> bool:
+    return derived is not None and library.FIELD in derived.lineage()
+
+
+def held(
+    derived: Derived | None, wanted: Derived, pointers: bool = False, within: tuple = ()
+) -> Iterator[tuple[Variable, ...]]:
+    """The components that lead to each object of type `wanted` in a value of type `derived`."""
+    if derived is None or derived in within:
+        return
+    for ancestor in derived.lineage():
+        if ancestor is wanted:
+            yield ()
+        for component in ancestor.components.values():
+            if pointers or not component.has("pointer"):
+                for rest in held(component.type, wanted, pointers, (*within, derived)):
+                    yield (component, *rest)
+
+
+def holds_grid(reference: Reference, pointers: bool = False) -> bool:
+    return next(held(reference.type, library.GRID, pointers), None) is not None
+
+
+def fields_in(reference: Reference, pointers: bool = False) -> list[Reference]:
+    return [reference.select(*path) for path in held(reference.type, library.FIELD, pointers)]

@@ -1,0 +1,137 @@
+"""Tells the user which statements cost transfers, and how to avoid those of every step."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from psyclone_opencl.errors import Diagnostic, Location
+from psyclone_opencl.host.boundaries import EVERY_FIELD, Cause
+from psyclone_opencl.host.entities import Variable
+from psyclone_opencl.host.facts import How
+from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host.needs import Action, Obstacle
+from psyclone_opencl.host.order import TimeSteps
+from psyclone_opencl.host.placement import Hook
+from psyclone_opencl.host.program import Program
+from psyclone_opencl.host.references import Reference
+
+_TO_HOST, _TO_DEVICE = frozenset({"host"}), frozenset({"device"})
+_DIRECTIONS = {
+    Action.READ: _TO_HOST,
+    Action.OVERWRITE: _TO_DEVICE,
+    Action.REPLACE: _TO_DEVICE,
+    Action.GRIDS: frozenset[str](),
+}
+_WHAT = {
+    _TO_HOST: "copied to the host",
+    _TO_DEVICE: "copied to the device",
+    _TO_HOST | _TO_DEVICE: "copied to the host and back",
+    frozenset(): "checked for changes",
+}
+_GRIDS = "the grid arrays"
+_RARER = "do this in a kernel, or only at the steps that need it"
+_REACH = Obstacle.NOT_REWRITTEN.remedy
+
+
+@dataclass(frozen=True)
+class Transfer:
+    location: Location
+    field: str
+    what: str
+    #: Whether it happens in every pass of a loop that holds an invoke.
+    in_loop: bool
+
+
+@dataclass(frozen=True)
+class _Cost:
+    """A transfer, less its direction."""
+
+    location: Location
+    name: str
+    is_partial: bool
+    when: str
+    in_loop: bool
+    #: Only a cost that has one is worth a warning.
+    remedy: str
+
+
+def unreadable(problem: Diagnostic) -> Diagnostic:
+    cause = f"{problem.cause}; so every invoke copies all its fields to the device and back"
+    return Diagnostic(problem.location, cause, problem.remedy)
+
+
+class Reporter:
+    def __init__(self, program: Program, steps: TimeSteps) -> None:
+        self._program = program
+        self._steps = steps
+        self._costs: dict[_Cost, frozenset[str]] = defaultdict(frozenset)
+        everything = program.facts.values()
+        self._changed = self._fields(r for facts in everything for r in facts.results)
+        self._used = self._fields(r for facts in everything for r in facts.invoked.values())
+
+    def _fields(self, references: Iterable[Reference]) -> set[Variable]:
+        return {field for r in references for field in self._program.aliases.fields(r.last)}
+
+    def _described(self) -> list[tuple[_Cost, str]]:
+        costs = sorted(self._costs, key=lambda cost: (cost.location.path, cost.location.line))
+        return [(c, f"{'partly ' * c.is_partial}{_WHAT[self._costs[c]]}{c.when}") for c in costs]
+
+    @property
+    def transfers(self) -> list[Transfer]:
+        return [Transfer(c.location, c.name, what, c.in_loop) for c, what in self._described()]
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        names = defaultdict(list)
+        for cost, what in self._described():
+            if cost.in_loop and cost.remedy:
+                quoted = cost.name if cost.name in (_GRIDS, EVERY_FIELD) else f"'{cost.name}'"
+                names[cost.location, what, cost.remedy].append(quoted)
+        return [
+            Diagnostic(location, f"this statement has {', '.join(listed)} {what}", remedy)
+            for (location, what, remedy), listed in names.items()
+        ]
+
+    def _add(self, cost: _Cost, action: Action) -> None:
+        self._costs[cost] |= _DIRECTIONS.get(action, _TO_HOST | _TO_DEVICE)
+
+    def _moves(self, reference: Reference | None, action: Action) -> bool:
+        """A field is never read back unless the device changes it, nor sent unless it uses it."""
+        if reference is None or action is Action.RELEASE:
+            return reference is None
+        concerned = self._changed if action is Action.READ else self._changed | self._used
+        return not concerned.isdisjoint(self._fields([reference]))
+
+    def add_hooks(self, hooks: Iterable[Hook]) -> None:
+        for hook in hooks:
+            need = hook.need
+            if not self._moves(need.reference, need.action):
+                continue
+            always = self._steps.always_run(hook.step)
+            when, remedy = " in every step" * always, "" if need.box else _RARER
+            if hook.step.unit is not need.origin.unit:
+                when += f", at each call of '{need.origin.unit.name}'"
+                remedy = _RARER if need.origin.scope.file.has_invoke else _REACH
+            partial = bool(need.box) or need.action is Action.HALOS
+            name = _name(need.reference)
+            self._add(_Cost(need.origin.location, name, partial, when, always, remedy), need.action)
+
+    def add_library_calls(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            for use in self._program.facts[step].uses:
+                action = {How.FETCH: Action.READ, How.SEND: Action.OVERWRITE}.get(use.how)
+                if action and self._moves(use.reference, action):
+                    always = self._steps.always_run(step)
+                    when, name = " in every step" * always, _name(use.reference)
+                    self._add(_Cost(step.location, name, False, when, always, _RARER), action)
+
+    def add_boundaries(self, causes: Iterable[Cause]) -> None:
+        for cause in causes:
+            when = f" at every invoke, because {cause.obstacle.reason.format(cause.detail)}"
+            name = cause.name or _name(None)
+            cost = _Cost(cause.step.location, name, False, when, True, cause.obstacle.remedy)
+            self._add(cost, cause.action)
+
+
+def _name(reference: Reference | None) -> str:
+    return str(reference or _GRIDS)

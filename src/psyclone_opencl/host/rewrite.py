@@ -1,0 +1,180 @@
+"""Rewrites a user's file statement by statement, leaving every other line as it was."""
+
+import re
+import textwrap
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from psyclone.line_length import FortLineLength
+
+from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host.regions import directives_before
+from psyclone_opencl.source.sources import GENERATED, SourceFile
+from psyclone_opencl.source.statements import Statement, closing, is_code, pieces
+
+_WIDTH = 132
+_WHILE = re.compile(r",?\s*\bwhile\s*(?=\()", re.I)
+
+
+@dataclass
+class _Change:
+    before: list[str] = field(default_factory=list)
+    text: str | None = None
+    after: list[str] = field(default_factory=list)
+
+    def round(self, text: str) -> list[str]:
+        return [*self.before, self.text or text, *self.after]
+
+
+class Rewrite:
+    """Collects changes to one file; `text` is the result."""
+
+    def __init__(self, file: SourceFile) -> None:
+        self.file = file
+        self._changes: dict[Statement, _Change] = defaultdict(_Change)
+        #: Changes to what a one-line IF does, and to the condition of a DO WHILE.
+        self._actions: dict[Statement, _Change] = defaultdict(_Change)
+        self._conditions: dict[Statement, list[str]] = defaultdict(list)
+        self._uses: dict[Statement, dict[str, dict[str, None]]] = defaultdict(dict)
+
+    def _change(self, step: Step) -> _Change:
+        in_if = step.parent is not None and step.parent.sort == "If_Stmt"
+        return (self._actions if in_if else self._changes)[step.statement]
+
+    def before(self, step: Step, lines: list[str]) -> None:
+        self._change(step).before += lines
+
+    def after(self, step: Step, lines: list[str]) -> None:
+        change = self._changes[self.file.statement(step.end)] if step.end else self._change(step)
+        change.after += lines
+
+    def replace(self, step: Step, text: str) -> None:
+        self._change(step).text = text
+
+    def before_each_test(self, loop: Step, lines: list[str]) -> None:
+        self._conditions[loop.statement] += lines
+
+    def use(self, step: Step, module: str, name: str) -> None:
+        """Import a name into the procedure that holds `step`."""
+        self._uses[self.file.statement(step.unit.node)].setdefault(module, {})[name] = None
+
+    def text(self) -> str:
+        lines: list[list[str]] = [[line] for line in self.file.text.split("\n")]
+        changed = {*self._changes, *self._actions, *self._conditions, *self._uses}
+        for group in _sharing_lines(self.file.statements):
+            if changed.intersection(group):
+                self._rewrite(group, lines)
+        return standard_form("\n".join([GENERATED, *(line for some in lines for line in some)]))
+
+    def _rewrite(self, group: list[Statement], lines: list[list[str]]) -> None:
+        first, last = group[0].first - 1, group[-1].last - 1
+        indent = re.sub(r"\d", " ", re.split(r"[^\s\d]", lines[first][-1])[0])
+        new = [line for statement in group for line in self._lines(statement)]
+        if len(group) == 1 and str(group[0]) in new:
+            at = new.index(str(group[0]))
+            top = first - len(directives_before(self.file, group[0]))
+            lines[top][:0] = [indent + line for line in new[:at]]
+            lines[last] += [indent + line for line in new[at + 1 :]]
+        else:
+            lines[first : last + 1] = [_remarks(some[-1]) for some in lines[first : last + 1]]
+            lines[last] += [indent + line for line in new]
+
+    def _lines(self, statement: Statement) -> list[str]:
+        change = self._changes.get(statement, _Change())
+        middle = self._split(statement) or [change.text or statement.text]
+        lines = [*change.before, *middle, *change.after]
+        if statement.label:
+            lines = ["continue", *lines] if change.before else lines
+            lines[0] = f"{statement.label} {lines[0]}"
+        uses = [
+            f"  use {module}, only: {', '.join(names)}"
+            for module, names in self._uses.get(statement, {}).items()
+        ]
+        is_heading = re.search(r"\b(program|subroutine|function)\s+\w", statement.bare, re.I)
+        return lines + uses if is_heading else uses + lines
+
+    def _split(self, statement: Statement) -> list[str]:
+        """A one-line IF or a DO WHILE as several statements, if lines must go inside it."""
+        text = statement.text
+        if statement in self._actions:
+            end = closing(statement.bare, 0) + 1
+            action = self._actions[statement].round(text[end:].strip())
+            if len(action) == 1:
+                return [f"{text[:end]} {action[0]}"]
+            return [f"{text[:end]} then", *(f"  {line}" for line in action), "end if"]
+        if statement in self._conditions and (match := _WHILE.search(statement.bare)):
+            test = [*self._conditions[statement], f"if (.not. {text[match.end() :]}) exit"]
+            return [text[: match.start()], *(f"  {line}" for line in test)]
+        return []
+
+
+def _sharing_lines(statements: list[Statement]) -> list[list[Statement]]:
+    groups: list[list[Statement]] = []
+    for statement in statements:
+        if groups and groups[-1][-1].last == statement.first:
+            groups[-1].append(statement)
+        else:
+            groups.append([statement])
+    return groups
+
+
+def _remarks(line: str) -> list[str]:
+    """What is kept of a line whose statement is written anew: its comment."""
+    indent = re.split(r"\S", line)[0]
+    return [indent + piece for piece, _ in pieces(line) if piece[0] == "!"]
+
+
+def standard_form(text: str) -> str:
+    """Replace tabs in code, and continue the lines that are too long."""
+    result, quote = [], ""
+    for line in text.rstrip().split("\n"):
+        if line.lstrip().startswith("#"):
+            result.append(line)
+            continue
+        if line.lstrip().startswith("!"):
+            result += _comment_lines(line.expandtabs())
+            continue
+        code, comment, reopened = "", "", len(quote)
+        for piece, still_open in pieces(line, quote):
+            if piece[0] == "!":
+                comment = piece
+            else:
+                code += piece.replace("\t", "  ") if is_code(piece) else piece[reopened:]
+            quote, reopened = still_open, 0
+        if _fits(code + comment):
+            result.append(code + comment)
+        else:
+            result += [*(_comment_lines(comment) if comment else []), *_continued(code.rstrip())]
+    return "\n".join(result) + "\n"
+
+
+def _fits(line: str, width: int = _WIDTH) -> bool:
+    return len(line.encode("utf-8", "surrogateescape")) <= width
+
+
+def _comment_lines(line: str) -> list[str]:
+    if _fits(line):
+        return [line]
+    if re.match(r"\s*!\$(omp|acc)", line, re.I):
+        return FortLineLength(_WIDTH).process(line).split("\n")
+    if re.match(r"\s*!\$ ", line):
+        first, *rest = _continued(line, _WIDTH - 3)
+        return [first, *(f"!$ {more.lstrip()}" for more in rest)]
+    width = _WIDTH - 2 if line.isascii() else _WIDTH // 3
+    return [f"! {part}" for part in textwrap.wrap(line.strip().lstrip("!"), width)]
+
+
+def _continued(code: str, width: int = _WIDTH) -> list[str]:
+    """A line that starts with & continues exactly where the last stopped, even in a string."""
+    if not _fits(code, width) and len(code) - len(code.lstrip()) > width // 2:
+        code = code.lstrip()
+    indent = re.split(r"\S", code)[0] + "    "
+    lines = []
+    while not _fits(code, width):
+        limit = next(n for n in range(width - 2, 0, -1) if _fits(code[:n], width - 2))
+        breaks = (code.rfind(mark, limit * 2 // 3, limit) + len(mark) for mark in (", ", " ", ","))
+        cut = next((at for at in breaks if at > 2), limit)
+        cut = min(cut, len(code.rstrip("& ")) - 1)
+        lines.append(code[:cut] + "&")
+        code = f"{indent}&{code[cut:]}"
+    return [*lines, code]

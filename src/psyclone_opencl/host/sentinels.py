@@ -1,0 +1,60 @@
+"""Lines behind OpenMP's `!$` sentinel: the parser sees comments, but a compiler may see code."""
+
+import re
+
+from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.host import library
+from psyclone_opencl.host.callees import Callees
+from psyclone_opencl.host.entities import UNSEEN_TYPE, Generic, Variable
+from psyclone_opencl.host.flow import body_of
+from psyclone_opencl.host.references import Part, Reference, fields_in, holds_grid
+from psyclone_opencl.host.scopes import Scope
+from psyclone_opencl.source.statements import split
+
+_SENTINEL = re.compile(r"\s*!\$(?=[\s&])")
+_CHAIN = re.compile(r"(?<![\w%])(call\s+)?([a-z][\w%]*)\s*(\(?)")
+
+
+def check_sentinels(unit: Scope, callees: Callees) -> None:
+    """Raises Refusal if such a line of a procedure may reach a field or a grid array."""
+    if "!$" not in unit.file.text:
+        return
+    steps = list(body_of(unit).walk())
+    start = steps[0].statement.last
+    lines = unit.file.text.split("\n")[start : steps[-1].statement.first - 1]
+    code = (line[match.end() :] if (match := _SENTINEL.match(line)) else "" for line in lines)
+    scopes = {step.scope for step in steps}
+    for statement in split("\n".join(code)):
+        for call, chain, bracket in _CHAIN.findall(re.sub(r"\s*%\s*", "%", statement.bare.lower())):
+            if any(_reaches(s, chain, bool(call), bool(bracket), callees) for s in scopes):
+                cause = "this line behind '!$' is not analysed, and may touch a field"
+                remedy = "remove the sentinel, or use '#ifdef _OPENMP' in its place"
+                raise Refusal(Diagnostic(unit.file.at(start + statement.first), cause, remedy))
+
+
+def _reaches(scope: Scope, chain: str, call: bool, bracketed: bool, callees: Callees) -> bool:
+    name, *components = chain.split("%")
+    entity = scope.lookup(name)
+    if isinstance(entity, Variable) and not entity.has("external"):
+        return _holds_data(entity, components, call or bracketed)
+    if isinstance(entity, Scope | Generic | Variable):
+        targets = callees.named(scope, name)
+        modules = (list(unit.outwards())[-1].name for unit in targets.units)
+        return targets.unseen or not all(map(callees.is_harmless, modules))
+    return call and not library.is_procedure(name) and not library.is_intrinsic(name, call)
+
+
+def _holds_data(variable: Variable, components: list[str], applied: bool) -> bool:
+    for name in components:
+        component = variable.type and variable.type.component(name)
+        if not component:
+            # A binding, or one of the library's plain components, such as `grid%nx`.
+            return applied or variable.type is UNSEEN_TYPE
+        variable = component
+    reference = Reference((Part(variable),))
+    if variable.type:
+        is_vague = variable.type is UNSEEN_TYPE or variable.has("class")
+        return is_vague or bool(fields_in(reference, True)) or holds_grid(reference, True)
+    is_alias = variable.has("pointer") or variable.selector is not None
+    is_given = variable.has("dummy") and variable.rank > 0 and not variable.has("intent(in)")
+    return variable is library.DATA or reference.is_grid_array or is_alias or is_given

@@ -1,0 +1,153 @@
+"""Module variables, which the host passes with their values at the time of the invoke."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.ir.kernel import Expr, Type
+from psyclone_opencl.kernels import build, declarations, library, values
+from psyclone_opencl.kernels.frames import Frame
+from psyclone_opencl.kernels.problems import Unsupported
+from psyclone_opencl.kernels.scopes import Symbol, word
+from psyclone_opencl.kernels.text import Text
+from psyclone_opencl.kernels.unit import Index
+from psyclone_opencl.kernels.values import Derived, Dim, Dims, Storage, Value
+
+_UNSEEN = ("field_type", "grid_type")
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The variable or one of the components on the way to a value, and the element chosen."""
+
+    symbol: Symbol
+    dims: Dims = ()
+    index: Index = ()
+
+    def subscripts(self) -> list[int | None]:
+        pairs = zip(self.index, self.dims, strict=True)
+        return [build.known(build.add(position, dim.lower)) for position, dim in pairs]
+
+
+_Parts = tuple[_Part, ...]
+
+
+def module_variable(frame: Frame, symbol: Symbol) -> Value:
+    library.refuse_member(symbol.name, symbol.scope)
+    fixed = Unsupported(
+        f"it writes the module variable '{symbol.name}', which all points share",
+        "write to a field, and combine its points on the host",
+    )
+    return replace(_value(frame, (), symbol), storage=Storage(symbol.name, fixed))
+
+
+def _value(frame: Frame, outer: _Parts, symbol: Symbol) -> Value:
+    home = frame.owner(symbol)
+    if "pointer" in symbol.attributes or word(symbol.type).startswith("class("):
+        raise Unsupported(
+            f"'{symbol.name}' is a pointer or polymorphic, so what it refers to is not known",
+            "pass the data as an argument, or keep it in a plain or allocatable variable",
+        )
+    type = declarations.declared_type(home, symbol)
+    if isinstance(type, Derived) and any(item.name in _UNSEEN for item in type.ancestors()):
+        raise Unsupported(
+            f"the field or grid '{symbol.name}' comes from a module, where PSyclone cannot see it",
+            "pass what the kernel needs of it as an argument",
+        )
+    whole = (*outer, _Part(symbol))
+    dims = _dims(frame, whole)
+
+    def at(index: Index) -> Any:
+        parts = (*outer, _Part(symbol, dims, index if dims else ()))
+        if isinstance(type, Derived):
+            return lambda name: _value(frame, parts, type.components[name])
+        if isinstance(type, Type):
+            return _element(frame, parts, type)
+        return Text(_path(parts), lambda test: _scalar(frame, parts, Type.BOOL, lambda _: test))
+
+    def allocated() -> Expr:
+        return _scalar(frame, whole, Type.BOOL, lambda _: ".true.")
+
+    return Value(type, at, dims, allocated=allocated)
+
+
+def _dims(frame: Frame, parts: _Parts) -> Dims:
+    symbol = parts[-1].symbol
+    if not declarations.assumes_shape(symbol):
+        home = frame.owner(symbol)
+        with home.unit.constant():
+            return declarations.explicit_dims(home, declarations.bounds(symbol))
+
+    def ask(inquiry: str, dim: int) -> Expr:
+        return _scalar(frame, parts, Type.I32, lambda path: f"{inquiry}({path}, {dim + 1})")
+
+    rank = len(declarations.bounds(symbol))
+    return tuple(Dim(ask("size", dim), ask("lbound", dim)) for dim in range(rank))
+
+
+def _element(frame: Frame, parts: _Parts, type: Type) -> Expr:
+    """Fortran lets one part of a reference be an array; the others need constant subscripts."""
+    arrays = [number for number, part in enumerate(parts) if part.dims]
+    if not arrays:
+        return _scalar(frame, parts, type, lambda path: path)
+    varying = [number for number in arrays if None in parts[number].subscripts()]
+    chosen = (varying or arrays)[-1]
+    free = parts[chosen]
+    if any("allocatable" in part.symbol.attributes for part in parts[chosen + 1 :]):
+        raise _too_many_subscripts(parts)
+    whole = (*parts[:chosen], _Part(free.symbol), *parts[chosen + 1 :])
+    name = frame.unit.imported(replace(_import(whole, type, _path(whole)), is_array=True))
+    offset = values.flatten(free.index, tuple(dim.extent for dim in free.dims))
+    return ir.Element(name, offset, type)
+
+
+def _scalar(frame: Frame, parts: _Parts, type: Type, spell: Callable[[str], str]) -> Expr:
+    return ir.Var(frame.unit.imported(_import(parts, type, spell(_path(parts)))), type)
+
+
+def _path(parts: _Parts) -> str:
+    names: list[str] = []
+    for part in parts:
+        subscripts = part.subscripts()
+        if None in subscripts:
+            raise _too_many_subscripts(parts)
+        name = part.symbol.name if names else "{}"
+        names.append(f"{name}({', '.join(map(str, subscripts))})" if subscripts else name)
+    return "%".join(names)
+
+
+def _too_many_subscripts(parts: _Parts) -> Unsupported:
+    path = "%".join(part.symbol.name for part in parts)
+    return Unsupported(
+        f"'{path}' is an array inside an array of structures, and cannot be sent as one array",
+        "keep the values in one module array of higher rank",
+    )
+
+
+def _import(parts: _Parts, type: Type, value: str) -> ir.Import:
+    variable = parts[0].symbol
+    private = [part.symbol for part in parts[1:] if "private" in part.symbol.attributes]
+    for component in private:
+        if component.scope is not variable.scope:
+            raise Unsupported(
+                f"the component '{component.name}' of '{variable.name}' is private to the module "
+                f"'{component.scope.name}'",
+                "make the component public",
+            )
+    tests = [
+        f"allocated({_path((*parts[:number], _Part(part.symbol)))})"
+        for number, part in enumerate(parts)
+        if "allocatable" in part.symbol.attributes
+    ]
+    words = re.findall(r"[a-z0-9]+", value.replace("{}", variable.name).lower())
+    return ir.Import(
+        "_".join(words if "{}" in value else ["has", variable.name])[:48],
+        type,
+        variable.scope.name,
+        variable.name,
+        value,
+        defined=" .and. ".join(tests) or None,
+        hidden=bool(private) or not variable.scope.is_public(variable.name),
+    )

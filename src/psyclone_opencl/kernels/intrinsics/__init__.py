@@ -1,0 +1,16 @@
+"""Fortran's intrinsic procedures. Importing the modules of this package fills the table."""
+
+from psyclone_opencl.kernels.intrinsics import arrays, bits, inquiry, numeric, reductions
+from psyclone_opencl.kernels.intrinsics.table import TABLE, call, is_known, require
+
+__all__ = [
+    "TABLE",
+    "arrays",
+    "bits",
+    "call",
+    "inquiry",
+    "is_known",
+    "numeric",
+    "reductions",
+    "require",
+]

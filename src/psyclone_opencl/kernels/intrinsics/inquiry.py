@@ -1,0 +1,124 @@
+"""Intrinsics that ask about kinds, shapes and arguments."""
+
+from collections.abc import Callable
+
+from psyclone_opencl.ir.kernel import Expr, Type
+from psyclone_opencl.kernels import build, declarations, expressions, numbers, text, values
+from psyclone_opencl.kernels.frames import Frame
+from psyclone_opencl.kernels.intrinsics.table import constant, dimension, intrinsic
+from psyclone_opencl.kernels.problems import Unsupported
+from psyclone_opencl.kernels.values import Dim, Value
+
+#: Decimal precision and range of gfortran's kinds, including those that devices lack.
+_REALS = {4: (6, 37), 8: (15, 307), 10: (18, 4931), 16: (33, 4931)}
+_INTEGERS = {1: 2, 2: 4, 4: 9, 8: 18, 16: 38}
+
+
+def _model(
+    name: str, signature: str, answer: Callable[[Type], numbers.Number], same: bool = False
+) -> None:
+    """A property of the argument's kind, as a default integer or in the `same` kind."""
+
+    @intrinsic(name, signature)
+    def ask(frame: Frame, x: Value) -> Value:
+        return values.scalar(build.const(answer(x.intrinsic), x.intrinsic if same else Type.I32))
+
+
+_model("huge", "x:n", numbers.huge, same=True)
+_model("tiny", "x:r", numbers.tiny, same=True)
+_model("epsilon", "x:r", lambda type: 2.0 ** (1 - numbers.MODELS[type][0]), same=True)
+_model("bit_size", "i:i", numbers.bits, same=True)
+_model("storage_size", "a:n", numbers.bits)
+_model("radix", "x:n", lambda type: 2)
+_model("digits", "x:n", lambda t: numbers.MODELS[t][0] if t.is_real else numbers.bits(t) - 1)
+_model("minexponent", "x:r", lambda type: numbers.MODELS[type][1])
+_model("maxexponent", "x:r", lambda type: numbers.MODELS[type][2])
+_model("precision", "x:r", lambda type: _REALS[type.bytes][0])
+_model("range", "x:n", lambda t: _REALS[t.bytes][1] if t.is_real else _INTEGERS[t.bytes])
+
+
+@intrinsic("kind", "x")
+def _kind(frame: Frame, x: Value) -> Value:
+    if x.intrinsic is Type.BOOL and all(x is not item for item in expressions.LOGICALS.values()):
+        raise Unsupported("'kind' of a logical is not supported", "name the kind itself")
+    return values.scalar(build.const(x.intrinsic.bytes))
+
+
+@intrinsic("selected_int_kind", "r:i")
+def _selected_int_kind(frame: Frame, r: Value) -> Value:
+    wanted = constant(frame, r) or 0
+    return values.scalar(build.const(next((k for k, n in _INTEGERS.items() if n >= wanted), -1)))
+
+
+@intrinsic("selected_real_kind", "p:i? r:i?")
+def _selected_real_kind(frame: Frame, p: Value | None, r: Value | None) -> Value:
+    digits, span = constant(frame, p) or 0, constant(frame, r) or 0
+    kinds = [kind for kind, model in _REALS.items() if model[0] >= digits and model[1] >= span]
+    failure = -(digits > _REALS[16][0]) - 2 * (span > _REALS[16][1])
+    return values.scalar(build.const(kinds[0] if kinds else failure))
+
+
+def _of_kind(frame: Frame, node: Expr, kind: Value | None) -> Expr:
+    return build.cast(node, declarations.kinded("integer", constant(frame, kind) or 4))
+
+
+def _per_dimension(
+    frame: Frame, array: Value, dim: Value | None, kind: Value | None, ask: Callable[[Dim], Expr]
+) -> Value:
+    answers = [_of_kind(frame, ask(item), kind) for item in array.dims]
+    if dim and build.known(dim.expr) is not None:
+        return values.scalar(answers[dimension(frame, dim, len(answers)) or 0])
+    type = _of_kind(frame, build.ZERO, kind).type
+    every = expressions.listed(frame, type, {(): answers} if answers else {}, len(answers))
+    if dim is None:
+        return every
+    return values.scalar(every.at((build.subtract(build.cast(dim.expr, Type.I32), build.ONE),)))
+
+
+def _unless_empty(dim: Dim, bound: Expr, otherwise: Expr) -> Expr:
+    """An empty dimension has the bounds 1 and 0."""
+    if dim.lower == build.ONE:
+        return bound
+    return build.select(build.binary("==", dim.extent, 0), otherwise, bound)
+
+
+@intrinsic("size", "array dim:i? kind:i?")
+def _size(frame: Frame, array: Value, dim: Value | None, kind: Value | None) -> Value:
+    if dim:
+        return _per_dimension(frame, array, dim, kind, lambda item: item.extent)
+    total = _of_kind(frame, build.ONE, kind)
+    for number, extent in enumerate(array.extents):
+        factor = _of_kind(frame, extent, kind)
+        total = build.binary("*", total, factor) if number else factor
+    return values.scalar(total)
+
+
+@intrinsic("shape", "source kind:i?")
+def _shape(frame: Frame, source: Value, kind: Value | None) -> Value:
+    return _per_dimension(frame, source, None, kind, lambda item: item.extent)
+
+
+@intrinsic("lbound", "array dim:i? kind:i?")
+def _lbound(frame: Frame, array: Value, dim: Value | None, kind: Value | None) -> Value:
+    return _per_dimension(frame, array, dim, kind, lambda d: _unless_empty(d, d.lower, build.ONE))
+
+
+@intrinsic("ubound", "array dim:i? kind:i?")
+def _ubound(frame: Frame, array: Value, dim: Value | None, kind: Value | None) -> Value:
+    return _per_dimension(frame, array, dim, kind, lambda d: _unless_empty(d, d.upper, build.ZERO))
+
+
+@intrinsic("present", "a")
+def _present(frame: Frame, a: Value) -> Value:
+    return values.scalar(build.FALSE if a.absent else build.TRUE)
+
+
+@intrinsic("allocated", "array")
+def _allocated(frame: Frame, array: Value) -> Value:
+    if array.allocated is None:
+        raise Unsupported("'allocated' is supported only for module data")
+    return values.scalar(array.allocated())
+
+
+intrinsic("trim", "string")(lambda _, string: text.trim(string))
+intrinsic("adjustl", "string")(lambda _, string: text.adjustl(string))

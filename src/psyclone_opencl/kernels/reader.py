@@ -1,0 +1,225 @@
+"""Turns one Fortran procedure into a `Kernel`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from psyclone_opencl.errors import Diagnostic, Location, Refusal
+from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.ir.kernel import Type
+from psyclone_opencl.kernels import (
+    build,
+    calls,
+    declarations,
+    expressions,
+    problems,
+    procedures,
+    variables,
+)
+from psyclone_opencl.kernels.frames import Frame, Procedure, module_frame
+from psyclone_opencl.kernels.problems import Invalid, OverLimit, Unsupported
+from psyclone_opencl.kernels.program import Program
+from psyclone_opencl.kernels.scopes import Symbol
+from psyclone_opencl.kernels.unit import UNROLLED, Index, Unit, referenced
+from psyclone_opencl.kernels.values import Dim, Storage, Value, scalar
+from psyclone_opencl.source.parsing import deeply
+from psyclone_opencl.source.sources import SourceFile, Sources
+
+
+class KernelReader:
+    """Reads the kernels of one program, which share modules, functions and constant arrays."""
+
+    def __init__(self, sources: Sources, precision: str | None) -> None:
+        self.wp = Type.F32 if precision == "single" else Type.F64
+        if precision is None and (file := sources.module("kind_params_mod")):
+            self.wp = _working_precision(sources, file)
+        self._program = Program(sources, self.wp)
+        self._tables: dict[str, int] = {}  # The bytes of those that accepted kernels use.
+
+    def read(self, file: SourceFile, module: str, procedure: str) -> ir.Kernel:
+        """What cannot be translated is in `problems`. Refuses only if there is no such kernel."""
+        return deeply(lambda: self._read(file, module.lower(), procedure.lower()))
+
+    def _read(self, file: SourceFile, module: str, name: str) -> ir.Kernel:
+        frame = self._frame(file, module, name)
+        unit, location = frame.unit, frame.unit.location
+        dummies = _bind_dummies(frame, self.wp)
+        try:
+            _translate(frame)
+            kernel = _assemble(frame, dummies)
+            if not unit.problems:
+                self._claim(kernel.constants)
+        except OverLimit as error:
+            unit.report(error)
+            unit.code = []
+            kernel = _assemble(frame, dummies)
+        found = (_blamed(name, item) for item in unit.problems)
+        return replace(kernel, name=name, location=location, problems=tuple(found))
+
+    def _claim(self, tables: Iterable[ir.ConstantArray]) -> None:
+        """The kernels go into one file, whose constant arrays share a device's constant memory."""
+        own = {table.name: len(table.values) * table.type.bytes for table in tables}
+        total = sum((self._tables | own).values())
+        if total > problems.CONSTANT_BYTES:
+            largest = max(own, key=lambda name: own[name]).rsplit("_", 2)[0]
+            raise OverLimit(
+                f"its constant arrays, such as '{largest}', and those of earlier kernels take "
+                f"{total} bytes of constant memory; the limit is {problems.CONSTANT_BYTES}",
+                "declare the large ones in a module, from where they are sent to the device",
+            )
+        self._tables |= own
+
+    def _frame(self, file: SourceFile, module: str, name: str) -> Frame:
+        try:
+            scope = self._program.top_level(file, module)
+            found = scope and calls.meaning(module_frame(self._program, scope), name)
+        except Unsupported as error:
+            raise _refusal(error, file.at(1)) from None
+        if not isinstance(found, Procedure) or found.scope.result or len(found.scope.dummies) < 2:
+            cause = f"the module '{module}' has no subroutine '{name}' that starts with two indices"
+            raise Refusal(Diagnostic(file.at(1), cause, "correct the kernel or its metadata"))
+        unit = Unit(found.scope.file.locate(found.scope.node))
+        return Frame(self._program, unit, found.scope, found.host)
+
+
+def _refusal(error: Unsupported, location: Location) -> Refusal:
+    return Refusal(Diagnostic(error.location or location, error.cause, error.remedy))
+
+
+def _working_precision(sources: Sources, file: SourceFile) -> Type:
+    program = Program(sources, Type.F64)
+    del program.constants["kind_params_mod"]
+    try:
+        scope = program.top_level(file, "kind_params_mod")
+        assert scope is not None
+        kind = expressions.named(module_frame(program, scope), "go_wp").expr
+        return declarations.kinded("real", build.known(kind) or 0)
+    except Unsupported as error:
+        raise _refusal(error, file.at(1)) from None
+
+
+def _blamed(kernel: str, item: Diagnostic) -> Diagnostic:
+    return replace(item, cause=f"kernel '{kernel}': {item.cause}")
+
+
+def _translate(frame: Frame) -> None:
+    unit = frame.unit
+    try:
+        with unit.statement(unit.location):
+            procedures.run(frame)
+    except RecursionError:
+        raise OverLimit("its expressions and calls are nested too deeply", "simplify it") from None
+    except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
+        # fparser lets through much that is not Fortran, in forms that no check here foresees.
+        cause = f"this statement could not be understood ({error!r})"
+        raise OverLimit(cause, "check that it compiles, and write it another way") from error
+    if unit.draws:
+        unit.code.insert(0, ir.Assign(unit.draws, build.ZERO))
+
+
+def _bind_dummies(frame: Frame, wp: Type) -> list[ir.Dummy]:
+    """Explicit shapes come last, since their bounds may depend on the other dummies."""
+    unit, symbols = frame.unit, [frame.scope.symbols[name] for name in frame.scope.dummies]
+    dummies = {
+        symbol.name: ir.Dummy(unit.name(symbol.name), wp, bool(symbol.shape), symbol.name)
+        for symbol in symbols
+    }
+    location = unit.location
+    for symbol in sorted(symbols, key=lambda s: (bool(s.shape), not declarations.assumes_shape(s))):
+        with unit.statement(symbol.location):
+            dummies[symbol.name] = dummy = _bind_dummy(frame, symbol, dummies[symbol.name])
+            if symbol in symbols[:2] and (dummy.type is not Type.I32 or dummy.is_array):
+                raise Invalid(f"the index '{symbol.name}' should be a default integer")
+    unit.location = location
+    unit.point = tuple(ir.Var(dummies[symbol.name].name, Type.I32) for symbol in symbols[:2])
+    return list(dummies.values())
+
+
+def _bind_dummy(frame: Frame, symbol: Symbol, dummy: ir.Dummy) -> ir.Dummy:
+    declarations.refuse_dynamic(symbol)
+    type = declarations.declared_type(frame, symbol)
+    if not isinstance(type, Type):
+        raise Unsupported(f"the argument '{symbol.name}' is not numeric")
+    dummy = replace(dummy, type=type)
+    if dummy.is_array:
+        return _bind_field(frame, symbol, dummy)
+    fixed = Unsupported(
+        f"it writes the scalar argument '{symbol.name}', which all points share",
+        "copy it to a local variable, or write to a field and combine its points on the host",
+    )
+    frame.unit.stable.add(dummy.name)
+    frame.actuals[symbol.name] = scalar(ir.Var(dummy.name, type), Storage(symbol.name, fixed))
+    return dummy
+
+
+def _bind_field(frame: Frame, symbol: Symbol, dummy: ir.Dummy) -> ir.Dummy:
+    unit, declared = frame.unit, declarations.bounds(symbol)
+    if len(declared) != 2:
+        raise Unsupported(f"the field '{symbol.name}' is not of rank 2", "declare it with (:,:)")
+
+    def at(index: Index) -> ir.Expr:
+        i, j = (build.add(position, build.ONE) for position in index)
+        return ir.Point(dummy.name, i, j, dummy.type, unit.location)
+
+    dims = tuple(Dim(ir.Extent(dummy.name, dim)) for dim in (1, 2))
+    field = Value(dummy.type, at, dims, Storage(symbol.name, is_field=True))
+    frame.actuals[symbol.name] = field
+    if declarations.assumes_shape(symbol):
+        return dummy
+    with unit.capture() as code:
+        dims = variables.shaped_like(frame, symbol, field)
+    if code:
+        raise Unsupported(
+            f"the bounds of '{symbol.name}' are too involved", "declare it with (:,:)"
+        )
+    frame.values[symbol.name] = replace(field, dims=dims)
+    return replace(dummy, pitch=dims[0].extent)
+
+
+def _assemble(frame: Frame, dummies: list[ir.Dummy]) -> ir.Kernel:
+    unit, program = frame.unit, frame.program
+    pitches = [dummy.pitch for dummy in dummies if dummy.pitch]
+    variables, imports = unit.finish([*unit.code, *pitches])
+    functions, names = _reachable(program, unit.code)
+    _check_private_size([*variables, *(item for f in functions for item in f.locals)])
+    return ir.Kernel(
+        frame.scope.name,
+        unit.location,
+        dummies[0].name,
+        dummies[1].name,
+        tuple(dummies[2:]),
+        tuple(unit.imports[key] for key in imports),
+        variables,
+        tuple(unit.code),
+        tuple(functions),
+        tuple(program.tables.arrays[name] for name in names if name in program.tables.arrays),
+        uses_random=ir.RANDOM_INPUTS[0].name in names,
+    )
+
+
+def _reachable(program: Program, code: Iterable[ir.Stmt]) -> tuple[list[ir.Function], list[str]]:
+    """The functions that some code needs, callees first, and all the names that they use."""
+    names: dict[str, None] = {}
+    functions: list[ir.Function] = []
+
+    def visit(body: Iterable[ir.Stmt]) -> None:
+        for name in referenced(body):
+            if name not in names:
+                names[name] = None
+                if name in program.functions:
+                    visit(program.functions[name].body)
+                    functions.append(program.functions[name])
+
+    visit(code)
+    return functions, list(names)
+
+
+def _check_private_size(variables: Iterable[ir.Local]) -> None:
+    """Small arrays do not count, because compilers turn them into scalars."""
+    sizes = {v: v.length * v.type.bytes for v in variables if v.length and v.length > UNROLLED}
+    if sum(sizes.values()) > problems.PRIVATE_BYTES:
+        largest = max(sizes, key=lambda item: sizes[item]).name.rstrip("_")
+        raise OverLimit(
+            f"its local arrays, such as '{largest}', take {sum(sizes.values())} bytes for each "
+            f"point; the limit is {problems.PRIVATE_BYTES}",
+            "make them smaller",
+        )

@@ -1,0 +1,1 @@
+"""Private: every use of PSyclone's trees, configuration and private attributes."""

@@ -1,0 +1,116 @@
+"""Finds the Fortran behind a kernel call: the user's file, or PSyIR that a script has changed."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+from psyclone.gocean1p0 import GOKern
+from psyclone.psyGen import InvokeSchedule
+from psyclone.psyir.backend.fortran import FortranWriter
+from psyclone.psyir.nodes import Container, Routine
+
+from psyclone_opencl.errors import Diagnostic, Location, Refusal
+from psyclone_opencl.ir.kernel import Kernel
+from psyclone_opencl.kernels import KernelReader
+from psyclone_opencl.source.sources import SourceFile, Sources
+
+_INLINED = "kernels_inlined_by_the_script"
+
+
+def procedure_name(kern: Any) -> str:
+    """The kernel's name in its own module, which inlining does not change."""
+    return str(kern._name).lower()
+
+
+def kernel_path(kern: Any) -> Path | None:
+    """The file that PSyclone took the kernel's metadata from."""
+    reader = getattr(kern._module_code, "reader", None)
+    path = Path(str(getattr(reader, "id", "")))
+    return path if path.suffix and path.is_file() else None
+
+
+def _shadowing(kern: Any) -> Any:
+    """The call whose procedure PSyclone runs for this one, if two modules have one of that name."""
+    symbol = kern.routine.symbol
+    if not symbol.is_import or symbol.interface.container_symbol.name == kern.module_name:
+        return None
+    module = symbol.interface.container_symbol.name
+    calls = kern.ancestor(Container).walk(GOKern)
+    return next((x for x in calls if (x.module_name, x.name) == (module, kern.name)), None)
+
+
+def namesake_warning(kern: Any, location: Location | None = None) -> Diagnostic | None:
+    """That the call will not run the procedure that its metadata names."""
+    first = _shadowing(kern)
+    if first is None:
+        return None
+    cause = (
+        f"modules '{first.module_name}' and '{kern.module_name}' both have a kernel procedure "
+        f"'{kern.name}'. PSyclone calls the one in '{first.module_name}' for both, and so does "
+        f"this code: THE ONE IN '{kern.module_name}' DOES NOT RUN"
+    )
+    return Diagnostic(location, cause, "give the two procedures different names")
+
+
+class Kernels:
+    """Translates each kernel once."""
+
+    def __init__(self, sources: Sources, precision: str | None) -> None:
+        self._sources = sources
+        self.reader = KernelReader(sources, precision)
+        self._read: dict[tuple[Any, ...], Kernel] = {}
+
+    def of(self, kern: Any) -> Kernel:
+        """The kernel that plain PSyclone's code would run for this call."""
+        return self.declared(_shadowing(kern) or kern)
+
+    def declared(self, kern: Any) -> Kernel:
+        routine = kern._schedules[0] if kern._schedules else None
+        key = (kern.module_name.lower(), procedure_name(kern), id(routine))
+        if key not in self._read:
+            self._read[key] = self._translate(kern, routine)
+        return self._read[key]
+
+    def _translate(self, kern: Any, routine: Any) -> Kernel:
+        module, name = kern.module_name.lower(), procedure_name(kern)
+        path = kernel_path(kern)
+        file = self._sources.file(path) if path else self._sources.module(module)
+        if file is None:
+            cause = f"cannot find module '{module}' of kernel '{name}'"
+            raise Refusal(Diagnostic(None, cause, "add its folder with -d"))
+        # PSyIR garbles some statements, so it is used only where it says something new.
+        if routine is None or _essence(routine) == _essence(_pristine(kern)):
+            return self.reader.read(file, module, name)
+        printed = Path(f"{file.path} (as transformed)")
+        container = routine.ancestor(Container)
+        if not container.walk(InvokeSchedule):
+            return self.reader.read(SourceFile(printed, _print(container)), module, name)
+        text = f"module {_INLINED}\nuse kind_params_mod\ncontains\n"
+        text += "".join(map(_print, _with_callees(routine, container))) + "end module\n"
+        return self.reader.read(SourceFile(printed, text), _INLINED, routine.name.lower())
+
+
+def _pristine(kern: Any) -> Any:
+    untouched = copy.copy(kern)
+    untouched._schedules = untouched.routine = None
+    return untouched.get_callees()[0]
+
+
+def _essence(routine: Any) -> list[str]:
+    """A routine's text without what inlining changes: its name and its imports."""
+    first, *lines, _ = _print(routine).strip().split("\n")
+    return [first.partition("(")[2], *(x for x in lines if not x.lstrip().startswith("use "))]
+
+
+def _with_callees(routine: Any, container: Any) -> list[Any]:
+    others = [item for item in container.walk(Routine) if not isinstance(item, InvokeSchedule)]
+    found = [routine]
+    for caller in found:
+        text = _print(caller).lower()
+        known = {item.name for item in found}
+        found += [x for x in others if x.name not in known and x.name.lower() in text]
+    return found
+
+
+def _print(node: Any) -> str:
+    return str(FortranWriter(check_global_constraints=False)(node))

@@ -1,0 +1,1 @@
+"""Private: finding, reading, preprocessing and parsing Fortran files."""
