@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import json
 import os
+import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -47,21 +48,50 @@ def write_files(contents: Mapping[Path, bytes]) -> list[Path]:
     All are staged before the first is replaced, so a full disk changes none of them.
     """
     changed = [path for path, content in contents.items() if read_bytes(path) != content]
-    staged = {path: path.with_name(f"{_PARTIAL}{digest(path, os.getpid())}") for path in changed}
+    with contextlib.ExitStack() as stack:
+        drafts = [stack.enter_context(_draft(path, contents[path])) for path in changed]
+        for path, draft in zip(changed, drafts, strict=True):
+            with _writing(path):
+                draft.replace(path)
+    return changed
+
+
+def create_file(path: Path, content: bytes) -> bool:
+    """Write a file that does not exist yet. False if it does, even if it has only just appeared."""
+    with _draft(path, content) as draft:
+        with contextlib.suppress(OSError):
+            os.link(draft, path)
+            return True
+        # The name is taken, or the file system has no hard links: reserve it, then fill it.
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            return False
+        draft.replace(path)
+    return True
+
+
+@contextlib.contextmanager
+def _draft(path: Path, content: bytes) -> Iterator[Path]:
+    """A finished file beside `path`, which is removed unless it has been renamed."""
+    if path.is_dir():
+        raise MachineError(f"cannot write {path}: it is a folder")
+    draft = path.with_name(f"{_PARTIAL}{uuid.uuid4().hex}")
     try:
-        for path in changed:
-            if path.is_dir():
-                raise MachineError(f"cannot write {path}: it is a folder")
-            staged[path].write_bytes(contents[path])
-        for path in changed:
-            staged[path].replace(path)
+        with _writing(path):
+            draft.write_bytes(content)
+            yield draft
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise MachineError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        for partial in staged.values():
-            with contextlib.suppress(OSError):
-                partial.unlink()
-    return changed
 
 
 def read_record(path: Path) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from psyclone.configuration import Config
 
 from psyclone_opencl.driver.generation import generate, load_config
 from psyclone_opencl.errors import OptionError, Refusal
-from psyclone_opencl.host.rewrite import standard_form
 from psyclone_opencl.options import Options
+from psyclone_opencl.source.layout import standard_form
 from psyclone_opencl.source.sources import Sources
 from psyclone_opencl.source.statements import split
 

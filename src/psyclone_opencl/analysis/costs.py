@@ -55,4 +55,4 @@ def is_costly(node: ir.Node) -> bool:
     """Whether the node itself takes loops or branches, which stop a CPU from vectorising."""
     if isinstance(node, ir.Builtin):
         return node.name not in _CHEAP
-    return isinstance(node, ir.Loop | ir.Do | ir.Call | ir.Invoke)
+    return isinstance(node, ir.Loop | ir.Do | ir.Call | ir.CallStatement)

@@ -62,8 +62,8 @@ class _Walker:
         match node:
             case ir.Assign():
                 return self.assign(node, guarded)
-            case ir.Invoke(function, args):
-                result = ir.Invoke(function, tuple(self.read(arg, guarded) for arg in args))
+            case ir.CallStatement(function, args):
+                result = ir.CallStatement(function, tuple(self.read(arg, guarded) for arg in args))
                 if any(map(self.on_mask, args)):
                     self.from_mask |= assigned([node])
                 self.forget([node])

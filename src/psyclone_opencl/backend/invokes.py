@@ -5,7 +5,15 @@ from dataclasses import dataclass, field
 
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.text import block, indent, logical, quoted
-from psyclone_opencl.ir.plan import Exchange, Field, HostCall, InvokePlan, Launch, Settings, Step
+from psyclone_opencl.ir.plan import (
+    Exchange,
+    Field,
+    HostCall,
+    InvokePlan,
+    Launch,
+    ModuleOptions,
+    Step,
+)
 
 
 @dataclass
@@ -18,7 +26,7 @@ class Body:
 
 
 class InvokeWriter:
-    def __init__(self, plan: InvokePlan, launches: Launches, settings: Settings) -> None:
+    def __init__(self, plan: InvokePlan, launches: Launches, settings: ModuleOptions) -> None:
         self._plan = plan
         self._launches = launches
         self._settings = settings

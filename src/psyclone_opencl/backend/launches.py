@@ -6,7 +6,7 @@ from psyclone_opencl.backend.opencl import kernel_text
 from psyclone_opencl.backend.set_args import set_args_call, set_args_routine
 from psyclone_opencl.backend.signature import Names, Signature
 from psyclone_opencl.backend.text import logical, quoted
-from psyclone_opencl.ir.plan import Launch, Settings
+from psyclone_opencl.ir.plan import Launch, ModuleOptions
 
 #: Stands for a kernel's name until it is known whether the kernel is a new one.
 _UNNAMED = "\0"
@@ -19,7 +19,7 @@ def label_of(launch: Launch) -> str:
 
 @dataclass
 class Launches:
-    settings: Settings
+    settings: ModuleOptions
     #: Each kernel's C and its set_args routine.
     kernels: list[str] = field(default_factory=list)
     routines: list[list[str]] = field(default_factory=list)

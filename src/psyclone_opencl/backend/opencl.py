@@ -1,7 +1,6 @@
 """The .cl file of a PSy module."""
 
 import hashlib
-import textwrap
 from dataclasses import dataclass
 from functools import reduce
 from importlib.resources import files
@@ -11,7 +10,8 @@ from psyclone_opencl.backend.points import PointCode
 from psyclone_opencl.backend.signature import Parameter, Signature
 from psyclone_opencl.backend.text import indent
 from psyclone_opencl.ir.kernel import Import, Kernel, Type
-from psyclone_opencl.ir.plan import Grid, Scalar, Settings
+from psyclone_opencl.ir.plan import Grid, ModuleOptions, Scalar
+from psyclone_opencl.text import C_DIRECTIVE, C, wrapped
 
 #: Short enough for a line to be embedded as one Fortran string.
 WIDTH = 116
@@ -35,7 +35,7 @@ class KernelFile:
     needs_double: bool
 
 
-def kernel_text(name: str, signature: Signature, settings: Settings) -> str:
+def kernel_text(name: str, signature: Signature, settings: ModuleOptions) -> str:
     """One launch's function for a point, and the kernel that sweeps the points with it."""
     launch, formals = signature.launch, _formals(signature)
     code = PointCode(signature, Printer(settings.fp_mode != "strict"))
@@ -81,7 +81,7 @@ def kernel_text(name: str, signature: Signature, settings: Settings) -> str:
 
 
 def kernel_file(
-    module: str, texts: list[str], kernels: list[Kernel], settings: Settings
+    module: str, texts: list[str], kernels: list[Kernel], settings: ModuleOptions
 ) -> KernelFile:
     """`texts` are the results of `kernel_text`; PSY_ONLY counts them from 1."""
     needs_double = settings.wp is Type.F64 or any(map(uses_double, kernels))
@@ -181,20 +181,4 @@ def _inside(code: PointCode) -> list[str]:
 
 
 def _wrapped(line: str) -> list[str]:
-    """C allows a line break at any blank, and anywhere at all after a backslash."""
-    if len(line) <= WIDTH:
-        return [line]
-    margin = " " * min(len(line) - len(line.lstrip()), 40)
-    pieces = textwrap.wrap(
-        line.strip(), WIDTH - 2, initial_indent=margin, subsequent_indent=f"{margin}    ",
-        break_long_words=False, break_on_hyphens=False,
-    )  # fmt: skip
-    if line.startswith("#"):
-        pieces[:-1] = [f"{piece} \\" for piece in pieces[:-1]]
-    result = []
-    for piece in pieces:
-        while len(piece) > WIDTH:
-            result.append(f"{piece[: WIDTH - 3]}\\")
-            piece = piece[WIDTH - 3 :]
-        result.append(piece)
-    return result
+    return wrapped(line, WIDTH, C_DIRECTIVE if line.startswith("#") else C)

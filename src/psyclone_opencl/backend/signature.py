@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from psyclone_opencl.analysis.invariants import steady_divisors
 from psyclone_opencl.ir.kernel import Import, Type
 from psyclone_opencl.ir.plan import Access, Argument, Box, Field, Grid, KernelCall, Launch, Scalar
+from psyclone_opencl.text import shortened
 
 
 class Names:
@@ -15,7 +16,7 @@ class Names:
         self._taken: set[str] = set()
 
     def new(self, text: str) -> str:
-        stem = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")[:44].rstrip("_")
+        stem = shortened(re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_"), 44)
         stem = stem if stem[:1].isalpha() else f"x{stem}"
         name, number = stem, 1
         while name in self._taken:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from psyclone_opencl.text import FORTRAN, wrapped
+
 _WIDTH = 120
 _LONGEST_STRING = 200
 
@@ -25,14 +27,9 @@ def block(head: str, lines: Iterable[str], end: str) -> list[str]:
 
 
 def continued(lines: Iterable[str]) -> list[str]:
-    """Break long lines, after a comma if possible. With & on both sides any place is legal."""
-    result = []
-    for line in lines:
-        margin = " " * (len(line) - len(line.lstrip()) + 2)
-        while len(line) > _WIDTH and not line.endswith("&"):
-            comma = line.rfind(", ", _WIDTH // 2, _WIDTH - 1)
-            cut = comma + 2 if comma > 0 else _WIDTH - 1
-            result.append(f"{line[:cut]}&")
-            line = f"{margin}&{line[cut:]}"
-        result.append(line)
-    return result
+    """Fortran lines, with those that are too long continued. PSyclone may indent them further."""
+    return [
+        part
+        for line in lines
+        for part in ([line] if line.endswith("&") else wrapped(line, _WIDTH, FORTRAN))
+    ]

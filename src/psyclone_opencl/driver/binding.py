@@ -10,7 +10,7 @@ from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.plan import Argument, Field, Grid, HostCall, KernelCall, Scalar
 from psyclone_opencl.psyclone_api.kernels import Kernels, namesake_warning, procedure_name
-from psyclone_opencl.psyclone_api.schedule import Actual, Site
+from psyclone_opencl.psyclone_api.schedule import Site, SiteArgument
 
 #: The PSy routine's count of its own calls.
 CALL_COUNT = "ocl_calls"
@@ -72,7 +72,7 @@ class Binder:
         return run, [warning]
 
     def _analyse(
-        self, kernel: ir.Kernel, actuals: dict[str, Actual]
+        self, kernel: ir.Kernel, actuals: dict[str, SiteArgument]
     ) -> tuple[Footprint, ir.Body | None]:
         masks = frozenset(name for name, actual in actuals.items() if actual.integer_grid)
         if (id(kernel), masks) not in self._analysed:
@@ -94,7 +94,7 @@ class Binder:
         return {variable.name: Scalar(text, variable.type) for variable, text in pairs}
 
 
-def _host_call(site: Site, written: set[Actual]) -> HostCall:
+def _host_call(site: Site, written: set[SiteArgument]) -> HostCall:
     """A field counts as written if the metadata or the code says so."""
     fields = [(x.field, x) for x in site.actuals if x.field and not x.grid_path]
     writes = tuple(dict.fromkeys(f for f, actual in fields if actual.written or actual in written))
@@ -109,7 +109,7 @@ def _host_call(site: Site, written: set[Actual]) -> HostCall:
     )
 
 
-def _argument(dummy: ir.Dummy, actual: Actual) -> Argument:
+def _argument(dummy: ir.Dummy, actual: SiteArgument) -> Argument:
     if actual.field is None:
         return Scalar(actual.text, dummy.type)
     return Grid(actual.grid_path, dummy.type, actual.field) if actual.grid_path else actual.field
@@ -140,7 +140,7 @@ def _spelt(call: KernelCall, dummy: str) -> str:
 
 
 def _bad_writes(
-    call: KernelCall, footprint: Footprint, actuals: dict[str, Actual]
+    call: KernelCall, footprint: Footprint, actuals: dict[str, SiteArgument]
 ) -> Iterator[Diagnostic]:
     for dummy, where in footprint.writes.items():
         start = f"kernel '{call.name}': it writes '{_spelt(call, dummy)}'"
@@ -188,7 +188,7 @@ def _assumptions(call: KernelCall) -> Iterator[Diagnostic]:
 
 
 def _understated(
-    call: KernelCall, footprint: Footprint, actuals: dict[str, Actual]
+    call: KernelCall, footprint: Footprint, actuals: dict[str, SiteArgument]
 ) -> Iterator[Diagnostic]:
     for dummy, access in call.footprint.items():
         actual, name = actuals[dummy], _spelt(call, dummy)

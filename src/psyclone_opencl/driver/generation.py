@@ -16,7 +16,7 @@ from psyclone_opencl.host.invokes import Invoke, invokes_of
 from psyclone_opencl.host.plan import HostPlan, plan_host
 from psyclone_opencl.host.psy_calls import PsyCall, boundaries_of, psy_name, write_calls
 from psyclone_opencl.host.report import Transfer
-from psyclone_opencl.host.rewrite import Rewrite, standard_form
+from psyclone_opencl.host.rewrite import Rewrite
 from psyclone_opencl.host.scopes import Names
 from psyclone_opencl.host.search import used_files
 from psyclone_opencl.kernels import opened_copy
@@ -24,6 +24,7 @@ from psyclone_opencl.options import Options
 from psyclone_opencl.psyclone_api.configuration import load_config
 from psyclone_opencl.psyclone_api.metadata import Metadata
 from psyclone_opencl.psyclone_api.psy_builder import build_psy, namesake_warnings
+from psyclone_opencl.source.layout import standard_form
 from psyclone_opencl.source.sources import GENERATED, SourceFile, Sources
 
 __all__ = ["Generation", "generate", "load_config"]

@@ -8,7 +8,7 @@ from psyclone_opencl.driver import halos
 from psyclone_opencl.driver.binding import Binder, Bound, on_host
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
-from psyclone_opencl.ir.plan import Exchange, InvokePlan, Launch, Settings, Step
+from psyclone_opencl.ir.plan import Exchange, InvokePlan, Launch, ModuleOptions, Step
 from psyclone_opencl.options import Options
 from psyclone_opencl.passes import optimise
 from psyclone_opencl.psyclone_api.schedule import Schedule
@@ -19,7 +19,7 @@ class Planner:
     module: str
     binder: Binder
     options: Options
-    settings: Settings
+    settings: ModuleOptions
     distributed: bool
     warnings: list[Diagnostic] = field(default_factory=list)
 

@@ -10,12 +10,13 @@ from psyclone.configuration import Config
 from psyclone.psyir.nodes import Container
 
 from psyclone_opencl.driver.binding import Binder
-from psyclone_opencl.driver.kernel_files import write_named, write_numbered
+from psyclone_opencl.driver.kernel_files import write_numbered
 from psyclone_opencl.driver.planning import Planner
 from psyclone_opencl.errors import Diagnostic, Error, OptionError, Refusal
+from psyclone_opencl.files import encode, write_files
 from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.ir.kernel import Type
-from psyclone_opencl.ir.plan import InvokePlan, ModulePlan, Settings
+from psyclone_opencl.ir.plan import InvokePlan, ModuleOptions, ModulePlan
 from psyclone_opencl.kernels import opened_copy
 from psyclone_opencl.options import Options
 from psyclone_opencl.psyclone_api.kernels import Kernels
@@ -48,8 +49,12 @@ class Translation:
 
     def write(self, folder: Path) -> None:
         """Write the module copies, and the kernel file in place of this module's earlier one."""
-        for path, text in self.module_copies.items():
-            write_named(folder / f"{path.stem}_opened.f90", f"{GENERATED}\n{text}")
+        write_files(
+            {
+                folder / f"{path.stem}_opened.f90": encode(f"{GENERATED}\n{text}")
+                for path, text in self.module_copies.items()
+            }
+        )
         translated = self._translated
         translated.own_file = write_numbered(folder, self.kernel_source, translated.own_file)
 
@@ -90,9 +95,9 @@ def translate(
     return Translation(read, translated, tuple(warnings), copies)
 
 
-def _settings(options: Options, wp: Type, verify: bool) -> Settings:
+def _settings(options: Options, wp: Type, verify: bool) -> ModuleOptions:
     config = Config.get()
-    return Settings(
+    return ModuleOptions(
         wp=wp,
         fp_mode=options.fp_mode,
         managed=options.sync != "device",
@@ -106,8 +111,8 @@ def _settings(options: Options, wp: Type, verify: bool) -> Settings:
     )
 
 
-def _check_same(earlier: Settings, settings: Settings) -> None:
-    for item in fields(Settings):
+def _check_same(earlier: ModuleOptions, settings: ModuleOptions) -> None:
+    for item in fields(ModuleOptions):
         if getattr(earlier, item.name) != getattr(settings, item.name):
             raise OptionError(
                 f"option '{_OPTION_OF.get(item.name, item.name)}' conflicts with its value for an "

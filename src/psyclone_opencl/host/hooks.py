@@ -10,10 +10,10 @@ from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.needs import Action
 from psyclone_opencl.host.placement import Hook
 from psyclone_opencl.host.plan import HostPlan
-from psyclone_opencl.host.psy_calls import shortened
 from psyclone_opencl.host.references import RANGES, Part
 from psyclone_opencl.host.rewrite import Rewrite
 from psyclone_opencl.source.syntax import sort, word
+from psyclone_opencl.text import shortened
 
 #: The routine to call before the statement, and the one to call after it.
 _WHOLE = {
@@ -151,7 +151,7 @@ def _root_name(rewrite: Rewrite, hook: Hook) -> str:
     root = hook.need.reference.root
     if hook.step.scope.lookup(root.name) is root or root.scope is None:
         return root.name
-    alias = shortened(f"ocl_{root.scope.name}_{root.name}", 63)
+    alias = shortened(f"ocl_{root.scope.name}_{root.name}")
     rewrite.use(hook.step, root.scope.name, f"{alias} => {root.name}")
     return alias
 

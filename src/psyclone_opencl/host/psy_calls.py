@@ -1,6 +1,5 @@
 """Replaces invokes by calls of the PSy layer."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,12 +26,6 @@ class PsyCall:
     module: str
     routine: str
     arguments: tuple[str, ...]
-
-
-def shortened(name: str, limit: int) -> str:
-    """`name` if it is short enough; otherwise its start, kept distinct by a digest."""
-    digest = hashlib.sha256(name.encode()).hexdigest()[:6]
-    return name if len(name) <= limit else f"{name[: limit - 7]}_{digest}"
 
 
 def psy_name(names: Names, file: SourceFile) -> str:

@@ -1,18 +1,15 @@
 """Rewrites a user's file statement by statement, leaving every other line as it was."""
 
 import re
-import textwrap
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from psyclone.line_length import FortLineLength
-
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.regions import directives_before
+from psyclone_opencl.source.layout import standard_form
 from psyclone_opencl.source.sources import GENERATED, SourceFile
-from psyclone_opencl.source.statements import Statement, closing, is_code, pieces
+from psyclone_opencl.source.statements import Statement, closing, pieces
 
-_WIDTH = 132
 _WHILE = re.compile(r",?\s*\bwhile\s*(?=\()", re.I)
 
 
@@ -122,59 +119,3 @@ def _remarks(line: str) -> list[str]:
     """What is kept of a line whose statement is written anew: its comment."""
     indent = re.split(r"\S", line)[0]
     return [indent + piece for piece, _ in pieces(line) if piece[0] == "!"]
-
-
-def standard_form(text: str) -> str:
-    """Replace tabs in code, and continue the lines that are too long."""
-    result, quote = [], ""
-    for line in text.rstrip().split("\n"):
-        if line.lstrip().startswith("#"):
-            result.append(line)
-            continue
-        if line.lstrip().startswith("!"):
-            result += _comment_lines(line.expandtabs())
-            continue
-        code, comment, reopened = "", "", len(quote)
-        for piece, still_open in pieces(line, quote):
-            if piece[0] == "!":
-                comment = piece
-            else:
-                code += piece.replace("\t", "  ") if is_code(piece) else piece[reopened:]
-            quote, reopened = still_open, 0
-        if _fits(code + comment):
-            result.append(code + comment)
-        else:
-            result += [*(_comment_lines(comment) if comment else []), *_continued(code.rstrip())]
-    return "\n".join(result) + "\n"
-
-
-def _fits(line: str, width: int = _WIDTH) -> bool:
-    return len(line.encode("utf-8", "surrogateescape")) <= width
-
-
-def _comment_lines(line: str) -> list[str]:
-    if _fits(line):
-        return [line]
-    if re.match(r"\s*!\$(omp|acc)", line, re.I):
-        return FortLineLength(_WIDTH).process(line).split("\n")
-    if re.match(r"\s*!\$ ", line):
-        first, *rest = _continued(line, _WIDTH - 3)
-        return [first, *(f"!$ {more.lstrip()}" for more in rest)]
-    width = _WIDTH - 2 if line.isascii() else _WIDTH // 3
-    return [f"! {part}" for part in textwrap.wrap(line.strip().lstrip("!"), width)]
-
-
-def _continued(code: str, width: int = _WIDTH) -> list[str]:
-    """A line that starts with & continues exactly where the last stopped, even in a string."""
-    if not _fits(code, width) and len(code) - len(code.lstrip()) > width // 2:
-        code = code.lstrip()
-    indent = re.split(r"\S", code)[0] + "    "
-    lines = []
-    while not _fits(code, width):
-        limit = next(n for n in range(width - 2, 0, -1) if _fits(code[:n], width - 2))
-        breaks = (code.rfind(mark, limit * 2 // 3, limit) + len(mark) for mark in (", ", " ", ","))
-        cut = next((at for at in breaks if at > 2), limit)
-        cut = min(cut, len(code.rstrip("& ")) - 1)
-        lines.append(code[:cut] + "&")
-        code = f"{indent}&{code[cut:]}"
-    return [*lines, code]

@@ -1,7 +1,7 @@
 """A kernel as typed scalar code for one point.
 
 Every conversion is a `Cast`, so the operands of a `Binary` have one type. Expressions have no
-side effects: a call that changes something is an `Invoke` statement. Array syntax, derived
+side effects: a call that changes something is a `CallStatement`. Array syntax, derived
 types, optional arguments and generic names are gone. Fields and grid arrays appear only in a
 kernel's own body, never in a `Function`.
 
@@ -173,7 +173,7 @@ class Assign(Stmt):
 
 
 @dataclass(frozen=True)
-class Invoke(Stmt):
+class CallStatement(Stmt):
     """A call of a `Function` without a result. It may change what it is given by `Address`."""
 
     function: str

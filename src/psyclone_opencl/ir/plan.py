@@ -233,7 +233,7 @@ class InvokePlan:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ModuleOptions:
     """The choices that hold for a whole PSy module."""
 
     wp: Type = Type.F64
@@ -252,4 +252,4 @@ class Settings:
 class ModulePlan:
     name: str
     invokes: tuple[InvokePlan, ...]
-    settings: Settings
+    settings: ModuleOptions

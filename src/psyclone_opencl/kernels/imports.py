@@ -14,6 +14,7 @@ from psyclone_opencl.kernels.scopes import Symbol, word
 from psyclone_opencl.kernels.text import Text
 from psyclone_opencl.kernels.unit import Index
 from psyclone_opencl.kernels.values import Derived, Dim, Dims, Storage, Value
+from psyclone_opencl.text import shortened
 
 _UNSEEN = ("field_type", "grid_type")
 
@@ -143,7 +144,7 @@ def _import(parts: _Parts, type: Type, value: str) -> ir.Import:
     ]
     words = re.findall(r"[a-z0-9]+", value.replace("{}", variable.name).lower())
     return ir.Import(
-        "_".join(words if "{}" in value else ["has", variable.name])[:48],
+        shortened("_".join(words if "{}" in value else ["has", variable.name]), 48),
         type,
         variable.scope.name,
         variable.name,

@@ -4,23 +4,20 @@ The module's body moves, with nothing private, to a module of another name. The 
 becomes a facade that exports what it did before, so the rest of the program is unaffected.
 """
 
-import hashlib
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from psyclone_opencl.kernels.scopes import Scope, kind_of
+from psyclone_opencl.source.layout import standard_form
 from psyclone_opencl.source.sources import SourceFile
+from psyclone_opencl.text import shortened
 
-_LONGEST_NAME = 63
 _PRIVATE_ATTRIBUTE = re.compile(r",\s*private\b(?=[^'\"]*::)", re.I)
 
 
 def opened_name(module: str) -> str:
-    name = f"{module.lower()}_ocl_opened"
-    if len(name) > _LONGEST_NAME:
-        return f"{module.lower()[:48]}_ocl_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-    return name
+    return shortened(f"{module.lower()}_ocl_opened")
 
 
 def opened_copy(file: SourceFile) -> str:
@@ -69,9 +66,5 @@ def _applied(file: SourceFile, edits: dict[int, list[str]]) -> str:
     for group in reversed(groups):
         if any(id(statement) in edits for statement in group):
             texts = [text for item in group for text in edits.get(id(item), [str(item)])]
-            lines[group[0].first - 1 : group[-1].last] = map(_continued, texts)
-    return "\n".join(lines) + "\n"
-
-
-def _continued(text: str) -> str:
-    return "&\n&".join(text[start : start + 100] for start in range(0, len(text), 100))
+            lines[group[0].first - 1 : group[-1].last] = texts
+    return standard_form("\n".join(lines))

@@ -260,7 +260,7 @@ def _invoke(unit: Unit, compiled: _Compiled, given: dict[str, Value]) -> Value |
         return values.scalar(ir.Call(compiled.name, tuple(arguments), compiled.result))
     result = unit.scalar("result", compiled.result) if compiled.result else None
     arguments += [ir.Address(result.name, result.type)] if result else []
-    unit.code.append(ir.Invoke(compiled.name, tuple(map(unit.shallow, arguments))))
+    unit.code.append(ir.CallStatement(compiled.name, tuple(map(unit.shallow, arguments))))
     for value, passed in copies:
         assignment.store(unit, value, passed)
     return values.scalar(result) if result else None

@@ -8,17 +8,12 @@ from psyclone.psyGen import PSyFactory
 
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host.invokes import Invoke, KernelUse
-from psyclone_opencl.host.psy_calls import (
-    WORKING_KIND,
-    PsyCall,
-    repair_dummies,
-    routine_name,
-    shortened,
-)
+from psyclone_opencl.host.psy_calls import WORKING_KIND, PsyCall, repair_dummies, routine_name
 from psyclone_opencl.host.references import links
 from psyclone_opencl.psyclone_api.kernels import namesake_warning
 from psyclone_opencl.psyclone_api.metadata import Metadata
 from psyclone_opencl.source.syntax import spelling
+from psyclone_opencl.text import shortened
 
 #: Fortran allows 63 characters; PSyclone adds prefixes and suffixes.
 _NAME_LENGTH = 56

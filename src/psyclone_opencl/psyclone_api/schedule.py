@@ -11,6 +11,7 @@ from psyclone.psyir.symbols import DataSymbol, ImportInterface, UnresolvedType
 
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.ir.plan import Box, Field
+from psyclone_opencl.text import shortened
 
 #: Names that the generated routine needs for itself, beside those that start with "ocl_".
 _RESERVED = frozenset(
@@ -24,7 +25,7 @@ _UNSET_LOCAL_SIZE = 64
 
 
 @dataclass(frozen=True)
-class Actual:
+class SiteArgument:
     """An argument of a kernel call, with what its metadata says."""
 
     text: str  # As a Fortran actual argument.
@@ -40,7 +41,7 @@ class Site:
     """One kernel call of a schedule."""
 
     kern: Any
-    actuals: tuple[Actual, ...]
+    actuals: tuple[SiteArgument, ...]
     box: Box
     queue: int
     local_size: int
@@ -82,7 +83,7 @@ class _Reader:
         for symbol in table.argument_list:
             name = symbol.name.lower()
             if name in _RESERVED or name.startswith("ocl_") or name.endswith("_set_args"):
-                root = f"arg{len(self._result.renamed) + 1}_{name[:40]}_in"
+                root = f"arg{len(self._result.renamed) + 1}_{shortened(name, 40)}_in"
                 self._result.renamed[symbol.name] = table.next_available_name(root)
 
     def read(self) -> Schedule:
@@ -131,7 +132,7 @@ class _Reader:
                 # Unassigned for GO_EVERY, where the loops' own bounds are the right ones.
                 if value := self._values.get(argument.name.lower()):
                     bounds[moved[position]] = _print(value)
-                actuals.append(Actual(bounds[moved[position]]))
+                actuals.append(SiteArgument(bounds[moved[position]]))
             else:
                 actuals.append(self._actual(kern, argument))
         queue, local_size = (self._option(kern, key) for key in ("queue_number", "local_size"))
@@ -148,22 +149,24 @@ class _Reader:
             )
         return int(value)
 
-    def _actual(self, kern: Any, argument: Any) -> Actual:
+    def _actual(self, kern: Any, argument: Any) -> SiteArgument:
         if argument.argument_type == "field":
             field = self._field(argument)
             written, stencil = argument.access != AccessType.READ, argument.stencil.has_stencil
-            return Actual(f"{field.name}%data", field, written=written, stencil=stencil)
+            return SiteArgument(f"{field.name}%data", field, written=written, stencil=stencil)
         if argument.argument_type == "grid_property":
             owner = self._field(kern.arguments.find_grid_access())
             text = argument.dereference(owner.name)
             if argument.is_scalar:
-                return Actual(text)
+                return SiteArgument(text)
             is_integer = argument.intrinsic_type == "integer"
-            return Actual(text, owner, argument.dereference("").lower(), is_integer)
+            return SiteArgument(text, owner, argument.dereference("").lower(), is_integer)
         if not argument.name[0].isalpha():
-            return Actual(argument.name)
+            return SiteArgument(argument.name)
         symbol = self._node.symbol_table.lookup(argument.name, otherwise=None)
-        return Actual(self._text(Reference(symbol or self._imported_elsewhere(argument.name))))
+        return SiteArgument(
+            self._text(Reference(symbol or self._imported_elsewhere(argument.name)))
+        )
 
     def _imported_elsewhere(self, name: str) -> Any:
         """KernelImportsToArguments gives every invoke the argument, but only one the import."""

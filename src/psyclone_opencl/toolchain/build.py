@@ -11,8 +11,9 @@ from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.files import digest, file_digest, locked, make_folder, write_files
 from psyclone_opencl.options import Options
 from psyclone_opencl.source.sources import SourceFile
+from psyclone_opencl.text import shortened
 from psyclone_opencl.toolchain.cache import cached_folder
-from psyclone_opencl.toolchain.compile import BuildError, Step, compile_steps, run_steps
+from psyclone_opencl.toolchain.compile import BuildError, BuildStep, compile_steps, run_steps
 from psyclone_opencl.toolchain.libraries import (
     BUNDLED,
     Library,
@@ -31,7 +32,7 @@ _MISSING_MODULE = re.compile(r"(?:open module file|Source file) .(\w+)\.mod")
 
 
 @dataclass(frozen=True)
-class Launch:
+class CommandLine:
     """A command line, and the whole environment to run it in."""
 
     command: list[str]
@@ -97,16 +98,18 @@ def link(
     objects = [step.outputs[0] for step in steps]
     libraries = link_flags(linkage, compiler, settings)
     command = [*compiler.command, *flags, "-o", name, *objects, *libraries]
-    steps.append(Step("linked", command, [name], objects, _libraries_stamp(libraries)))
+    steps.append(BuildStep("linked", command, [name], objects, _libraries_stamp(libraries)))
     make_folder(folder / "objects")
     run_steps(folder / "objects", steps, compiler, progress, modules)
     return folder / "objects" / name
 
 
-def launch(executable: Path, arguments: Sequence[str] = (), ranks: int | None = None) -> Launch:
+def launch(
+    executable: Path, arguments: Sequence[str] = (), ranks: int | None = None
+) -> CommandLine:
     """How to run a built program: alone, or on `ranks` MPI ranks."""
     prefix, variables = launcher(ranks) if ranks else ([], {})
-    return Launch([*prefix, str(executable), *arguments], {**os.environ, **variables})
+    return CommandLine([*prefix, str(executable), *arguments], {**os.environ, **variables})
 
 
 def compiler_flags(compiler: Compiler, settings: Settings, options: Options) -> list[str]:
@@ -191,7 +194,7 @@ def _macros(compiler: Compiler, settings: Settings) -> tuple[str, ...]:
 
 def _executable_name(program: Path, settings: Settings) -> str:
     """One for each way of building, so that runs at the same time cannot swap executables."""
-    stem = re.sub(r"\W", "_", program.stem, flags=re.A)[:64]
+    stem = shortened(re.sub(r"\W", "_", program.stem, flags=re.A), 64)
     ordered = replace(settings, options=dict(sorted(settings.options.items())))
     return f"{stem}-{digest(str(program.resolve()), ordered, os.environ.get('FC'))[:10]}"
 

@@ -37,7 +37,7 @@ class BuildError(MachineError):
 
 
 @dataclass(frozen=True)
-class Step:
+class BuildStep:
     """One command. Its outputs and inputs are plain names in the folder where it runs."""
 
     description: str
@@ -52,7 +52,7 @@ def compile_steps(
     compiler: Compiler,
     flags: Sequence[str],
     library_modules: Mapping[str, Path],
-) -> list[Step]:
+) -> list[BuildStep]:
     """A step for each file, with its object as the first output."""
     objects = dict(zip(files, _object_names(files), strict=True))
     provider = {name: f"{name}.mod" for file in files for name in file.modules}
@@ -69,13 +69,13 @@ def compile_steps(
         extra += ["-cpp"] if _DIRECTIVE.search(read_bytes(source) or b"") else []
         command = [*compiler.command, *flags, *extra, "-c", str(source), "-o", target]
         inputs = [name for name in inputs if name not in outputs]
-        steps.append(Step(f"compiled {source.name}", command, outputs, inputs, stamp))
+        steps.append(BuildStep(f"compiled {source.name}", command, outputs, inputs, stamp))
     return steps
 
 
 def run_steps(
     folder: Path,
-    steps: Sequence[Step],
+    steps: Sequence[BuildStep],
     compiler: Compiler,
     progress: Progress,
     library_modules: Mapping[str, Path],
@@ -121,7 +121,7 @@ def _remove_untrusted(folder: Path, outputs: Sequence[str], copies: Iterable[Pat
             path.unlink()
 
 
-def _ninja_file(steps: Iterable[Step], compiler: Compiler) -> str:
+def _ninja_file(steps: Iterable[BuildStep], compiler: Compiler) -> str:
     lines = ["rule run", "  command = $words", "  description = $what", "  restat = 1"]
     for step in steps:
         words = f"{shlex.join(step.command)} # {digest(step.stamp, compiler)}"

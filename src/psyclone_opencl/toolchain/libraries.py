@@ -8,7 +8,7 @@ from pathlib import Path
 from psyclone_opencl.files import MachineError, digest, locked, read_bytes
 from psyclone_opencl.source.sources import SourceFile, Sources
 from psyclone_opencl.toolchain.cache import cached_folder
-from psyclone_opencl.toolchain.compile import Step, compile_steps, run_steps
+from psyclone_opencl.toolchain.compile import BuildStep, compile_steps, run_steps
 from psyclone_opencl.toolchain.settings import Progress, Settings
 from psyclone_opencl.toolchain.tools import Compiler, find_archiver
 
@@ -99,6 +99,6 @@ def bundled_library(
     archive, objects = f"lib{name}.a", [step.outputs[0] for step in steps]
     command = [find_archiver(), "rcs", archive, *objects]
     with locked(folder):
-        last = Step(f"archived {archive}", command, [archive], objects)
+        last = BuildStep(f"archived {archive}", command, [archive], objects)
         run_steps(folder, [*steps, last], compiler, progress, {})
     return Library(folder, (folder / archive,))

@@ -1,6 +1,5 @@
 """Everything that kernel bodies refer to: helpers, constant arrays and functions."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 
 from psyclone_opencl.backend.c import library
@@ -48,9 +47,8 @@ def _helpers(kernels: Sequence[ir.Kernel], contract: bool) -> Iterator[tuple[str
 
 def _constant(array: ir.ConstantArray) -> str:
     values = ", ".join(literal(value, array.type) for value in array.values)
-    lines = textwrap.wrap(values, 96, break_on_hyphens=False)
     head = f"__constant {array.type.stored} {array.name}[{len(array.values)}] = {{"
-    return "\n  ".join([head, *lines]) + "\n};"
+    return f"{head}\n  {values}\n}};"
 
 
 def _parameter(item: ir.Parameter) -> str:

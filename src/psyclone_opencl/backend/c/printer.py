@@ -151,7 +151,7 @@ class Printer:
         match node:
             case ir.Assign(target, value):
                 return [f"{self.expr(target)} = {self.expr(value)};"]
-            case ir.Invoke(name, args):
+            case ir.CallStatement(name, args):
                 return [f"{self._call(name, args)};"]
             case ir.If():
                 return list(self._if(node))
