@@ -23,6 +23,8 @@ from psyclone_opencl.toolchain.tools import find_compiler
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
 SUPPORT = CASES / "support"
+KERNELS = CASES / "kernels"
+SEARCH = (SUPPORT, KERNELS)
 EXAMPLES = ROOT / "examples"
 
 SEPARATE = {"PSYCLONE_OPENCL_ZERO_COPY": "0"}
@@ -85,7 +87,7 @@ def write(folder, files):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
-def build(folder, source, *, search=(SUPPORT,), script=None, **choices):
+def build(folder, source, *, search=SEARCH, script=None, **choices):
     """Generate and build under `folder`.
 
     `source` is the main program's path, or {name: text} with the main program first. `choices`

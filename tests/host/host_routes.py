@@ -13,7 +13,7 @@ from psyclone_opencl.options import Options
 from psyclone_opencl.source.sources import Sources
 
 PROGRAMS = Path(__file__).parent / "programs"
-SEARCH = (harness.SUPPORT, harness.CASES / "smooth")
+SEARCH = harness.SEARCH
 #: Fewer kernels for the device to compile; host transfers do not depend on these.
 QUICK = {"specialise": False, "compact": False, "tune": False}
 SCRIPT = "from psyclone_opencl.script import trans, trans_alg\n"

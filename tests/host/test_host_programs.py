@@ -42,7 +42,7 @@ def test_a_kernel_module_that_is_both_opened_and_given_hooks(tmp_path):
     case = harness.CASES / "sync_direct_data"
     host = "subroutine bump(f)\nuse field_mod\ntype(r2d_field) :: f\nf%data(7,5) = 2\none = 2\nend"
     kernels = (
-        (case / "smooth_mod.f90")
+        (harness.KERNELS / "smooth_mod.f90")
         .read_text()
         .replace("implicit none", "implicit none\nreal(go_wp), private :: one = 1")
         .replace("= from(i,j)", "= one * from(i,j)")
@@ -68,7 +68,7 @@ def test_a_line_behind_the_openmp_sentinel(tmp_path):
 
 @pytest.mark.parametrize("case", sorted(harness.CASES.glob("sync_*")), ids=lambda path: path.name)
 def test_cases_through_the_script(tmp_path, case):
-    program = build_by_script(tmp_path, case / "alg.f90", [harness.SUPPORT])
+    program = build_by_script(tmp_path, case / "alg.f90")
     expected = (case / "expected.txt").read_text()
     harness.assert_same_results(program.run(**harness.SEPARATE).stdout, expected)
 
@@ -76,7 +76,7 @@ def test_cases_through_the_script(tmp_path, case):
 @pytest.mark.parametrize("name", ["sync_field_assignment", "sync_pointer_alias"])
 def test_a_script_without_trans_alg(tmp_path, name):
     case, script = harness.CASES / name, "from psyclone_opencl.script import trans\n"
-    program = build_by_script(tmp_path, case / "alg.f90", [harness.SUPPORT], script)
+    program = build_by_script(tmp_path, case / "alg.f90", script=script)
     expected = (case / "expected.txt").read_text()
     harness.assert_same_results(program.run(**harness.SEPARATE).stdout, expected)
 

@@ -14,7 +14,7 @@ HALO_POINTS = 2 * (27 + 39)
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("traffic")
-    kernels = (harness.CASES / "smooth" / "smooth_mod.f90").read_text()
+    kernels = (harness.KERNELS / "smooth_mod.f90").read_text()
     harness.write(folder, {"kernels/smooth_mod.f90": kernels.replace("OFFSET_NE", "OFFSET_SW")})
     search = (harness.SUPPORT, folder / "kernels")
     return {

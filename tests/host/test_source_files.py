@@ -17,7 +17,7 @@ from psyclone_opencl.source.layout import standard_form
 from psyclone_opencl.source.sources import Sources
 from psyclone_opencl.source.statements import split
 
-KERNEL = (harness.CASES / "smooth" / "smooth_mod.f90").read_text()
+KERNEL = (harness.KERNELS / "smooth_mod.f90").read_text()
 MAIN = """\
 program main
   use field_mod
