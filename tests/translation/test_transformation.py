@@ -140,7 +140,7 @@ def test_a_missing_output_folder_changes_nothing(tmp_path):
     psy = psy_of(tmp_path, TWO_INVOKES)
     before = psy.gen
     (tmp_path / "out").rmdir()
-    with pytest.raises(TransformationError, match="cannot write .*opencl_kernels_0.cl"):
+    with pytest.raises(TransformationError, match=r"cannot write .*opencl_kernels_0.cl"):
         GOOpenCLTrans().apply(schedules(psy)[0])
     assert psy.gen == before
 
