@@ -31,7 +31,8 @@ SEPARATE = {"PSYCLONE_OPENCL_ZERO_COPY": "0"}
 ZERO_COPY = {"PSYCLONE_OPENCL_ZERO_COPY": "1"}
 MEMORY_MODES = (SEPARATE, ZERO_COPY)
 PASSES_OFF = {"fuse": False, "specialise": False, "compact": False, "tune": False}
-_OCLGRIND = ("oclgrind", "--data-races", "--check-api")
+# Races are found from the accesses, not by timing, so more threads would only contend for locks.
+_OCLGRIND = ("oclgrind", "--data-races", "--check-api", "--num-threads", "1")
 _SECONDS = 600
 
 # What pytest's own options ask for; conftest.py fills these in.
@@ -119,16 +120,29 @@ def checking_flags():
     return "-std=f2018 -Wall -fcheck=all" if find_compiler().is_gnu else ""
 
 
+def libraries(mpi):
+    """The real libraries that pytest was given; None stands for the bundled one."""
+    return {
+        "dl_esm_inf": chosen["dl_esm_inf_mpi" if mpi else "dl_esm_inf"],
+        "fortcl": chosen["fortcl"],
+    }
+
+
+def as_flags(choices):
+    """{"fuse": False, "fp_mode": "strict"} as the command's flags. None gives no flag."""
+    named = {name.replace("_", "-"): value for name, value in choices.items() if value is not None}
+    return [
+        f"--{name}" if value is True else f"--no-{name}" if value is False else f"--{name}={value}"
+        for name, value in named.items()
+    ]
+
+
 def _settings(choices):
     choices = {**chosen["options"], **choices}
     fields = {name: choices.pop(name) for name in [*choices] if name in Settings.__annotations__}
-    libraries = {
-        "dl_esm_inf": chosen["dl_esm_inf_mpi" if fields.get("mpi") else "dl_esm_inf"],
-        "fortcl": chosen["fortcl"],
-    }
     fields["fflags"] = ("-O0", *shlex.split(fields.get("fflags", "")))
     fields["ldflags"] = tuple(shlex.split(fields.get("ldflags", "")))
-    return Settings(**{**libraries, **fields, "options": choices})
+    return Settings(**{**libraries(fields.get("mpi")), **fields, "options": choices})
 
 
 def command(*arguments, cwd=None, check=True, stdin="", **environment):

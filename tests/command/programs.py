@@ -3,18 +3,16 @@
 import shutil
 
 import harness
+from conformance import Case
 
 SMOOTH_RESULT = (harness.CASES / "smooth" / "expected.txt").read_text()
 
 
 def copy_case(name, folder):
     """A case and the shared modules that it uses, in one folder that a test may change."""
-    for source in (harness.CASES / name, harness.SUPPORT):
-        shutil.copytree(source, folder, dirs_exist_ok=True)
-    text = "".join(path.read_text() for path in folder.glob("*.f90"))
-    for path in harness.KERNELS.iterdir():
-        if f"use {path.stem}" in text:
-            shutil.copy(path, folder)
+    shutil.copytree(harness.CASES / name, folder, dirs_exist_ok=True)
+    for path in Case(harness.CASES / name).sources():
+        shutil.copy(path, folder)
     return folder / "alg.f90"
 
 
