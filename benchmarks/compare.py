@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import click
+from flags import FOLDER, build_flags, check_build_flags, passed_on
 from measure import Case, Plan, Run, choose_device, copy_speed, disagreements, plan_for
 from models import MODELS, Model, copy_with_clock, find_sources
 from programs import ON_HOST, PASSES, PEERS, WITHOUT, Builder, Programs
 
 REPORT_VERSION = 1
-_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 _EXAMPLES = """\b
 Examples:
   python benchmarks/compare.py --model basin --size 1024 --json
@@ -46,17 +46,8 @@ Examples:
 @click.option("--startup", is_flag=True, help="Also time generation, and a warm first step.")
 @click.option("--block", type=click.IntRange(1), help="Steps in each timed block.")
 @click.option("--json", "as_json", is_flag=True, help="One line of JSON for each size and grid.")
-@click.option("--nemolite2d", type=_FOLDER, help="PSycloneBench, or its nemolite2d folder.")
-@click.option("--dl-esm-inf", type=_FOLDER, help="A built dl_esm_inf, in place of the bundled one.")
-@click.option("--fortcl", type=_FOLDER, help="A built FortCL, in place of the bundled one.")
-@click.option("--fflags", help="Compiler flags, added after -O2; the OpenMP peer has its own.")
-@click.option(
-    "--build-dir",
-    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
-    help="Keep the builds here. Its programs/ folder can be moved to another machine.",
-)
-@click.option("--build-only", is_flag=True, help="Build in --build-dir; run nothing.")
-@click.option("--run-only", is_flag=True, help="Run what --build-dir holds; needs no PSyclone.")
+@click.option("--nemolite2d", type=FOLDER, help="PSycloneBench, or its nemolite2d folder.")
+@build_flags
 def main(**flags: Any) -> None:
     """Time a model's steady state under each peer, and check that their answers agree.
 
@@ -82,17 +73,13 @@ def _check(model: Model, peers: Sequence[str], flags: dict[str, Any]) -> None:
         raise click.UsageError(f"upstream cannot run {model.name}")
     if not set(flags["grid"]) <= model.floor.keys():
         raise click.UsageError(f"{model.name} has only a uniform grid")
-    if flags["build_only"] and flags["run_only"]:
-        raise click.UsageError("give --build-only or --run-only, not both")
-    if (flags["build_only"] or flags["run_only"]) and not flags["build_dir"]:
-        raise click.UsageError("--build-only and --run-only need --build-dir")
+    check_build_flags(flags)
 
 
 def _build(programs: Programs, model: Model, peers: Sequence[str], flags: dict[str, Any]) -> None:
     root = find_sources(model, flags["nemolite2d"])
     click.echo(f"building {model.name}: {', '.join(peers)}", err=True)
-    passed = [name for name in ("dl_esm_inf", "fortcl", "fflags") if flags[name]]
-    given = tuple(f"--{name.replace('_', '-')}={flags[name]}" for name in passed)
+    given = passed_on(flags)
     builder = Builder(programs, copy_with_clock(model, root, programs.scratch("source")), given)
     builder.build(peers)
     if flags["startup"]:

@@ -26,15 +26,26 @@ _RECORD_VERSION = 1
 
 
 def execute(
-    words: Sequence[object], folder: Path | None = None, variables: Mapping[str, str] | None = None
+    words: Sequence[object],
+    folder: Path | None = None,
+    variables: Mapping[str, str] | None = None,
+    timeout: float | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run a command that must succeed."""
     command = list(map(str, words))
     environment = {**os.environ, **(variables or {})}
     try:
         done = subprocess.run(
-            command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
+            command,
+            cwd=folder,
+            env=environment,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
         )
+    except subprocess.TimeoutExpired as error:
+        raise ClickException("timed out") from error
     except OSError as error:
         raise ClickException(f"cannot run {command[0]}: {error.strerror}") from error
     if done.returncode:
@@ -60,6 +71,17 @@ class Programs:
     def scratch(self, name: str) -> Path:
         return self.build_dir / self.model / name
 
+    def compile(self, main: Path, name: str, target: Path, *flags: object) -> None:
+        """Build with `psyclone-opencl run` in a scratch folder; copy the program to `target`."""
+        target.parent.mkdir(parents=True, exist_ok=True)
+        words = [sys.executable, "-m", "psyclone_opencl", "run", main, "--build-only"]
+        words += ["--build-dir", self.scratch(name), *flags]
+        shutil.copy(execute(words).stdout.strip(), target)
+
+    def build_probe(self, *flags: object) -> None:
+        source = HERE / "fortran/probe.f90"
+        self.compile(source, "probe", self.probe, _METER, *flags, "--backend=fortran")
+
     def generation_seconds(self, peer: str) -> float | None:
         path = self.file(peer, ".json")
         record = json.loads(path.read_text()) if path.is_file() else {}
@@ -75,8 +97,7 @@ class Builder:
     flags: tuple[str, ...]
 
     def build(self, peers: Sequence[str]) -> None:
-        self.programs.probe.parent.mkdir(parents=True, exist_ok=True)
-        self._compile(HERE / "fortran/probe.f90", "probe", self.programs.probe, "--backend=fortran")
+        self.programs.build_probe(*self.flags)
         with ThreadPoolExecutor(max_workers=os.cpu_count()) as pool:
             list(pool.map(self._build_peer, peers))
 
@@ -115,9 +136,7 @@ class Builder:
         return folder
 
     def _compile(self, main: Path, name: str, target: Path, *flags: object) -> None:
-        words = [sys.executable, "-m", "psyclone_opencl", "run", main, "--build-only", _METER]
-        words += ["--build-dir", self.programs.scratch(name), *self.flags, *flags]
-        shutil.copy(execute(words).stdout.strip(), target)
+        self.programs.compile(main, name, target, _METER, *self.flags, *flags)
 
 
 def repair_upstream(psy: str) -> str:

@@ -25,6 +25,8 @@ CASES = ROOT / "tests" / "cases"
 SUPPORT = CASES / "support"
 KERNELS = CASES / "kernels"
 SEARCH = (SUPPORT, KERNELS)
+WORKLOADS = ROOT / "tests" / "workloads"
+WORKLOAD_SEARCH = (SUPPORT, WORKLOADS / "support")
 EXAMPLES = ROOT / "examples"
 
 SEPARATE = {"PSYCLONE_OPENCL_ZERO_COPY": "0"}

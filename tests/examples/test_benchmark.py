@@ -1,4 +1,4 @@
-"""benchmarks/compare.py at a tiny size. It also runs upstream's code on the bundled runtime."""
+"""The benchmark commands at a tiny size. They also run upstream's code on the bundled runtime."""
 
 import json
 import shutil
@@ -66,3 +66,35 @@ def test_the_growth_plot(report, tmp_path):
 def test_bad_requests_are_explained(arguments, message):
     done = compare(*arguments, check=False)
     assert done.returncode and message in done.stderr and "Traceback" not in done.stderr
+
+
+def workloads(build_dir, *arguments, check=True):
+    words = [sys.executable, BENCHMARKS / "workloads.py", "--build-dir", build_dir, "--size=24"]
+    return harness.execute([*words, "--workload=solver", *arguments], check=check)
+
+
+@pytest.fixture(scope="module")
+def workload_report(build_dir):
+    return json.loads(workloads(build_dir, "--fortran", "--fflags=-O0", "--json").stdout)
+
+
+def test_a_workload_is_timed_against_its_yardstick(workload_report):
+    report, times = workload_report, workload_report["milliseconds_per_step"]
+    assert (report["version"], report["errors"]) == (1, {}) and report["device"]
+    assert set(times) == {"ours", "fortran"} and min(times.values()) > 0
+    yardstick = 1000 * 89 * 24**2 / report["copy_bytes_per_second"]
+    assert report["yardstick_milliseconds"] == pytest.approx(yardstick)
+    assert report["times_yardstick"] == pytest.approx(times["ours"] / yardstick)
+
+
+@pytest.mark.usefixtures("workload_report")
+def test_a_wrong_or_endless_workload_gets_no_time_and_fails_the_run(build_dir, tmp_path):
+    programs = shutil.copytree(build_dir / "programs", tmp_path / "programs")
+    (programs / "solver-ours").write_text("#!/bin/sh\nexec sleep 60\n")
+    (programs / "solver-fortran").write_text(
+        "#!/bin/sh\necho RESULT x 76 -24 -14\necho RESULT residual 140 140 140\n"
+    )
+    done = workloads(tmp_path, "--run-only", "--fortran", "--timeout=2", check=False)
+    assert done.returncode == 1
+    assert done.stdout.splitlines()[-1].split()[:4] == ["solver", "24", "-", "-"]
+    assert "ours: timed out" in done.stderr and "fortran: wrong answer: x" in done.stderr
