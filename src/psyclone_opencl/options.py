@@ -6,11 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from psyclone.configuration import Config
-
 from psyclone_opencl.errors import OptionError
-
-_SECTION = "opencl"
 
 
 @dataclass(frozen=True)
@@ -59,10 +55,17 @@ class Options:
 SPECS: dict[str, Spec] = {item.name: item.metadata["spec"] for item in fields(Options)}
 
 
-def resolve(given: Mapping[str, Any], **defaults: Any) -> Options:
-    """Combine `given`, the configuration's [opencl] section and `defaults`, in that priority."""
-    checked = {name: _checked(name, value) for name, value in given.items()}
-    return Options(**{**defaults, **_configured(), **checked})
+def checked(given: Mapping[str, object]) -> dict[str, Any]:
+    """The options that a caller gave. Raise OptionError for an unknown name or a bad value."""
+    return {name: _checked(name, value) for name, value in given.items()}
+
+
+def parsed(texts: Mapping[str, str], where: str) -> dict[str, Any]:
+    """As `checked`, for the lines of a configuration file. Messages start with `where`."""
+    return {
+        name: _checked(name, _parsed(_spec(name, where), text), where)
+        for name, text in texts.items()
+    }
 
 
 def _spec(name: str, where: str = "") -> Spec:
@@ -84,20 +87,6 @@ def _checked(name: str, value: Any, where: str = "") -> Any:
     if not valid:
         raise OptionError(f"{where}option '{name}' should be {wanted}, not {value!r}")
     return value
-
-
-def _configured() -> dict[str, Any]:
-    config = Config.get()
-    # PSyclone has no accessor for a plugin's section; its parser also holds --config-opts.
-    parser: configparser.ConfigParser | None = config._config
-    if parser is None or not parser.has_section(_SECTION):
-        return {}
-    where = f"{config.filename}: [{_SECTION}]: "
-    values = {}
-    for name, text in parser.items(_SECTION, raw=True):
-        if name not in parser.defaults():
-            values[name] = _checked(name, _parsed(_spec(name, where), text), where)
-    return values
 
 
 def _parsed(spec: Spec, text: str) -> Any:

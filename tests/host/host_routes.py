@@ -7,6 +7,7 @@ import harness
 from psyclone.generator import generate as psyclone_generate
 
 from psyclone_opencl.driver.generation import generate
+from psyclone_opencl.driver.reading import Inputs, read_sources
 from psyclone_opencl.host.scopes import Names
 from psyclone_opencl.host.search import used_files
 from psyclone_opencl.options import Options
@@ -52,10 +53,11 @@ def build_by_script(folder, main, search=SEARCH, script=SCRIPT):
 
 def build_by_generate(folder, main, search=SEARCH, **choices):
     """As build_by_script, with one `generate` for each file: it takes what PSyclone rejects."""
-    sources, files = _files(main, search)
+    files = _files(main, search)[1]
     texts = {file.path.name: file.text for file in files if not file.has_invoke}
     for file in files:
-        made = generate([file.path], sources, Options(**QUICK)).files
+        view = read_sources(Inputs([file.path], search, folders=[main.parent]))
+        made = generate(view, Options(**QUICK)).files
         texts.update({name: text for name, text in made.items() if name.endswith(".f90")})
     return harness.link(folder, texts, **choices)
 
@@ -67,8 +69,8 @@ def build_by_run(folder, main, search=SEARCH, **choices):
 def generated(folder, files, backend="fortran", defines=(), search=SEARCH):
     """Write the files, and generate for the first."""
     harness.write(folder, files)
-    sources = Sources([folder], search, defines)
-    return generate([folder / next(iter(files))], sources, Options(), backend=backend)
+    view = read_sources(Inputs([folder / next(iter(files))], search, defines, [folder]))
+    return generate(view, Options(), backend=backend)
 
 
 def traffic(program, *arguments):

@@ -8,8 +8,8 @@ import pytest
 from host_routes import PROGRAMS, SEARCH, build_by_generate, build_by_run, build_by_script
 
 from psyclone_opencl.driver.generation import generate
+from psyclone_opencl.driver.reading import Inputs, read_sources
 from psyclone_opencl.options import Options
-from psyclone_opencl.source.sources import Sources
 
 CHECKED = "-fcheck=all -fopenmp"
 EXAMPLES = Path(sys.prefix, "share", "psyclone", "examples", "gocean")
@@ -32,7 +32,7 @@ def test_awkward_programs(tmp_path, reference, build):
 @pytest.mark.parametrize("name", ["statements", "objects"])
 def test_generation_is_repeatable(name):
     main = PROGRAMS / name / "main.f90"
-    first, second = (generate([main], Sources([main.parent], SEARCH), Options()) for _ in range(2))
+    first, second = (generate(read_sources(Inputs([main], SEARCH)), Options()) for _ in range(2))
     assert first.files == second.files
     assert first.warnings == second.warnings
 

@@ -10,9 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from psyclone.configuration import Config
 
-from psyclone_opencl.driver.generation import generate, load_config
+from psyclone_opencl.driver.generation import generate
+from psyclone_opencl.driver.reading import Inputs, read_sources
 from psyclone_opencl.errors import OptionError, Refusal
 from psyclone_opencl.options import Options
+from psyclone_opencl.psyclone_api.configuration import load_config
 from psyclone_opencl.source.layout import standard_form
 from psyclone_opencl.source.sources import Sources
 from psyclone_opencl.source.statements import split
@@ -160,7 +162,7 @@ def test_a_module_in_two_files_is_chosen_aloud(tmp_path):
 
 def test_plain_fortran_warns_of_kernel_procedures_with_one_name():
     main = harness.CASES / "host_same_procedure_name" / "alg.f90"
-    (warning,) = generate([main], Sources([main.parent]), Options(), backend="fortran").warnings
+    (warning,) = generate(read_sources(Inputs([main])), Options(), backend="fortran").warnings
     assert "DOES NOT RUN" in warning.cause
 
 

@@ -7,10 +7,11 @@ import direct
 import pyopencl as cl
 import pytest
 
-from psyclone_opencl.driver.generation import generate, load_config
+from psyclone_opencl.driver.generation import generate
+from psyclone_opencl.driver.reading import Inputs, read_sources
 from psyclone_opencl.errors import Refusal
 from psyclone_opencl.options import Options
-from psyclone_opencl.source.sources import Sources
+from psyclone_opencl.psyclone_api.configuration import load_config
 
 EXAMPLES = Path(sys.prefix) / "share" / "psyclone" / "examples" / "gocean"
 ALGORITHMS = [
@@ -25,7 +26,7 @@ HOST_ONLY = {"eg5/extract/test.X90": "scalar argument 'x'", "eg5/readonly/test.x
 def generated(name, **options):
     load_config(None)
     path = EXAMPLES / name
-    return generate([path], Sources([path.parent]), Options(**options))
+    return generate(read_sources(Inputs([path])), Options(**options))
 
 
 def test_the_examples_are_installed():

@@ -8,9 +8,10 @@ from psyclone.configuration import Config
 from psyclone.parse.algorithm import parse
 from psyclone.psyGen import PSyFactory
 
-from psyclone_opencl.driver.generation import generate, load_config
+from psyclone_opencl.driver.generation import generate
+from psyclone_opencl.driver.reading import Inputs, read_sources
 from psyclone_opencl.options import Options
-from psyclone_opencl.source.sources import Sources
+from psyclone_opencl.psyclone_api.configuration import load_config
 
 _REAL = "real(go_wp), intent"
 #: By the letter before a dummy's name: its metadata and its declaration.
@@ -131,8 +132,8 @@ def psy_of(folder, files, config=None):
 def generated(folder, files, distributed=False, **options):
     harness.write(folder, files)
     load_config(None)
-    sources = Sources([folder], [harness.SUPPORT])
-    return generate([folder / "main.f90"], sources, Options(**options), distributed=distributed)
+    view = read_sources(Inputs([folder / "main.f90"], [harness.SUPPORT]))
+    return generate(view, Options(**options), distributed=distributed)
 
 
 def by_psyclone(folder, algorithm, script, others, *flags):

@@ -23,9 +23,9 @@ from sketches import (
 )
 
 from psyclone_opencl import GOOpenCLTrans
-from psyclone_opencl.driver.generation import load_config
 from psyclone_opencl.driver.kernel_files import write_numbered
-from psyclone_opencl.options import SPECS, Options, resolve
+from psyclone_opencl.options import SPECS, Options
+from psyclone_opencl.psyclone_api.configuration import load_config, resolve_options
 
 EG3 = Path(sys.prefix, "share/psyclone/examples/gocean/eg3")
 TWO_INVOKES = program(
@@ -147,8 +147,8 @@ def test_a_missing_output_folder_changes_nothing(tmp_path):
 
 def test_given_options_win_over_the_configuration(tmp_path):
     load_config(configuration(tmp_path, "fuse = no\nfp_mode = strict  # for checks"))
-    assert resolve({"fuse": True}) == Options(fp_mode="strict")
-    assert resolve({}, fp_mode="fast") == Options(fuse=False, fp_mode="strict")
+    assert resolve_options({"fuse": True}) == Options(fp_mode="strict")
+    assert resolve_options({}, fp_mode="fast") == Options(fuse=False, fp_mode="strict")
 
 
 @pytest.mark.parametrize("page", ["config/psyclone.cfg", "docs/options.md"])

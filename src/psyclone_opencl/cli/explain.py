@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.table import Table
 
 from psyclone_opencl.cli import common
+from psyclone_opencl.driver.reading import Extent, read_sources
 from psyclone_opencl.errors import warn
 from psyclone_opencl.files import MachineError, encode, write_files
-from psyclone_opencl.toolchain.program import program_files, sources_for, with_needed
 from psyclone_opencl.toolchain.stage import load_options
 
 _EXAMPLES = """\b
@@ -47,17 +47,9 @@ def explain(
     from psyclone_opencl.toolchain.explanation import as_dot, explanation
 
     settings = common.settings_from(**flags)
-    options, sources = load_options(settings), sources_for(files, settings)
-    whole = len(files) == 1 and sources.file(files[0]).has_program
-    found = (
-        program_files(files[0], sources)
-        if whole
-        else with_needed(map(sources.file, files), sources)
-    )
-    paths = [file.path for file in found]
-    generation = generate(
-        paths, sources, options, distributed=settings.mpi, program=paths if whole else ()
-    )
+    options = load_options(settings)
+    view = read_sources(settings.inputs(files, Extent.PROGRAM_IF_MAIN))
+    generation = generate(view, options, distributed=settings.mpi)
     warn(generation.warnings)
     data = explanation(generation)
     if graph:

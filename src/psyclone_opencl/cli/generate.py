@@ -9,10 +9,10 @@ import click
 
 from psyclone_opencl.cli import common
 from psyclone_opencl.cli.progress import showing_progress
+from psyclone_opencl.driver.reading import Extent, read_sources
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.toolchain.devices import build_kernels, default_device, list_devices
 from psyclone_opencl.toolchain.output import DEPFILE, MANIFEST, Output
-from psyclone_opencl.toolchain.program import sources_for, with_needed
 from psyclone_opencl.toolchain.settings import Progress, Settings
 from psyclone_opencl.toolchain.stage import load_options
 
@@ -111,17 +111,13 @@ def _generated(
     from psyclone_opencl.driver import generation
 
     options = load_options(settings)
-    sources = sources_for(paths, settings)
-    given = list(dict.fromkeys(map(sources.file, paths)))
-    reached = with_needed(given, sources) if follow else given
-    if not any(file.has_invoke for file in reached):
+    view = read_sources(settings.inputs(paths, Extent.USED if follow else Extent.NAMED))
+    if not any(file.has_invoke for file in view.files):
         cause = f"no `call invoke` was found in {', '.join(map(str, paths))}"
         raise Refusal(Diagnostic(None, cause, "name the files that hold invokes, or use -d or -D"))
-    algorithms = [file.path for file in reached if file.has_invoke or file in given]
-    made = generation.generate(
-        algorithms, sources, options, backend=settings.backend, distributed=settings.mpi
-    )
-    read = [*(file.path for file in reached), *made.inputs, *filter(None, [settings.config])]
+    made = generation.generate(view, options, backend=settings.backend, distributed=settings.mpi)
+    algorithms = [file.path for file in view.algorithms]
+    read = [*made.inputs, *filter(None, [settings.config])]
     inputs = list({path.resolve(): path for path in read}.values())
     described = {"backend": settings.backend, "distributed": settings.mpi, **asdict(options)}
     return Output(folder, manifest, algorithms, inputs, made, described)

@@ -100,7 +100,7 @@ def _host_call(site: Site, written: set[SiteArgument]) -> HostCall:
     writes = tuple(dict.fromkeys(f for f, actual in fields if actual.written or actual in written))
     return HostCall(
         procedure_name(site.kern),
-        site.kern.name,
+        site.called_name,
         tuple(actual.text for actual in site.actuals),
         site.box,
         tuple(dict.fromkeys(item for item, _ in fields if item not in writes)),

@@ -25,7 +25,7 @@ class Planner:
 
     def plan(self, schedule: Schedule, boundary: Boundary) -> InvokePlan:
         """Raise Refusal with all the problems of the invoke."""
-        name, options = schedule.node.name, self.options
+        name, options = schedule.name, self.options
         bound = [
             self.binder.bind(site, number, f"{self.module} {name}")
             for number, site in enumerate(schedule.sites, 1)
@@ -81,7 +81,7 @@ def _unsafe_nests(schedule: Schedule, bound: list[Bound]) -> list[Diagnostic]:
         calls = [item.call for _, item in nest if item.call]
         reason = obstacle(calls) or ("a copy's neighbours are read" if forwarded(calls) else None)
         if reason:
-            cause = f"the fused loops of '{schedule.node.name}' depend on their order: {reason}"
+            cause = f"the fused loops of '{schedule.name}' depend on their order: {reason}"
             remedy = "do not fuse the loops in the script; that is done here where it is safe"
             problems.append(Diagnostic(calls[0].kernel.location, cause, remedy))
     return problems

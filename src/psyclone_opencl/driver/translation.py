@@ -1,13 +1,8 @@
-"""The pipeline from invoke schedules to a PSy layer and its kernels."""
+"""The step that turns invoke schedules into OpenCL kernels and the Fortran that launches them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from types import MappingProxyType
-from typing import Any
-
-from psyclone.configuration import Config
-from psyclone.psyir.nodes import Container
 
 from psyclone_opencl.driver.binding import Binder
 from psyclone_opencl.driver.kernel_files import write_numbered
@@ -18,10 +13,17 @@ from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.plan import InvokePlan, ModuleOptions, ModulePlan
 from psyclone_opencl.kernels import opened_copy
-from psyclone_opencl.options import Options
+from psyclone_opencl.options import SPECS, Options
+from psyclone_opencl.psyclone_api.configuration import psyclone_settings
 from psyclone_opencl.psyclone_api.kernels import Kernels
-from psyclone_opencl.psyclone_api.psy_layer import Translated, install, translated_in
-from psyclone_opencl.psyclone_api.schedule import Schedule, read_schedule
+from psyclone_opencl.psyclone_api.psy_layer import TranslatedModule, install, translated_with
+from psyclone_opencl.psyclone_api.schedule import (
+    Schedule,
+    ScheduleNode,
+    module_name,
+    read_schedule,
+    schedule_name,
+)
 from psyclone_opencl.source.sources import GENERATED, SourceFile, Sources
 
 #: The option behind each setting whose name differs.
@@ -29,11 +31,11 @@ _OPTION_OF = {"wp": "precision", "managed": "sync", "debug": "DEBUG_MODE"}
 
 
 @dataclass
-class Translation:
-    """The result for some schedules of one PSy module. Nothing has been changed or written."""
+class PendingTranslation:
+    """Translated schedules of one PSy module, which take effect with `write` and `install`."""
 
     _schedules: list[Schedule]
-    _translated: Translated
+    _translated: TranslatedModule
     warnings: tuple[Diagnostic, ...]
     #: For each file with private variables that a kernel reads: the copy to compile instead.
     module_copies: dict[Path, str]
@@ -59,44 +61,61 @@ class Translation:
         translated.own_file = write_numbered(folder, self.kernel_source, translated.own_file)
 
     def install(self) -> None:
+        """Put the generated Fortran into PSyclone's tree, in place of the schedules' loops."""
         install(self._schedules, self._translated)
 
 
-def translate(
-    schedules: Sequence[Any],
+def translate_schedules(
+    schedules: Sequence[ScheduleNode],
     options: Options,
     sources: Sources,
-    boundaries: Mapping[str, Boundary] = MappingProxyType({}),
-    verify: bool = False,
-) -> Translation:
-    """Raise Refusal with the problems of all the schedules. `boundaries` goes by their names."""
-    container = schedules[0].ancestor(Container)
-    kernels = Kernels(sources, options.precision)
+    kernels: Kernels,
+    boundaries: Mapping[str, Boundary],
+    verify: bool,
+) -> PendingTranslation:
+    """Translate schedules of one PSy module, or raise Refusal with the problems of them all.
+
+    `boundaries` holds the transfers that each invoke must do itself, by its routine's name.
+    """
+    module = module_name(schedules[0])
     settings = _settings(options, kernels.reader.wp, verify)
-    earlier = translated_in(container)
+    earlier = translated_with(schedules[0])
     if earlier:
         _check_same(earlier.plan.settings, settings)
-    binder, distributed = Binder(kernels, options.random_seed), Config.get().distributed_memory
-    planner = Planner(container.name, binder, options, settings, distributed)
+    binder, distributed = Binder(kernels, options.random_seed), psyclone_settings().distributed
+    planner = Planner(module, binder, options, settings, distributed)
     read, plans, problems = [], [], list[Diagnostic]()
     for node in schedules:
         try:
             read.append(read_schedule(node))
-            plans.append(planner.plan(read[-1], boundaries.get(node.name.lower(), Boundary())))
+            plans.append(planner.plan(read[-1], boundaries.get(schedule_name(node), Boundary())))
         except Refusal as refusal:
             problems += refusal.diagnostics
     if problems:
         raise Refusal(*problems)
-    plan = ModulePlan(container.name, tuple(plans), settings)
-    opened = _opened_files(plans, sources)
-    warnings = dict.fromkeys([*planner.warnings, *opened.values()])
-    copies = {file.path: opened_copy(file) for file in opened}
-    translated = earlier.extended(plan) if earlier else Translated(plan)
-    return Translation(read, translated, tuple(warnings), copies)
+    plan = ModulePlan(module, tuple(plans), settings)
+    private = _files_with_private_imports(plans, sources)
+    warnings = dict.fromkeys([*planner.warnings, *private.values()])
+    copies = {file.path: opened_copy(file) for file in private}
+    translated = earlier.extended(plan) if earlier else TranslatedModule(plan)
+    return PendingTranslation(read, translated, tuple(warnings), copies)
+
+
+def module_wide_options(schedule: ScheduleNode) -> dict[str, object]:
+    """The options that an earlier translation has fixed for the whole PSy module of `schedule`."""
+    earlier = translated_with(schedule)
+    if earlier is None:
+        return {}
+    settings = earlier.plan.settings
+    return {
+        **{name: value for name, value in vars(settings).items() if name in SPECS},
+        "sync": "auto" if settings.managed else "device",
+        "precision": "double" if settings.wp.bytes == 8 else "single",
+    }
 
 
 def _settings(options: Options, wp: Type, verify: bool) -> ModuleOptions:
-    config = Config.get()
+    config = psyclone_settings()
     return ModuleOptions(
         wp=wp,
         fp_mode=options.fp_mode,
@@ -105,8 +124,8 @@ def _settings(options: Options, wp: Type, verify: bool) -> ModuleOptions:
         tune=options.tune,
         enable_profiling=options.enable_profiling,
         out_of_order=options.out_of_order,
-        devices_per_node=config.ocl_devices_per_node or 1,
-        debug=config.api_conf("gocean").debug_mode,
+        devices_per_node=config.devices_per_node,
+        debug=config.debug,
         verify=verify,
     )
 
@@ -120,9 +139,11 @@ def _check_same(earlier: ModuleOptions, settings: ModuleOptions) -> None:
             )
 
 
-def _opened_files(plans: list[InvokePlan], sources: Sources) -> dict[SourceFile, Diagnostic]:
+def _files_with_private_imports(
+    plans: list[InvokePlan], sources: Sources
+) -> dict[SourceFile, Diagnostic]:
     """The files with private variables that kernels read, each with a note for the user."""
-    opened: dict[SourceFile, Diagnostic] = {}
+    found: dict[SourceFile, Diagnostic] = {}
     for call in (call for plan in plans for call in plan.calls()):
         for item in (item for item in call.kernel.imports if item.hidden):
             file = sources.module(item.module)
@@ -136,5 +157,5 @@ def _opened_files(plans: list[InvokePlan], sources: Sources) -> dict[SourceFile,
                 f"compile that copy in place of {file.path.name}, as `psyclone-opencl run` does, "
                 "or make the variable public"
             )
-            opened.setdefault(file, Diagnostic(call.kernel.location, cause, remedy))
-    return opened
+            found.setdefault(file, Diagnostic(call.kernel.location, cause, remedy))
+    return found

@@ -15,6 +15,7 @@ from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.idioms import fills_halos
 from psyclone_opencl.host.references import Link, Part, Reference, is_field, links
 from psyclone_opencl.host.scopes import Scope
+from psyclone_opencl.source.fparser_state import private_fparser
 from psyclone_opencl.source.syntax import arguments, children, items, sort, spelling, word
 
 _INDEXED = ("Io_Implied_Do_Control", "Ac_Implied_Do_Control", "Forall_Triplet_Spec")
@@ -313,4 +314,5 @@ def _rectangle(actuals: list[Actual]) -> tuple[Any, ...]:
     """The subscripts that the arguments of write_to_device stand for, if it has all four."""
     given = [f"({a.node})" for a in _ordered(actuals[:4], ("startx", "starty", "nx", "ny"))]
     spans = zip(given[:2], given[2:], strict=True)
-    return tuple(Subscript_Triplet(f"{start}:{start} + {count} - 1") for start, count in spans)
+    with private_fparser():
+        return tuple(Subscript_Triplet(f"{start}:{start} + {count} - 1") for start, count in spans)

@@ -1,9 +1,7 @@
 """Replaces invokes by calls of the PSy layer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from psyclone.psyir.symbols import ArgumentInterface
 
 from psyclone_opencl.host.invokes import Invoke
 from psyclone_opencl.host.plan import HostPlan
@@ -34,12 +32,13 @@ def psy_name(names: Names, file: SourceFile) -> str:
 
 
 def routine_name(invoke: Invoke, index: int) -> str:
+    """What PSyclone calls the routine for the invoke at this place in its file."""
     only = f"_{invoke.kernels[0].name}" if len(invoke.kernels) == 1 else ""
     return f"invoke_{(invoke.label or f'{index}{only}').removeprefix('invoke_')}"
 
 
 def psyclone_calls(names: Names, file: SourceFile, invokes: list[Invoke]) -> list[PsyCall]:
-    """The calls of the PSy layer that PSyclone makes by itself, which holds the literals."""
+    """The calls that fit the PSy layer of PSyclone's own generator, which takes no literals."""
     calls, module = [], f"psy_{psy_name(names, file)}"
     for index, invoke in enumerate(invokes):
         nodes = (node for kernel in invoke.kernels for node in kernel.arguments if links(node))
@@ -48,23 +47,14 @@ def psyclone_calls(names: Names, file: SourceFile, invokes: list[Invoke]) -> lis
     return calls
 
 
-def repair_dummies(schedule: Any) -> None:
-    """Make the dummy arguments that PSyclone declares fit any actual ones."""
-    table = schedule.symbol_table
-    for symbol in table.argument_list:
-        # Without an intent, a dummy accepts constants, expressions and intent(in) variables.
-        symbol.interface = ArgumentInterface(ArgumentInterface.Access.UNKNOWN)
-        # PSyclone tags a dummy by its actual's text, but looks for a grid's field by its name.
-        table.tags_dict[f"AlgArgs_{symbol.name}"] = symbol
-
-
-def boundaries_of(calls: list[PsyCall], plan: HostPlan) -> dict[str, Boundary]:
+def boundaries_of(calls: Sequence[PsyCall], plan: HostPlan) -> dict[str, Boundary]:
     """What each routine of a PSy layer must transfer itself."""
     planned = (call for call in calls if call.invoke.step in plan.boundaries)
     return {call.routine: plan.boundaries[call.invoke.step] for call in planned}
 
 
-def write_calls(rewrite: Rewrite, calls: list[PsyCall]) -> None:
+def write_calls(rewrite: Rewrite, calls: Sequence[PsyCall]) -> None:
+    """Put each call in place of its invoke, with the USE statements that it needs."""
     for call in calls:
         step = call.invoke.step
         rewrite.use(step, call.module, call.routine)

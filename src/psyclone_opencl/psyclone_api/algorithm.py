@@ -1,64 +1,77 @@
 """Hands our text of the algorithm layer to PSyclone, in place of the PSyIR that it would print."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+from psyclone.domain.common.algorithm import AlgorithmInvokeCall
 from psyclone.domain.common.transformations import AlgTrans
+from psyclone.psyGen import InvokeSchedule
 from psyclone.psyir.frontend.fortran import FortranReader
-from psyclone.psyir.nodes import CodeBlock
+from psyclone.psyir.nodes import CodeBlock, FileContainer, Node
 
 from psyclone_opencl.errors import Diagnostic, Error, Refusal
-from psyclone_opencl.host.invokes import Invoke, invokes_of
-from psyclone_opencl.host.plan import plan_host
-from psyclone_opencl.host.psy_calls import PsyCall, boundaries_of, psyclone_calls
-from psyclone_opencl.host.scopes import Names
-from psyclone_opencl.ir.boundary import Boundary
+from psyclone_opencl.psyclone_api.search import PsyirNode, generator_run
 from psyclone_opencl.psyclone_api.verbatim import Verbatim
-from psyclone_opencl.source.sources import SourceFile, Sources
+from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.source.statements import split
 from psyclone_opencl.source.syntax import descendants, sort, word
 
+if TYPE_CHECKING:
+    from psyclone_opencl.psyclone_api.handover import Handover
 
-def replace_by_text(psyir: Any, text: str) -> None:
+
+class AlgorithmText(Verbatim):
+    """The whole of an algorithm file, as we have rewritten it."""
+
+    handover: "Handover | None" = None
+
+
+def check_algorithm(node: object) -> None:
+    """Raise Error unless `node` is the tree of a whole algorithm file, not yet rewritten."""
+    if not isinstance(node, FileContainer):
+        kind = type(node).__name__
+        raise Error(f"the node must be the FileContainer of an algorithm file, but it is a {kind}")
+    if node.walk(InvokeSchedule):
+        raise Error("this is a PSy layer; apply GOOpenCLTrans to its schedules instead")
+    if rewritten_text(node):
+        raise Error("this algorithm layer has been rewritten already; apply it only once")
+
+
+def source_path(node: PsyirNode) -> Path:
+    """The file that an algorithm's tree was read from. PSyIR itself keeps only its last name."""
+    run = generator_run()
+    if run and run.algorithm is node:
+        return run.path
+    for parsed in (each.ast for each in node.walk(Node) if each.ast is not None):
+        reader = getattr(getattr(parsed, "item", None), "reader", None)
+        path = Path(str(getattr(reader, "id", "")))
+        if path.name == node.name and path.is_file():
+            return path.absolute()
+    raise Error(
+        "cannot find the file that this algorithm layer was read from; "
+        "read it with FortranReader().psyir_from_file"
+    )
+
+
+def replace_by_text(psyir: PsyirNode, text: str) -> None:
     """PSyclone writes strict UTF-8, so other bytes, as in Latin-1 comments, become '?'."""
     psyir.pop_all_children()
-    psyir.addchild(Verbatim(text.encode(errors="replace").decode().rstrip().split("\n")))
+    psyir.addchild(AlgorithmText(text.encode(errors="replace").decode().rstrip().split("\n")))
 
 
-def changed_text(psyir: Any, path: Path) -> str | None:
+def rewritten_text(psyir: PsyirNode) -> AlgorithmText | None:
+    """What `replace_by_text` has put into an algorithm's tree."""
+    return next(iter(psyir.walk(AlgorithmText)), None)
+
+
+def changed_text(psyir: PsyirNode, path: Path) -> str | None:
     """The algorithm as Fortran, if the user's script has transformed it."""
     fresh = FortranReader().psyir_from_file(str(path))
-    AlgTrans().apply(fresh)
+    if psyir.walk(AlgorithmInvokeCall):
+        AlgTrans().apply(fresh)
     text = psyir.debug_string()
     is_same = list(map(str, split(text))) == list(map(str, split(fresh.debug_string())))
     return None if is_same else text
-
-
-def moved(calls: list[PsyCall], invokes: list[Invoke]) -> list[PsyCall]:
-    """The same calls for the invokes of a transformed algorithm; the PSy layer is unchanged."""
-    if [_kernels(call.invoke) for call in calls] != [_kernels(invoke) for invoke in invokes]:
-        raise Error("the script has changed the algorithm's invokes, but not their PSy layer")
-    return [replace(call, invoke=invoke) for call, invoke in zip(calls, invokes, strict=True)]
-
-
-def _kernels(invoke: Invoke) -> list[str]:
-    return [kernel.name for kernel in invoke.kernels]
-
-
-def every_branch(path: Path, sources: Sources) -> tuple[Names, SourceFile]:
-    """PSyclone leaves preprocessing to the compiler, so the macros are unknown."""
-    names = Names(Sources(sources.folders, sources.trees, None, sources.include_folders))
-    names.preferred = [names.sources.file(path)]
-    return names, names.preferred[0]
-
-
-def host_boundaries(path: Path, sources: Sources) -> tuple[dict[str, Boundary], list[Diagnostic]]:
-    """What each invoke must transfer when no host code is rewritten, and the warnings."""
-    names, file = every_branch(path, sources)
-    invokes = invokes_of(names, file)
-    plan = plan_host(names, invokes, lambda _: False)
-    return boundaries_of(psyclone_calls(names, file, invokes), plan), plan.warnings
 
 
 def refuse_skipped_invokes(file: SourceFile) -> None:

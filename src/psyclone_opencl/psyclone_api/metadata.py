@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fparser import api as fparser1
+from fparser.one.parsefortran import FortranParser
 from psyclone.errors import PSycloneError
 from psyclone.gocean1p0 import GOKernelType1p0
 
@@ -12,6 +13,7 @@ from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host.entities import Derived, Unseen
 from psyclone_opencl.host.invokes import Invoke
 from psyclone_opencl.host.scopes import Scope
+from psyclone_opencl.source.fparser_state import replaced
 from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.source.syntax import descendants, items, sort, word
 
@@ -44,7 +46,9 @@ class _KernelType(GOKernelType1p0):
                 "end module",
             ]
         )
-        super().__init__(fparser1.parse(text + "\n", isfree=True, isstrict=False), derived.name)
+        with replaced(FortranParser, "cache", {}):  # Parsing would empty other callers' cache.
+            tree = fparser1.parse(text + "\n", isfree=True, isstrict=False)
+        super().__init__(tree, derived.name)
         self._ast = _Source(procedure.file)
 
 

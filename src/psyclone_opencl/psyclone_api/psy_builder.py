@@ -1,17 +1,20 @@
 """Has PSyclone build the PSy layer for the invokes of one file."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from psyclone.errors import PSycloneError
 from psyclone.parse.algorithm import AlgFileInfo, Arg, InvokeCall, KernelCall
-from psyclone.psyGen import PSyFactory
+from psyclone.psyGen import PSy, PSyFactory
 
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host.invokes import Invoke, KernelUse
-from psyclone_opencl.host.psy_calls import WORKING_KIND, PsyCall, repair_dummies, routine_name
+from psyclone_opencl.host.psy_calls import WORKING_KIND, PsyCall, routine_name
 from psyclone_opencl.host.references import links
 from psyclone_opencl.psyclone_api.kernels import namesake_warning
 from psyclone_opencl.psyclone_api.metadata import Metadata
+from psyclone_opencl.psyclone_api.schedule import ScheduleNode, repair_dummies
+from psyclone_opencl.psyclone_api.search import PsyirNode
 from psyclone_opencl.source.syntax import spelling
 from psyclone_opencl.text import shortened
 
@@ -20,10 +23,42 @@ _NAME_LENGTH = 56
 _RESERVED = {"go_wp", "r2d_field", "field_mod", "kind_params_mod", "size", "i", "j"}
 
 
-def build_psy(
-    name: str, invokes: list[Invoke], metadata: Metadata, distributed: bool
-) -> tuple[Any, list[PsyCall]]:
-    """PSyclone's PSy object, and the call that replaces each invoke."""
+@dataclass(frozen=True)
+class PsyLayer:
+    """The PSy layer of one algorithm file, and the call that replaces each of its invokes."""
+
+    _psy: PSy
+    calls: list[PsyCall]
+
+    @property
+    def name(self) -> str:
+        return str(self._psy.name)
+
+    @property
+    def root(self) -> PsyirNode:
+        """The tree that a script's `trans` is given."""
+        return self._psy.container.root
+
+    @property
+    def schedules(self) -> list[ScheduleNode]:
+        return [invoke.schedule for invoke in self._psy.invokes.invoke_list]
+
+    def text(self) -> str:
+        """The Fortran of the tree as it is now."""
+        return str(self._psy.gen)
+
+    def namesake_warnings(self) -> list[Diagnostic]:
+        """PSyclone calls the first of two modules' procedures of one name for both kernels."""
+        found = (
+            namesake_warning(kernel, call.invoke.step.location)
+            for call, schedule in zip(self.calls, self.schedules, strict=True)
+            for kernel in schedule.coded_kernels()
+        )
+        return [warning for warning in found if warning]
+
+
+def build_psy(name: str, invokes: list[Invoke], metadata: Metadata, distributed: bool) -> PsyLayer:
+    """Raise Refusal with the problems of all the invokes. `name` is that of the algorithm."""
     factory = PSyFactory("gocean", distributed_memory=distributed)
     builders = [_Builder(invoke, metadata) for invoke in invokes]
     problems = [problem for builder in builders for problem in builder.problems]
@@ -40,7 +75,7 @@ def build_psy(
         repair_dummies(built.schedule)
         actuals = tuple(builder.actuals[text] for text in built.alg_unique_args)
         result.append(PsyCall(builder.invoke, psy.name, built.name, actuals))
-    return psy, result
+    return PsyLayer(psy, result)
 
 
 def _culprit(factory: Any, calls: list[Any], invokes: list[Invoke], error: Any) -> Refusal:
@@ -125,13 +160,3 @@ def _check_count(invoke: Invoke, use: KernelUse, kernel_type: Any) -> None:
     if len(use.arguments) != kernel_type.nargs:
         cause = f"kernel '{use.name}' takes {kernel_type.nargs} arguments, not {len(use.arguments)}"
         raise invoke.refuse(cause, "pass its fields and scalars, and no grid properties")
-
-
-def namesake_warnings(psy: Any, calls: list[PsyCall]) -> list[Diagnostic]:
-    """PSyclone calls the first of two modules' procedures of one name for both kernels."""
-    found = (
-        namesake_warning(kernel, call.invoke.step.location)
-        for call, invoke in zip(calls, psy.invokes.invoke_list, strict=True)
-        for kernel in invoke.schedule.coded_kernels()
-    )
-    return [warning for warning in found if warning]

@@ -20,14 +20,14 @@ from psyclone_opencl.backend.psy import PsyText, psy_text
 from psyclone_opencl.backend.support import hooks_module
 from psyclone_opencl.backend.text import continued
 from psyclone_opencl.ir.plan import ModulePlan
-from psyclone_opencl.psyclone_api.schedule import Schedule, import_tag
+from psyclone_opencl.psyclone_api.schedule import Schedule, ScheduleNode, import_tag, repair_dummies
 from psyclone_opencl.psyclone_api.verbatim import Verbatim
 from psyclone_opencl.source.sources import GENERATED
 
 
 @dataclass
-class Translated:
-    """All that has been translated in one PSy module."""
+class TranslatedModule:
+    """The invokes of one PSy module that have been translated so far; each `apply` adds some."""
 
     plan: ModulePlan
     #: The kernel file, if it was created for this module and so may be replaced.
@@ -37,7 +37,7 @@ class Translated:
     def text(self) -> PsyText:
         return psy_text(self.plan)
 
-    def extended(self, plan: ModulePlan) -> "Translated":
+    def extended(self, plan: ModulePlan) -> "TranslatedModule":
         return replace(self, plan=replace(plan, invokes=(*self.plan.invokes, *plan.invokes)))
 
 
@@ -47,7 +47,7 @@ class OpenCLContainer(Container):
     PSyclone prints the module alone, not the file that holds it, so this is the only way in.
     """
 
-    translated: Translated
+    translated: TranslatedModule
 
     def lower_to_language_level(self) -> Any:
         for schedule in self.walk(GOInvokeSchedule):
@@ -61,12 +61,14 @@ class OpenCLContainer(Container):
         return self.parent
 
 
-def translated_in(container: Any) -> Translated | None:
+def translated_with(schedule: ScheduleNode) -> TranslatedModule | None:
+    """What has been translated already in the PSy module that holds `schedule`."""
+    container = schedule.ancestor(Container)
     return container.translated if isinstance(container, OpenCLContainer) else None
 
 
-def install(schedules: Sequence[Schedule], translated: Translated) -> None:
-    """Replace the schedules' loops. Earlier ones keep their text: launches only get added."""
+def install(schedules: Sequence[Schedule], translated: TranslatedModule) -> None:
+    """Replace the schedules' loops by launches. Those that were replaced earlier stay valid."""
     container = schedules[0].node.ancestor(Container)
     container.__class__ = OpenCLContainer
     container.translated = translated
@@ -79,6 +81,7 @@ def install(schedules: Sequence[Schedule], translated: Translated) -> None:
 def _replace_body(schedule: Schedule, text: PsyText) -> None:
     node, body = schedule.node, text.bodies[schedule.node.name]
     table = node.symbol_table
+    repair_dummies(node)
     node.children = []
     for symbol in sorted(table.symbols, key=lambda item: isinstance(item, ContainerSymbol)):
         if not symbol.is_argument and symbol is not node.symbol:

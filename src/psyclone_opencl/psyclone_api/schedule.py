@@ -1,24 +1,28 @@
 """Reads the kernel calls, their arguments and their bounds from an invoke schedule."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from psyclone.core import AccessType
 from psyclone.gocean1p0 import GOHaloExchange, GOInvokeSchedule, GOKern
+from psyclone.psyGen import InvokeSchedule
 from psyclone.psyir.backend.fortran import FortranWriter
-from psyclone.psyir.nodes import Assignment, Container, Literal, Loop, Reference
-from psyclone.psyir.symbols import DataSymbol, ImportInterface, UnresolvedType
+from psyclone.psyir.nodes import Assignment, Container, Literal, Loop, Node, Reference
+from psyclone.psyir.symbols import ArgumentInterface, DataSymbol, ImportInterface, UnresolvedType
 
-from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.errors import Diagnostic, Error, Refusal
 from psyclone_opencl.ir.plan import Box, Field
 from psyclone_opencl.text import shortened
+
+#: PSyclone's tree of one invoke. Other packages only pass it on.
+ScheduleNode: TypeAlias = GOInvokeSchedule
 
 #: Names that the generated routine needs for itself, beside those that start with "ocl_".
 _RESERVED = frozenset(
     {"psy_init", "int", "real", "logical", "merge", "size", "c_float", "c_double"}
     | {f"c_int{bits}_t" for bits in (8, 16, 32, 64)}
 )
-#: How GOMoveIterationBoundariesInsideKernelTrans marks the dummies that it adds, in Box's order.
+#: How GOMoveIterationBoundariesInsideKernelTrans tags the dummies that it adds, in Box's order.
 _MOVED_BOUNDS = ("xstart_arg", "xstop_arg", "ystart_arg", "ystop_arg")
 #: PSyclone's default, which cannot be told from a user's choice of the same number.
 _UNSET_LOCAL_SIZE = 64
@@ -50,10 +54,17 @@ class Site:
     #: The fields whose halos PSyclone exchanges just before.
     exchanges: tuple[Field, ...]
 
+    @property
+    def called_name(self) -> str:
+        """The name by which the PSy layer knows the kernel's procedure; inlining changes it."""
+        return str(self.kern.name)
+
 
 @dataclass
 class Schedule:
-    node: Any
+    """What we need to know of one invoke, read from PSyclone's tree of it."""
+
+    node: ScheduleNode
     sites: list[Site] = field(default_factory=list)
     fields: dict[str, Field] = field(default_factory=dict)
     #: New names of dummy arguments whose own are taken.
@@ -61,13 +72,52 @@ class Schedule:
     #: Our name for each (module, variable, kernel's name) that a script has made an argument.
     imports: dict[tuple[str, str, str], str] = field(default_factory=dict)
 
+    @property
+    def name(self) -> str:
+        """The name of the invoke's routine in the PSy layer."""
+        return str(self.node.name)
+
+
+def schedules_in(psyir: Node) -> list[ScheduleNode]:
+    return list(psyir.walk(GOInvokeSchedule))
+
+
+def schedule_name(node: ScheduleNode) -> str:
+    """The name of the invoke's routine, in lower case."""
+    return str(node.name).lower()
+
+
+def module_name(node: ScheduleNode) -> str:
+    """The name of the PSy module that holds a schedule."""
+    return str(node.ancestor(Container).name)
+
+
+def check_schedule(node: object) -> None:
+    """Raise Error unless `node` is the schedule of a GOcean invoke in a PSy module."""
+    if not isinstance(node, InvokeSchedule):
+        raise Error(f"the node must be an InvokeSchedule, but it is a {type(node).__name__}")
+    if not isinstance(node, GOInvokeSchedule):
+        raise Error(f"only the GOcean API is supported, but this is a {type(node).__name__}")
+    if node.ancestor(Container) is None:
+        raise Error(f"'{node.name}' is not part of a PSy module")
+
+
+def repair_dummies(schedule: ScheduleNode) -> None:
+    """Make the dummy arguments that PSyclone declares fit any actual ones."""
+    table = schedule.symbol_table
+    for symbol in table.argument_list:
+        # Without an intent, a dummy accepts constants, expressions and intent(in) variables.
+        symbol.interface = ArgumentInterface(ArgumentInterface.Access.UNKNOWN)
+        # PSyclone tags a dummy by its actual's text, but looks for a grid's field by its name.
+        table.tags_dict[f"AlgArgs_{symbol.name}"] = symbol
+
 
 def import_tag(name: str) -> str:
-    """How KernelImportsToArguments marks the import of a variable that it passes."""
+    """How KernelImportsToArguments tags the import of a variable that it passes."""
     return f"AlgArgs_{name}"
 
 
-def read_schedule(node: Any) -> Schedule:
+def read_schedule(node: ScheduleNode) -> Schedule:
     """Change nothing, and raise Refusal for whatever is not a plain nest of loops round calls."""
     return _Reader(node).read()
 

@@ -1,6 +1,5 @@
 """Runs fparser2 so that no statement can exhaust the stack or take unbounded time."""
 
-import logging
 import re
 import sys
 import threading
@@ -9,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
+
+from psyclone_opencl.source.fparser_state import private_fparser, replaced
 
 T = TypeVar("T")
 
@@ -53,18 +54,17 @@ def _parse(text: str) -> tuple[Any, int, str]:
     # Imported late: a build with nothing to regenerate never parses.
     from fparser.common.readfortran import FortranStringReader
     from fparser.common.sourceinfo import FortranFormat
-    from fparser.two.parser import ParserFactory
+    from fparser.two.Fortran2003 import Program
 
-    logging.getLogger("fparser").setLevel(logging.CRITICAL + 1)
-    reader = FortranStringReader(text, include_dirs=[])
-    reader.set_format(FortranFormat(True, False))
-    try:
-        with _without_double_parsing():
-            tree = ParserFactory().create(std="f2008")(reader)
-    except RecursionError:
-        return None, reader.linecount, ": it is too deeply nested"
-    except (Exception, SystemExit):  # fparser has no one class for input that it rejects.
-        return None, reader.linecount, ""
+    with private_fparser(), _without_double_parsing():
+        reader = FortranStringReader(text, include_dirs=[])
+        reader.set_format(FortranFormat(True, False))
+        try:
+            tree = Program(reader)
+        except RecursionError:
+            return None, reader.linecount, ": it is too deeply nested"
+        except (Exception, SystemExit):  # fparser has no one class for input that it rejects.
+            return None, reader.linecount, ""
     return tree, reader.linecount, ""
 
 
@@ -79,15 +79,12 @@ def _without_double_parsing() -> Iterator[None]:
     def match(text: str) -> Any:
         return original(text) if "%" in text and "%" in string_replace_map(text)[0] else None
 
-    Data_Ref.match = staticmethod(match)
-    try:
+    with replaced(Data_Ref, "match", staticmethod(match)):
         yield
-    finally:
-        Data_Ref.match = staticmethod(original)
 
 
 def _depth(statement: str) -> int:
-    """No less than the depth of its deepest expression."""
+    """An upper bound on the depth of the deepest expression in a statement."""
     outer: list[tuple[int, int, int]] = []
     done = operators = inner = 0  # The deepest earlier item of a list, and this one's two parts.
     for token in _TOKEN.findall(statement):

@@ -7,23 +7,22 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from psyclone_opencl.driver.reading import Extent, read_sources
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.files import digest, file_digest, locked, make_folder, write_files
 from psyclone_opencl.options import Options
+from psyclone_opencl.source.bundled import BUNDLED, bundled_modules
 from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.text import shortened
 from psyclone_opencl.toolchain.cache import cached_folder
 from psyclone_opencl.toolchain.compile import BuildError, BuildStep, compile_steps, run_steps
 from psyclone_opencl.toolchain.libraries import (
-    BUNDLED,
-    Library,
+    BuiltLibrary,
     bundled_library,
-    bundled_modules,
     given_libraries,
     module_files,
     runtime_switches,
 )
-from psyclone_opencl.toolchain.program import program_files, sources_for
 from psyclone_opencl.toolchain.settings import SILENT, Progress, Settings
 from psyclone_opencl.toolchain.stage import Script, stage
 from psyclone_opencl.toolchain.tools import Compiler, find_compiler, launcher, opencl_link_flags
@@ -43,7 +42,7 @@ class CommandLine:
 class Linkage:
     """What a program is compiled and linked against."""
 
-    libraries: list[Library] = field(default_factory=list)
+    libraries: list[BuiltLibrary] = field(default_factory=list)
     sources: list[SourceFile] = field(default_factory=list)  # Bundled files to compile with it.
     needs_opencl: bool = False
 
@@ -57,21 +56,21 @@ def build(
     """
     compiler = find_compiler(settings.compiler, settings.mpi)
     given = given_libraries(settings)
-    sources = sources_for([program], replace(settings, defines=_macros(compiler, settings)))
     built = {name for library in given.values() for name in library.modules}
-    files = program_files(program, sources, built)
+    as_compiled = replace(settings, defines=_macros(compiler, settings))
+    view = read_sources(as_compiled.inputs([program], Extent.PROGRAM, built))
     name = _executable_name(program, settings)
     folder = settings.build_dir.absolute() if settings.build_dir else cached_folder("builds", name)
     with locked(folder):
-        # The mark hides a folder from searches. The one above these may hold the user's sources.
+        # The empty file keeps searches out of these two; `folder` may hold the user's sources.
         for part in ("generated", "objects"):
             make_folder(folder / part)
             write_files({folder / part / ".psyclone-opencl-build": b""})
-        staged = stage(files, sources, settings, folder / "generated", progress, script)
+        staged = stage(view, settings, folder / "generated", progress, script)
         try:
             return link(staged.files, name, settings, staged.options, folder, progress)
         except BuildError as error:
-            raise _explained(error, files, settings) from error
+            raise _explained(error, view.files, settings) from error
 
 
 def link(

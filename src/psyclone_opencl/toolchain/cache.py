@@ -58,7 +58,7 @@ def _claimed(folder: Path) -> Path:
 
 
 def _remove_unused(parent: Path) -> None:
-    for mark in parent.glob("*/.used"):
+    for stamp in parent.glob("*/.used"):
         with contextlib.suppress(OSError):
-            if time.time() - mark.stat().st_mtime > _UNUSED_SECONDS:
-                shutil.rmtree(mark.parent)
+            if time.time() - stamp.stat().st_mtime > _UNUSED_SECONDS:
+                shutil.rmtree(stamp.parent)

@@ -4,7 +4,7 @@ from typing import Any
 
 from psyclone_opencl.analysis.costs import bytes_a_point
 from psyclone_opencl.analysis.dependences import forwarded
-from psyclone_opencl.driver.generation import Generation
+from psyclone_opencl.driver.generation import GeneratedFiles
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.plan import Exchange, Field, HostCall, InvokePlan, Launch, Step
 
@@ -12,7 +12,7 @@ VERSION = 1
 Data = dict[str, Any]
 
 
-def explanation(generation: Generation) -> Data:
+def explanation(generation: GeneratedFiles) -> Data:
     return {
         "version": VERSION,
         "invokes": [

@@ -1,24 +1,21 @@
 """dl_esm_inf, FortCL and dl_timer: the bundled ones, compiled on demand, or the user's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from psyclone_opencl.files import MachineError, digest, locked, read_bytes
-from psyclone_opencl.source.sources import SourceFile, Sources
+from psyclone_opencl.source.bundled import bundled_modules
 from psyclone_opencl.toolchain.cache import cached_folder
 from psyclone_opencl.toolchain.compile import BuildStep, compile_steps, run_steps
 from psyclone_opencl.toolchain.settings import Progress, Settings
 from psyclone_opencl.toolchain.tools import Compiler, find_archiver
 
-BUNDLED = ("dl_timer", "dl_esm_inf", "fortcl")  # In link order.
-_HOME = Path(__file__).parent.parent / "runtime" / "bundled"
 _ARCHIVE_PATTERNS = ("*.a", "*.so")
 
 
 @dataclass(frozen=True)
-class Library:
+class BuiltLibrary:
     """A folder of module files, and the archives that go with them."""
 
     folder: Path
@@ -33,7 +30,7 @@ def module_files(folder: Path) -> dict[str, Path]:
     return {path.stem.lower(): path for path in sorted(folder.glob("*.mod"))}
 
 
-def given_libraries(settings: Settings) -> dict[str, Library]:
+def given_libraries(settings: Settings) -> dict[str, BuiltLibrary]:
     """The libraries that the user has built, by the name of the bundled one that each replaces."""
     given = {}
     if settings.dl_esm_inf:
@@ -44,7 +41,7 @@ def given_libraries(settings: Settings) -> dict[str, Library]:
     return given
 
 
-def _built_library(folder: Path, flag: str, module: str) -> Library:
+def _built_library(folder: Path, flag: str, module: str) -> BuiltLibrary:
     """The library that the user built in `folder`, or installed with that prefix."""
     folder = folder.absolute()
     places = (folder, folder / "include", folder / "src", folder / "finite_difference" / "src")
@@ -54,16 +51,16 @@ def _built_library(folder: Path, flag: str, module: str) -> Library:
     for place in (home, folder, folder / "lib"):
         for pattern in _ARCHIVE_PATTERNS:
             if archives := sorted(place.glob(pattern)):
-                return Library(home, tuple(archives))
+                return BuiltLibrary(home, tuple(archives))
     raise MachineError(f"{flag}: {folder} holds no archive (*.a); build the library first")
 
 
-def _with_mpi_as_asked(library: Library, mpi: bool) -> Library:
+def _with_mpi_as_asked(library: BuiltLibrary, mpi: bool) -> BuiltLibrary:
     """Keep dl_esm_inf's serial or MPI archive. Their names do not tell them apart."""
     suited = [path for path in library.archives if _calls_mpi(path) == mpi]
     if mpi and not suited:
         raise MachineError(f"the dl_esm_inf in {library.folder} was built without MPI; drop -np")
-    return Library(library.folder, tuple(suited or library.archives))
+    return BuiltLibrary(library.folder, tuple(suited or library.archives))
 
 
 def _calls_mpi(archive: Path) -> bool:
@@ -76,13 +73,6 @@ def runtime_switches(mpi: bool, precision: str | None) -> tuple[str, ...]:
     return tuple(f"PSYCLONE_OPENCL_{name}" for name, is_on in chosen.items() if is_on)
 
 
-@cache
-def bundled_modules(name: str, switches: tuple[str, ...] = ()) -> Mapping[str, SourceFile]:
-    """A bundled library's sources. Each file holds one module and is named after it."""
-    sources = Sources(defines=switches)
-    return {path.stem: sources.file(path) for path in sorted((_HOME / name).glob("*.[fF]90"))}
-
-
 def bundled_library(
     name: str,
     compiler: Compiler,
@@ -90,7 +80,7 @@ def bundled_library(
     switches: tuple[str, ...],
     progress: Progress,
     fallback: Path | None = None,
-) -> Library:
+) -> BuiltLibrary:
     """Compile a bundled library, once for each compiler, set of flags and variant."""
     files = list(bundled_modules(name, switches).values())
     key = digest(compiler, flags, switches, [(str(file.path), file.text) for file in files])
@@ -101,4 +91,4 @@ def bundled_library(
     with locked(folder):
         last = BuildStep(f"archived {archive}", command, [archive], objects)
         run_steps(folder, [*steps, last], compiler, progress, {})
-    return Library(folder, (folder / archive,))
+    return BuiltLibrary(folder, (folder / archive,))

@@ -16,7 +16,7 @@ from psyclone_opencl.files import MachineError, encode, locked, read_bytes, writ
 from psyclone_opencl.source.sources import SourceFile
 
 if TYPE_CHECKING:
-    from psyclone_opencl.driver.generation import Generation
+    from psyclone_opencl.driver.generation import GeneratedFiles
 
 MANIFEST = "psyclone-opencl.json"
 DEPFILE = "psyclone-opencl.d"
@@ -31,7 +31,7 @@ class Output:
     manifest: Path
     algorithms: Sequence[Path]
     inputs: Sequence[Path]
-    generation: "Generation"
+    generation: "GeneratedFiles"
     settings: Mapping[str, Any]
 
     def contents(self) -> dict[Path, bytes]:
@@ -63,8 +63,8 @@ class Output:
     def differences(self) -> Iterator[bytes]:
         """A unified diff from what the folder holds to what it should."""
         for path, wanted in {**self.contents(), **dict.fromkeys(self._obsolete(), b"")}.items():
-            name, held = os.fsencode(path), read_bytes(path) or b""
-            lines = held.splitlines(keepends=True), wanted.splitlines(keepends=True)
+            name, present = os.fsencode(path), read_bytes(path) or b""
+            lines = present.splitlines(keepends=True), wanted.splitlines(keepends=True)
             yield from difflib.diff_bytes(
                 difflib.unified_diff, *lines, name, name + b" (generated)"
             )

@@ -1,9 +1,11 @@
 """What the user asked for, apart from the program itself."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from psyclone_opencl.driver.reading import Extent, Inputs
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,17 @@ class Settings:
         words = (*self.fflags, *self.ldflags)
         pairs = zip(words, (*words[1:], ""), strict=False)
         return [word[len(flag) :] or after for word, after in pairs if word.startswith(flag)]
+
+    def inputs(self, files: Sequence[Path], extent: Extent, built: Collection[str] = ()) -> Inputs:
+        """What these flags say about the source of `files`. `built` names compiled modules."""
+        return Inputs(
+            files,
+            trees=self.search,
+            macros=(*self.flag_values("-D"), *self.defines),
+            include_folders=[Path(folder) for folder in self.flag_values("-I")],
+            extent=extent,
+            built_modules=built,
+        )
 
 
 class Progress:

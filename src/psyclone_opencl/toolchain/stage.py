@@ -1,4 +1,4 @@
-"""Keeps a build folder's generated files up to date, loading PSyclone only when they are not."""
+"""Keeps a build folder's generated files up to date. If they are, no translator is loaded."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import psyclone_opencl
+from psyclone_opencl.driver.reading import SourceView
 from psyclone_opencl.files import (
     digest,
     encode,
@@ -16,7 +17,12 @@ from psyclone_opencl.files import (
     write_files,
     write_record,
 )
-from psyclone_opencl.options import Options, resolve
+from psyclone_opencl.options import Options
+from psyclone_opencl.psyclone_api.configuration import (
+    default_config_file,
+    load_config,
+    resolve_options,
+)
 from psyclone_opencl.source.sources import SourceFile, Sources
 from psyclone_opencl.toolchain.settings import Progress, Settings
 
@@ -33,15 +39,12 @@ class Staged:
 
 def load_options(settings: Settings) -> Options:
     """Load PSyclone's configuration, and combine its [opencl] section with the flags."""
-    from psyclone_opencl.driver.generation import load_config
-
     load_config(settings.config)
-    return resolve(settings.options)
+    return resolve_options(settings.options)
 
 
 def stage(
-    files: Sequence[SourceFile],
-    sources: Sources,
+    view: SourceView,
     settings: Settings,
     folder: Path,
     progress: Progress,
@@ -49,23 +52,22 @@ def stage(
 ) -> Staged:
     """Put generated files into `folder`, and into the program in place of those they replace."""
     make_folder(folder)
-    key = _key(files, settings)
+    key = _key(view.files, settings)
     record = read_record(folder / "generated.json")
     if script or record.get("key") != key or not _unchanged(record["digests"]):
         progress.step("generating")
-        record = {**_generate(files, sources, settings, folder, script), "key": not script and key}
+        record = {**_generate(view, settings, folder, script), "key": not script and key}
         write_record(folder / "generated.json", record)
     for warning in record["warnings"]:
         progress.message(warning)
-    kept = [file for file in files if str(file.path.resolve()) not in record["replaced"]]
+    kept = [file for file in view.files if str(file.path.resolve()) not in record["replaced"]]
     options, reader = Options(**record["options"]), Sources()
     generated = [reader.file(folder / name) for name in record["names"] if not name.endswith(".cl")]
     return Staged([*generated, *(_compilable(file, folder) for file in kept)], options)
 
 
 def _generate(
-    files: Sequence[SourceFile],
-    sources: Sources,
+    view: SourceView,
     settings: Settings,
     folder: Path,
     script: Script | None,
@@ -74,12 +76,10 @@ def _generate(
 
     options = load_options(settings)
     generation = generate(
-        [file.path for file in files if file.has_invoke],
-        sources,
+        view,
         options,
         backend=settings.backend,
         distributed=settings.mpi,
-        program=[file.path for file in files],
         verify=settings.verify,
         script=script,
     )
@@ -112,12 +112,8 @@ def _key(files: Sequence[SourceFile], settings: Settings) -> str:
 
 
 def _configuration_digest(settings: Settings) -> str | None:
-    from psyclone.configuration import Config, ConfigurationError
-
-    try:
-        return file_digest(settings.config or Path(Config.find_file()))
-    except ConfigurationError:
-        return None
+    path = settings.config or default_config_file()
+    return file_digest(path) if path else None
 
 
 def _unchanged(digests: dict[str, str]) -> bool:

@@ -1,1 +1,1 @@
-"""Private: the PSyclone transformation and the steps that it takes."""
+"""Private: the PSyclone transformations, which the top-level package exports."""

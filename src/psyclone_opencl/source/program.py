@@ -4,22 +4,13 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.source.bundled import BUNDLED, bundled_modules
 from psyclone_opencl.source.outline import outline
 from psyclone_opencl.source.sources import SourceFile, Sources
-from psyclone_opencl.toolchain.libraries import BUNDLED, bundled_modules
-from psyclone_opencl.toolchain.settings import Settings
-
-
-def sources_for(files: Iterable[Path], settings: Settings) -> Sources:
-    """The search path: the folders of `files`, then everything under each -d."""
-    folders = dict.fromkeys(path.parent for path in files)
-    defines = (*settings.flag_values("-D"), *settings.defines)
-    includes = map(Path, settings.flag_values("-I"))
-    return Sources(folders, settings.search, defines, include_folders=includes)
 
 
 def program_files(main: Path, sources: Sources, built: Container[str] = ()) -> list[SourceFile]:
-    """`main` and all that it needs."""
+    """The file of a main program, and all the files that it needs."""
     files = [sources.file(main)]
     if not outline(files[0]).is_main:
         remedy = "give the file with the main program; its modules are found through `use`"

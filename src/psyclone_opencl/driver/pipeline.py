@@ -1,0 +1,90 @@
+"""The steps from source files to generated text, which every way in shares.
+
+read_sources -> find_invokes -> plan_host -> translate -> rewrite
+
+Between `find_invokes` and `translate`, PSyclone turns the invokes into schedules: by itself when
+it is in charge, and otherwise because `generation` asks it to. No step writes a file.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from psyclone_opencl.driver.reading import SourceView
+from psyclone_opencl.driver.translation import PendingTranslation, translate_schedules
+from psyclone_opencl.host.hooks import write_hooks
+from psyclone_opencl.host.invokes import Invoke, invokes_of
+from psyclone_opencl.host.plan import HostPlan, plan_host
+from psyclone_opencl.host.psy_calls import PsyCall, boundaries_of, write_calls
+from psyclone_opencl.host.rewrite import Rewrite
+from psyclone_opencl.host.scopes import Names
+from psyclone_opencl.ir.boundary import Boundary
+from psyclone_opencl.options import Options
+from psyclone_opencl.psyclone_api.kernels import Kernels
+from psyclone_opencl.psyclone_api.schedule import ScheduleNode
+from psyclone_opencl.source.sources import SourceFile
+
+
+class Pipeline:
+    """One run over one view of the source. Use it inside `private_fparser`."""
+
+    def __init__(self, view: SourceView, options: Options) -> None:
+        self.view = view
+        self.options = options
+        self.names = Names(view.sources)
+        self.names.preferred = list(dict.fromkeys([*view.algorithms, *view.program]))
+        #: Where host code needs data moved. It is empty until `plan_host` has run.
+        self.host_plan = HostPlan()
+
+    def substitute(self, file: SourceFile, text: str) -> SourceFile:
+        """From now on, see `text` in place of what the file holds."""
+        changed = SourceFile(file.path, text)
+        self.names.preferred = [changed if x is file else x for x in self.names.preferred]
+        return changed
+
+    def find_invokes(self, file: SourceFile) -> list[Invoke]:
+        """The invokes of a file, in the order in which they are written."""
+        return invokes_of(self.names, file)
+
+    def plan_host(self, calls: Sequence[PsyCall], *, may_rewrite: bool = True) -> None:
+        """With sync=auto, work out the transfers that the host code round `calls` needs.
+
+        A transfer goes at the statement that needs it if that file may be rewritten, and
+        otherwise at the start or end of an invoke.
+        """
+        program = self.view.program
+
+        def is_rewritable(file: SourceFile) -> bool:
+            return may_rewrite and (file.has_invoke or file in program)
+
+        if self.options.sync == "auto" and calls:
+            invokes = [call.invoke for call in calls]
+            self.host_plan = plan_host(self.names, invokes, is_rewritable, program)
+
+    def boundaries(self, calls: Sequence[PsyCall]) -> dict[str, Boundary]:
+        """The transfers that `plan_host` left to each routine of a PSy layer, by its name."""
+        return boundaries_of(calls, self.host_plan)
+
+    def translate(
+        self,
+        schedules: Sequence[ScheduleNode],
+        boundaries: Mapping[str, Boundary],
+        *,
+        verify: bool = False,
+    ) -> PendingTranslation:
+        """Turn some schedules of one PSy module into kernels and the code that launches them."""
+        sources = self.view.kernel_sources
+        kernels = Kernels(sources, self.options.precision)
+        return translate_schedules(schedules, self.options, sources, kernels, boundaries, verify)
+
+    def rewrite(self, file: SourceFile, calls: Sequence[PsyCall], hooks_module: str) -> str:
+        """The file's text with `calls` in place of its invokes, and with the planned transfers."""
+        rewrite = Rewrite(file)
+        write_calls(rewrite, calls)
+        write_hooks(rewrite, self.host_plan, hooks_module)
+        return rewrite.text()
+
+    def files_read(self) -> list[Path]:
+        """Every source file that the results so far depend on."""
+        read = [*self.names.preferred, *self.host_plan.files, *self.view.sources.read]
+        paths = (path for file in read for path in (file.path, *file.includes))
+        return list(dict.fromkeys([*(file.path for file in self.view.files), *paths]))

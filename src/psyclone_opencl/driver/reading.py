@@ -1,0 +1,84 @@
+"""The first step of the pipeline: decides which files are read, and with which macros.
+
+It loads neither PSyclone nor fparser, so a build can learn cheaply that nothing has changed.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+
+from psyclone_opencl.source.program import program_files, with_needed
+from psyclone_opencl.source.sources import SourceFile, Sources
+
+
+class Extent(Enum):
+    """How much of the program a run covers, and so which files it may rewrite."""
+
+    #: The named files. Those that hold invokes may be rewritten.
+    NAMED = auto()
+    #: The named files and all that they need. Those that hold invokes may be rewritten.
+    USED = auto()
+    #: A main program and all that it needs. Any of them may be rewritten.
+    PROGRAM = auto()
+    #: PROGRAM if the one named file is a main program, and otherwise USED.
+    PROGRAM_IF_MAIN = auto()
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a way in knows about the user's source."""
+
+    #: The files that the user named. Their folders come first on the search path.
+    files: Sequence[Path]
+    #: Folders that are searched at any depth, after all the others.
+    trees: Sequence[Path] = ()
+    #: Each is "NAME" or "NAME=VALUE". None means that the compiler's macros are not known.
+    macros: Sequence[str] | None = ()
+    #: Further folders that are searched, without those inside them.
+    folders: Sequence[Path] = ()
+    include_folders: Sequence[Path] = ()
+    extent: Extent = Extent.NAMED
+    #: Modules that come compiled, so that their source is no part of the program.
+    built_modules: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class SourceView:
+    """The user's source as every later step sees it."""
+
+    sources: Sources
+    #: Where kernels are read from. It differs from `sources` only when the macros are unknown.
+    kernel_sources: Sources
+    #: All the files within the run's extent.
+    files: Sequence[SourceFile]
+    #: Those of `files` that the user named or that hold invokes.
+    algorithms: Sequence[SourceFile]
+    is_whole_program: bool
+
+    @property
+    def program(self) -> Sequence[SourceFile]:
+        """All the files of the program if they are known, and otherwise none."""
+        return self.files if self.is_whole_program else ()
+
+
+def read_sources(inputs: Inputs) -> SourceView:
+    """Set up the search path and the preprocessor, and find the files within the extent."""
+    folders = list(dict.fromkeys([*(path.parent for path in inputs.files), *inputs.folders]))
+    sources = kernel_sources = Sources(folders, inputs.trees, inputs.macros, inputs.include_folders)
+    if inputs.macros is None:
+        # Host code keeps its #if lines for the compiler, so all its branches are analysed. A
+        # kernel becomes OpenCL now, and must take one branch: that for no macro defined.
+        kernel_sources = Sources(folders, inputs.trees, (), inputs.include_folders)
+    named = list(dict.fromkeys(map(sources.file, inputs.files)))
+    is_whole = inputs.extent is Extent.PROGRAM or (
+        inputs.extent is Extent.PROGRAM_IF_MAIN and len(named) == 1 and named[0].has_program
+    )
+    if is_whole:
+        files = program_files(inputs.files[0], sources, inputs.built_modules)
+    elif inputs.extent is Extent.NAMED:
+        files = named
+    else:
+        files = with_needed(named, sources, inputs.built_modules)
+    algorithms = [file for file in files if file.has_invoke or (file in named and not is_whole)]
+    return SourceView(sources, kernel_sources, files, algorithms, is_whole)
