@@ -8,9 +8,9 @@ from psyclone.generator import generate as psyclone_generate
 
 from psyclone_opencl.driver.generation import generate
 from psyclone_opencl.driver.reading import Inputs, read_sources
-from psyclone_opencl.host.scopes import Names
 from psyclone_opencl.host.search import used_files
 from psyclone_opencl.options import Options
+from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.source.sources import Sources
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -37,7 +37,7 @@ def run_psyclone(folder, path, search, script=SCRIPT, options=None):
 
 def _files(main, search):
     sources = Sources([main.parent], search)
-    return sources, used_files(Names(sources), [sources.file(main)])
+    return sources, used_files(Program(sources), [sources.file(main)])
 
 
 def build_by_script(folder, main, search=SEARCH, script=SCRIPT):

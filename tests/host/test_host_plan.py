@@ -8,8 +8,8 @@ from host_routes import SEARCH
 
 from psyclone_opencl.host.invokes import invokes_of
 from psyclone_opencl.host.plan import plan_host
-from psyclone_opencl.host.scopes import Names
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
+from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.source.sources import Sources
 
 STEP = """\
@@ -45,7 +45,7 @@ end program
 def plan(folder, files):
     """For step_mod.f90 alone, as under `psyclone -s`."""
     harness.write(folder, {"step_mod.f90": STEP, **files})
-    names = Names(Sources([folder], SEARCH, defines=None))
+    names = Program(Sources([folder], SEARCH, defines=None))
     names.preferred = [names.sources.file(folder / "step_mod.f90")]
     found = plan_host(names, invokes_of(names, names.preferred[0]), lambda file: file.has_invoke)
     (boundary,) = found.boundaries.values()

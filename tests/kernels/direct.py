@@ -23,6 +23,7 @@ from psyclone_opencl.backend.c import Printer, definitions
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.walk import rewrite
 from psyclone_opencl.kernels import KernelReader
+from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.source.sources import SourceFile, Sources
 
 NX, NY, SLOTS = 66, 5, 100
@@ -81,7 +82,7 @@ def module(name, text):
 def read(text, others="", precision=None):
     """Translate one kernel in the short form. `others` holds more modules and procedures."""
     file = SourceFile(Path("probe_mod.f90"), others + "\n" + module("probe", text))
-    return KernelReader(Sources(), precision).read(file, "probe_mod", "probe")
+    return KernelReader(Program(Sources(), precision)).read(file, "probe_mod", "probe")
 
 
 def lowered(node):
@@ -180,7 +181,7 @@ def compare(folder, texts, fflags="-O0", contract=False):
     names = [f"kernel{number}" for number in range(len(texts))]
     modules = [module(name, text) for name, text in zip(names, texts, strict=True)]
     wanted = _fortran(folder, names, modules, fflags)
-    reader = KernelReader(Sources(), None)
+    reader = KernelReader(Program(Sources()))
     kernels = [
         reader.read(SourceFile(Path(f"{name}.f90"), text), f"{name}_mod", name)
         for name, text in zip(names, modules, strict=True)

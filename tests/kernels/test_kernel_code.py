@@ -12,6 +12,7 @@ from psyclone_opencl.backend.c import Printer, definitions, uses_double
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.walk import rewrite, walk
 from psyclone_opencl.kernels import KernelReader
+from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.source.sources import SourceFile, Sources
 
 FOLLOWS_WP = """module wave_mod
@@ -29,7 +30,7 @@ end module"""
 
 def read_wave(sources, precision):
     file = SourceFile(Path("wave_mod.f90"), FOLLOWS_WP)
-    return KernelReader(sources, precision).read(file, "wave_mod", "wave")
+    return KernelReader(Program(sources, precision)).read(file, "wave_mod", "wave")
 
 
 @pytest.fixture
@@ -65,7 +66,7 @@ def test_subscripts_stay_offsets_from_the_point():
 
 def test_an_explicit_shape_field_keeps_its_own_row_length():
     text = "module m\ncontains\nsubroutine k(i, j, a, nx)\nreal(8) a(0:nx, *)\na(i,j) = 1\nend\nend"
-    kernel = KernelReader(Sources(), None).read(SourceFile(Path("m.f90"), text), "m", "k")
+    kernel = KernelReader(Program(Sources())).read(SourceFile(Path("m.f90"), text), "m", "k")
     assert Printer(False).expr(kernel.dummies[0].pitch) == "max(nx_ + 1, 0)"
     assert points(kernel) == ["i_ + 1, j_"]
 
@@ -84,8 +85,8 @@ def test_single_precision_code_holds_no_double(sources):
 def test_precision_follows_the_users_kind_params_mod(tmp_path):
     text = "module kind_params_mod\ninteger, parameter :: go_wp = selected_real_kind(6)\nend module"
     harness.write(tmp_path, {"kind_params_mod.f90": text})
-    assert KernelReader(Sources([tmp_path]), None).wp is ir.Type.F32
-    assert KernelReader(Sources([tmp_path]), "double").wp is ir.Type.F64
+    assert KernelReader(Program(Sources([tmp_path]))).wp is ir.Type.F32
+    assert KernelReader(Program(Sources([tmp_path]), "double")).wp is ir.Type.F64
 
 
 def test_library_constants_are_known_without_their_source():

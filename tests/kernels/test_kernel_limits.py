@@ -8,6 +8,7 @@ import pytest
 from psyclone_opencl.errors import Refusal
 from psyclone_opencl.ir.walk import walk
 from psyclone_opencl.kernels import KernelReader, problems
+from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.source import parsing
 from psyclone_opencl.source.sources import SourceFile, Sources
 
@@ -105,7 +106,7 @@ def test_constant_array_size():
 
 
 def test_the_kernels_of_a_file_share_constant_memory():
-    reader = KernelReader(Sources(), None)
+    reader = KernelReader(Program(Sources()))
 
     def read(name, size):
         text = f"real(8), parameter :: {name}_lut({size}) = 1\n=> {name}_lut(i)"

@@ -7,6 +7,7 @@ import pytest
 
 from psyclone_opencl.errors import Refusal
 from psyclone_opencl.kernels import KernelReader
+from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.source.sources import SourceFile, Sources
 
 SET = "subroutine set(x)\nreal(8) :: x\nx = 1\nend subroutine"
@@ -161,4 +162,4 @@ def test_only_what_the_kernel_needs_must_translate():
 )
 def test_no_kernel_at_all(text, words):
     with pytest.raises(Refusal, match=words):
-        KernelReader(Sources(), None).read(SourceFile(Path("m.f90"), text), "m", "k")
+        KernelReader(Program(Sources())).read(SourceFile(Path("m.f90"), text), "m", "k")

@@ -74,7 +74,7 @@ def generate(
 
     def build(file: SourceFile) -> PsyLayer:
         invokes = pipeline.find_invokes(file)
-        return build_psy(psy_name(pipeline.names, file), invokes, metadata, distributed)
+        return build_psy(psy_name(pipeline.program, file), invokes, metadata, distributed)
 
     def translate(file: SourceFile) -> PendingTranslation:
         boundaries = pipeline.boundaries(layers[file].calls)
@@ -144,7 +144,9 @@ def _hooks_module(
     """
     invokes = [call.invoke for layer in layers for call in layer.calls]
     types = (invoke.kernel_type(kernel.name) for invoke in invokes for kernel in invoke.kernels)
-    needed = used_files(pipeline.names, [each.scope.file for each in types if each and each.scope])
+    needed = used_files(
+        pipeline.program, [each.scope.file for each in types if each and each.scope]
+    )
     if set(needed).isdisjoint(edited):
         return layers[0].name
     result.add(_HOST_TAG, ".f90", standalone_support(_HOST_TAG))

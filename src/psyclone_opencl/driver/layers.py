@@ -69,7 +69,7 @@ def prepare_algorithm(node: PsyirNode, given: Mapping[str, object]) -> Algorithm
     path = algorithm.source_path(node)
     pipeline = Pipeline(_view(node, path), resolve_options(given))
     (file,) = pipeline.view.files
-    calls = psyclone_calls(pipeline.names, file, pipeline.find_invokes(file))
+    calls = psyclone_calls(pipeline.program, file, pipeline.find_invokes(file))
     if not calls:
         raise Error(f"no `call invoke` was found in {path}")
     if (text := algorithm.changed_text(node, path)) is not None:
@@ -101,7 +101,7 @@ def prepare_psy(
     elif options.sync == "auto" and path:
         # The host code is compiled as it stands, so the invokes must do all the transfers.
         (file,) = pipeline.view.files
-        calls = psyclone_calls(pipeline.names, file, pipeline.find_invokes(file))
+        calls = psyclone_calls(pipeline.program, file, pipeline.find_invokes(file))
         pipeline.plan_host(calls, may_rewrite=False)
         boundaries, notes = pipeline.boundaries(calls), pipeline.host_plan.warnings
     elif options.sync == "auto":

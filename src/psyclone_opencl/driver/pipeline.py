@@ -16,11 +16,11 @@ from psyclone_opencl.host.invokes import Invoke, invokes_of
 from psyclone_opencl.host.plan import HostPlan, plan_host
 from psyclone_opencl.host.psy_calls import PsyCall, boundaries_of, write_calls
 from psyclone_opencl.host.rewrite import Rewrite
-from psyclone_opencl.host.scopes import Names
 from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.options import Options
 from psyclone_opencl.psyclone_api.kernels import Kernels
 from psyclone_opencl.psyclone_api.schedule import ScheduleNode
+from psyclone_opencl.semantics.program import Program, external_names
 from psyclone_opencl.source.sources import SourceFile
 
 
@@ -30,20 +30,22 @@ class Pipeline:
     def __init__(self, view: SourceView, options: Options) -> None:
         self.view = view
         self.options = options
-        self.names = Names(view.sources)
-        self.names.preferred = list(dict.fromkeys([*view.algorithms, *view.program]))
+        #: Says what the names in the source mean.
+        self.program = Program(view.sources, options.precision)
+        self.program.preferred = list(dict.fromkeys([*view.algorithms, *view.program]))
+        self._kernel_program = _kernel_program(view, self.program)
         #: Where host code needs data moved. It is empty until `plan_host` has run.
         self.host_plan = HostPlan()
 
     def substitute(self, file: SourceFile, text: str) -> SourceFile:
         """From now on, see `text` in place of what the file holds."""
         changed = SourceFile(file.path, text)
-        self.names.preferred = [changed if x is file else x for x in self.names.preferred]
+        self.program.preferred = [changed if x is file else x for x in self.program.preferred]
         return changed
 
     def find_invokes(self, file: SourceFile) -> list[Invoke]:
         """The invokes of a file, in the order in which they are written."""
-        return invokes_of(self.names, file)
+        return invokes_of(self.program, file)
 
     def plan_host(self, calls: Sequence[PsyCall], *, may_rewrite: bool = True) -> None:
         """With sync=auto, work out the transfers that the host code round `calls` needs.
@@ -51,14 +53,14 @@ class Pipeline:
         A transfer goes at the statement that needs it if that file may be rewritten, and
         otherwise at the start or end of an invoke.
         """
-        program = self.view.program
+        files = self.view.program
 
         def is_rewritable(file: SourceFile) -> bool:
-            return may_rewrite and (file.has_invoke or file in program)
+            return may_rewrite and (file.has_invoke or file in files)
 
         if self.options.sync == "auto" and calls:
             invokes = [call.invoke for call in calls]
-            self.host_plan = plan_host(self.names, invokes, is_rewritable, program)
+            self.host_plan = plan_host(self.program, invokes, is_rewritable, files)
 
     def boundaries(self, calls: Sequence[PsyCall]) -> dict[str, Boundary]:
         """The transfers that `plan_host` left to each routine of a PSy layer, by its name."""
@@ -73,7 +75,7 @@ class Pipeline:
     ) -> PendingTranslation:
         """Turn some schedules of one PSy module into kernels and the code that launches them."""
         sources = self.view.kernel_sources
-        kernels = Kernels(sources, self.options.precision)
+        kernels = Kernels(self._kernel_program)
         return translate_schedules(schedules, self.options, sources, kernels, boundaries, verify)
 
     def rewrite(self, file: SourceFile, calls: Sequence[PsyCall], hooks_module: str) -> str:
@@ -85,6 +87,15 @@ class Pipeline:
 
     def files_read(self) -> list[Path]:
         """Every source file that the results so far depend on."""
-        read = [*self.names.preferred, *self.host_plan.files, *self.view.sources.read]
+        read = [*self.program.preferred, *self.host_plan.files, *self.view.sources.read]
         paths = (path for file in read for path in (file.path, *file.includes))
         return list(dict.fromkeys([*(file.path for file in self.view.files), *paths]))
+
+
+def _kernel_program(view: SourceView, program: Program) -> Program:
+    """Kernels share the host's resolver, unless unknown macros give them another text."""
+    if view.kernel_sources is view.sources:
+        return program
+    own = Program(view.kernel_sources, program.precision, program.kinds)
+    own.preferred = [own.sources.file(x.path) for x in program.preferred if external_names(x)]
+    return own

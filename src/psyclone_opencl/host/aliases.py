@@ -7,30 +7,30 @@ whichever object it belongs to. Both can only make it find too many aliases.
 from collections import defaultdict
 from dataclasses import replace
 
-from psyclone_opencl.host import library
-from psyclone_opencl.host.entities import UNSEEN_TYPE, Variable
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.references import Part, Reference, is_field
+from psyclone_opencl.semantics import library
+from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, Symbol
 
 #: Whatever unseen code hands over.
-OUTSIDE = Variable("", attributes={"computed"}, known_type=UNSEEN_TYPE)
+OUTSIDE = Symbol("", attributes={"computed"}, known_type=UNSEEN_TYPE)
 #: Storage that has no name: the value of an expression, or an allocation through a pointer.
-_ANONYMOUS = Variable("")
+_ANONYMOUS = Symbol("")
 
 
 class Aliases:
     def __init__(self) -> None:
-        self._sources: dict[Variable, set[Variable]] = defaultdict(set)
-        self._origins: dict[Variable, set[Variable]] = {}
+        self._sources: dict[Symbol, set[Symbol]] = defaultdict(set)
+        self._origins: dict[Symbol, set[Symbol]] = {}
         #: The construct that makes each associate name, and what the name stands for.
-        self.selectors: dict[Variable, tuple[Step, Reference | None]] = {}
+        self.selectors: dict[Symbol, tuple[Step, Reference | None]] = {}
 
-    def add(self, variable: Variable, target: Reference | None) -> None:
+    def add(self, variable: Symbol, target: Reference | None) -> None:
         """Note that a dummy, pointer or associate name may stand for `target`."""
         self._sources[variable].add((target.field or target).last if target else _ANONYMOUS)
         self._origins.clear()
 
-    def origins(self, variable: Variable) -> set[Variable]:
+    def origins(self, variable: Symbol) -> set[Symbol]:
         """`variable` and all that it may stand for; the data of a field counts as the field."""
         if variable not in self._origins:
             found, pending = {variable}, [variable]
@@ -41,19 +41,19 @@ class Aliases:
             self._origins[variable] = found
         return self._origins[variable]
 
-    def fields(self, variable: Variable) -> set[Variable]:
-        return {origin for origin in self.origins(variable) if is_field(origin.type)}
+    def fields(self, variable: Symbol) -> set[Symbol]:
+        return {origin for origin in self.origins(variable) if is_field(origin.derived)}
 
-    def is_outside(self, variable: Variable) -> bool:
-        return any(origin.type is UNSEEN_TYPE for origin in self.origins(variable))
+    def is_outside(self, variable: Symbol) -> bool:
+        return any(origin.derived is UNSEEN_TYPE for origin in self.origins(variable))
 
-    def reaches_grid(self, variable: Variable) -> bool:
+    def reaches_grid(self, variable: Symbol) -> bool:
         return not self.origins(variable).isdisjoint(library.GRID.components.values())
 
-    def is_only_field_data(self, pointer: Variable) -> bool:
+    def is_only_field_data(self, pointer: Symbol) -> bool:
         """Whether a pointer is never associated with anything but the data of fields."""
         return all(
-            is_field(origin.type) or origin.has("pointer", "dummy") or origin in self.selectors
+            is_field(origin.derived) or origin.has("pointer", "dummy") or origin in self.selectors
             for origin in self.origins(pointer)
         )
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from psyclone_opencl.host.entities import Variable
 from psyclone_opencl.host.facts import How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.needs import Action, Need, Obstacle
-from psyclone_opencl.host.program import Program
+from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Part, Reference, fields_in, holds_grid
-from psyclone_opencl.host.scopes import Scope
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import Symbol
 
 EVERY_FIELD = "every field"
 
@@ -23,13 +23,13 @@ class Cause:
     action: Action
     name: str
     obstacle: Obstacle
-    fields: frozenset[Variable] = frozenset()
+    fields: frozenset[Symbol] = frozenset()
     #: Fills the gap in the obstacle's reason.
     detail: str = ""
 
 
 class Boundaries:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: HostProgram) -> None:
         self._program = program
         self._aliases = program.aliases
         self._causes: dict[Cause, None] = {}
@@ -42,8 +42,8 @@ class Boundaries:
 
     def expose(self, step: Step, modules: list[Scope]) -> None:
         """Unseen code runs here. It may use the fields of `modules`, and any it was ever given."""
-        variables = (entity for module in modules for entity in module.entities.values())
-        reachable = [(step, Reference((Part(v),))) for v in variables if isinstance(v, Variable)]
+        variables = (entity for module in modules for entity in module.symbols.values())
+        reachable = [(step, Reference((Part(v),))) for v in variables if v.is_data]
         for place, facts in self._program.facts.items():
             reachable += [(place, use.reference) for use in facts.uses if use.how is How.EXPOSE]
         for place, reference in reachable:
@@ -55,7 +55,10 @@ class Boundaries:
             yield Need(Action.WRITE, field, step)
         if holds_grid(reference, pointers=True):
             yield Need(Action.GRIDS, None, step)
-        is_shared = reference.root.scope is not None and reference.root.scope.kind == "module"
+        is_shared = (
+            reference.root.declared_in is not None
+            and reference.root.declared_in.category == "module"
+        )
         if is_shared and not reference.type and reference.last.has("pointer"):
             yield Need(Action.WRITE, reference, step)
 

@@ -5,18 +5,27 @@ from typing import Any
 
 from fparser.two.Fortran2003 import Subscript_Triplet
 
-from psyclone_opencl.host import library
 from psyclone_opencl.host.aliases import OUTSIDE, Aliases
-from psyclone_opencl.host.callees import Actual, Callees, Targets, pairings
-from psyclone_opencl.host.declarations import operator_name
-from psyclone_opencl.host.entities import UNSEEN_TYPE, Derived, Library, Unseen, Variable
-from psyclone_opencl.host.facts import Call, Copy, Facts, How, Use
+from psyclone_opencl.host.callees import ActualArgument, Callees, Targets, pairings
+from psyclone_opencl.host.facts import Copy, DataUse, Facts, How, ProcedureCall
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.idioms import fills_halos
-from psyclone_opencl.host.references import Link, Part, Reference, is_field, links
-from psyclone_opencl.host.scopes import Scope
+from psyclone_opencl.host.references import Part, Reference, is_field
+from psyclone_opencl.semantics import library
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, DerivedType, Role, Symbol
 from psyclone_opencl.source.fparser_state import private_fparser
-from psyclone_opencl.source.syntax import arguments, children, items, sort, spelling, word
+from psyclone_opencl.source.syntax import (
+    Link,
+    arguments,
+    children,
+    identifier,
+    items,
+    links,
+    rule_of,
+    spelling,
+    word,
+)
 
 _INDEXED = ("Io_Implied_Do_Control", "Ac_Implied_Do_Control", "Forall_Triplet_Spec")
 _OPERATIONS = ("Expr", "_Operand")
@@ -35,7 +44,7 @@ class Expressions:
 
     def use(self, reference: Reference | None, how: How, passed: bool = False) -> None:
         if reference:
-            self.facts.uses.append(Use(reference, how, passed=passed))
+            self.facts.uses.append(DataUse(reference, how, passed=passed))
 
     def read(self, node: Any, how: How = How.READ) -> None:
         self.use(self.value(node), how)
@@ -45,19 +54,21 @@ class Expressions:
         if chain := links(node):
             return self.follow(chain)
         parts = list(children(node))
-        if sort(node) in _INDEXED:
+        if rule_of(node) in _INDEXED:
             self.facts.indices.add(word(parts.pop(0)))
         symbols = [item for item in node.children if isinstance(item, str)]
-        if sort(node).endswith(_OPERATIONS) and symbols:
-            return self.operate(operator_name(symbols[0]), [self.actual(None, p) for p in parts])
+        if rule_of(node).endswith(_OPERATIONS) and symbols:
+            return self.operate(
+                f"operator({identifier(symbols[0])})", [self.actual(None, p) for p in parts]
+            )
         for part in parts:
             self.read(part)
         return None
 
-    def actual(self, keyword: str | None, node: Any) -> Actual:
-        return Actual(keyword, node, self.value(node))
+    def actual(self, keyword: str | None, node: Any) -> ActualArgument:
+        return ActualArgument(keyword, node, self.value(node))
 
-    def operate(self, name: str, operands: list[Actual]) -> Reference | None:
+    def operate(self, name: str, operands: list[ActualArgument]) -> Reference | None:
         """An operator, which the program may have defined."""
         targets = self.defined(name, operands)
         found = self.bind(targets, operands, None)
@@ -66,7 +77,7 @@ class Expressions:
                 self.use(operand.reference, How.READ)
         return self.result(found)
 
-    def defined(self, name: str, operands: list[Actual]) -> Targets:
+    def defined(self, name: str, operands: list[ActualArgument]) -> Targets:
         targets = self.callees.named(self.scope, name)
         for operand in operands:
             if operand.reference and operand.reference.type:
@@ -87,43 +98,45 @@ class Expressions:
             if applied and (component is None or component.has("external")):
                 return self._bound_procedure(reference, link, call)
             unseen = UNSEEN_TYPE if UNSEEN_TYPE in derived.lineage() else library.PLAIN_TYPE
-            component = component or Variable(link.name, known_type=unseen)
+            component = component or Symbol(link.name, known_type=unseen)
             reference = Reference((*reference.parts, self._part(component, link)))
         return reference
 
     @staticmethod
-    def is_procedure(entity: Any, link: Link, call: bool) -> bool:
-        if isinstance(entity, Variable) and not entity.has("external"):
+    def is_procedure(entity: Symbol | None, link: Link, call: bool) -> bool:
+        if entity and entity.is_data and not entity.has("external"):
             scalar = not entity.rank and entity.selector is None
-            return call or (link.bracketed and scalar and entity.type_name != "character")
-        if isinstance(entity, Variable) and entity.has("pointer", "dummy"):
+            return call or (link.bracketed and scalar and not entity.is_character)
+        if entity and entity.is_data and entity.has("pointer", "dummy"):
             return call or link.bracketed
-        return call or link.bracketed or isinstance(entity, Scope | Variable)
+        return call or link.bracketed or bool(entity and entity.role in (Role.PROCEDURE, Role.DATA))
 
-    def _variable(self, entity: Any, name: str) -> Variable:
-        if isinstance(entity, Variable):
+    def _variable(self, entity: Symbol | None, name: str) -> Symbol:
+        if entity and entity.is_data:
             return entity
-        return Variable(name, known_type=UNSEEN_TYPE if isinstance(entity, Unseen) else None)
+        return Symbol(
+            name, known_type=UNSEEN_TYPE if entity and entity.role is Role.UNSEEN else None
+        )
 
-    def _part(self, variable: Variable, link: Link) -> Part:
+    def _part(self, variable: Symbol, link: Link) -> Part:
         for subscript in items(link.listed):
             self.read(subscript)
         return Part(variable, tuple(items(link.listed)) if variable.rank else ())
 
-    def _actuals(self, link: Link) -> list[Actual]:
+    def _actuals(self, link: Link) -> list[ActualArgument]:
         return [self.actual(keyword, node) for keyword, node in arguments(link.listed)]
 
-    def _named_procedure(self, entity: Any, link: Link, call: bool) -> Reference | None:
+    def _named_procedure(self, entity: Symbol | None, link: Link, call: bool) -> Reference | None:
         meanings = self.scope.meanings(link.name)
         targets = self.callees.named(self.scope, link.name)
         if not (call or link.bracketed):
             self.callees.indirect.update(targets.units)
             return None
         actuals = self._actuals(link)
-        known = next((m.name for m in meanings if isinstance(m, Library)), "")
-        derived = next((m for m in meanings if isinstance(m, Derived)), None)
+        known = next((m.name for m in meanings if m.role is Role.LIBRARY), "")
+        derived = next((m.known_type for m in meanings if m.role is Role.TYPE), None)
         is_intrinsic = library.is_intrinsic(link.name, call)
-        if not is_intrinsic and all(isinstance(meaning, Unseen) for meaning in meanings):
+        if not is_intrinsic and all(meaning.role is Role.UNSEEN for meaning in meanings):
             targets = self.callees.external(link.name)
             if meanings and all(self.callees.is_harmless(m.module) for m in meanings):
                 targets.unseen = False
@@ -133,15 +146,15 @@ class Expressions:
             return self.result(found)
         if derived:
             return self._construct(derived, actuals)
-        if is_intrinsic or (isinstance(entity, Variable) and entity.has("statement function")):
+        if is_intrinsic or (entity and entity.is_data and entity.has("statement function")):
             return self._intrinsic(link.name, actuals, call)
         if not known and (targets.unseen or targets.procedures):
             return self._unseen(link.name, actuals)
         return self._library(known or link.name, actuals, call)
 
-    def _fills_halos(self, targets: Targets, actuals: list[Actual]) -> bool:
+    def _fills_halos(self, targets: Targets, actuals: list[ActualArgument]) -> bool:
         """Such a call can stay on the device even if its procedure's file is not rewritten."""
-        callees = [callee for callee, _ in pairings(targets, actuals, None)]
+        callees = [callee for callee, _ in pairings(self.scope, targets, actuals, None)]
         field = actuals[0].reference if len(callees) == len(actuals) == 1 else None
         if not field or field.type is not library.FIELD or field.rank or self.facts.has_calls:
             return False
@@ -153,7 +166,7 @@ class Expressions:
 
     def _bound_procedure(self, owner: Reference, link: Link, call: bool) -> Reference | None:
         actuals, derived = self._actuals(link), owner.type or UNSEEN_TYPE
-        targets, this = self.callees.bound(derived, link.name), Actual(None, None, owner)
+        targets, this = self.callees.bound(derived, link.name), ActualArgument(None, None, owner)
         if found := self.bind(targets, actuals, this):
             return self.result(found)
         if targets.unseen or targets.procedures:
@@ -166,30 +179,32 @@ class Expressions:
             self.use(actual.reference, How.READ)
         return None
 
-    def bind(self, targets: Targets, actuals: list[Actual], owner: Actual | None) -> list[Scope]:
+    def bind(
+        self, targets: Targets, actuals: list[ActualArgument], owner: ActualArgument | None
+    ) -> list[Scope]:
         """Note the calls of those targets that fit the arguments, and return them."""
-        found = list(pairings(targets, actuals, owner))
+        found = pairings(self.scope, targets, actuals, owner)
         for callee, pairs in found:
             given = {dummy: actual.reference for dummy, actual in pairs.items()}
-            self.facts.calls.append(Call(self.step, callee, given))
+            self.facts.calls.append(ProcedureCall(self.step, callee, given))
             self.facts.has_calls = True
             for dummy, reference in given.items():
                 self._pass(dummy, reference)
-                is_reset = dummy.has("intent(out)") and not dummy.has("pointer") and dummy.type
+                is_reset = dummy.has("intent(out)") and not dummy.has("pointer") and dummy.derived
                 if is_reset and len(found) == 1 and not callee.result:
                     self.use(reference, How.DISCARD)
         return [callee for callee, _ in found]
 
-    def _pass(self, dummy: Variable, reference: Reference | None) -> None:
+    def _pass(self, dummy: Symbol, reference: Reference | None) -> None:
         self.aliases.add(dummy, reference)
         if reference is None:
             return
-        movable = dummy.has("pointer") or (dummy.has("allocatable") and dummy.type)
+        movable = dummy.has("pointer") or (dummy.has("allocatable") and dummy.derived)
         if movable and not dummy.has("intent(in)"):
             self.associate(reference, Reference((Part(dummy),)), known=False)
         if dummy.has("value"):
             self.use(reference, How.READ)
-        self.facts.uses.append(Use(reference, How.PASS, (dummy,), passed=True))
+        self.facts.uses.append(DataUse(reference, How.PASS, (dummy,), passed=True))
 
     def associate(self, pointer: Reference, target: Reference | None, known: bool = True) -> None:
         self.aliases.add(pointer.last, target)
@@ -200,24 +215,29 @@ class Expressions:
         results = [callee.result for callee in callees if callee.result]
         if not results:
             return None
-        kept = results[0].attributes & {"pointer", "derived", "class"}
-        variable = replace(results[0], name=callees[0].name, attributes={"computed", *kept})
-        if len({result.type for result in results}) > 1:
-            variable = Variable(variable.name, attributes={"computed"})
+        kept = results[0].attributes & {"pointer", "class"}
+        variable = replace(
+            results[0],
+            name=callees[0].name,
+            declared=results[0].type,
+            attributes={"computed", *kept},
+        )
+        if len({result.derived for result in results}) > 1:
+            variable = Symbol(variable.name, attributes={"computed"})
         for result in results:
             if result.has("pointer"):
                 variable.attributes.add("pointer")
                 self.aliases.add(variable, Reference((Part(result),)))
         return Reference((Part(variable),))
 
-    def _unseen(self, name: str, actuals: list[Actual]) -> Reference:
+    def _unseen(self, name: str, actuals: list[ActualArgument]) -> Reference:
         self.facts.unseen.append(name)
         self.facts.has_calls = True
         for actual in actuals:
             self.use(actual.reference, How.EXPOSE, passed=True)
         return Reference((Part(OUTSIDE),))
 
-    def _construct(self, derived: Derived, actuals: list[Actual]) -> Reference:
+    def _construct(self, derived: DerivedType, actuals: list[ActualArgument]) -> Reference:
         components = [c for member in derived.lineage() for c in member.components.values()]
         pointers = [c for c in components if c.has("pointer")] if derived.scope else []
         for actual in actuals:
@@ -226,14 +246,14 @@ class Expressions:
                 if actual.keyword in (None, component.name):
                     self.associate(Reference((Part(component),)), actual.reference)
         attributes = {"computed", "new"} if derived is library.FIELD else {"computed"}
-        return Reference((Part(Variable(derived.name, None, "", 0, attributes, None, derived)),))
+        return Reference((Part(Symbol(derived.name, attributes=attributes, known_type=derived)),))
 
-    def _intrinsic(self, name: str, actuals: list[Actual], call: bool) -> Reference | None:
+    def _intrinsic(self, name: str, actuals: list[ActualArgument], call: bool) -> Reference | None:
         if name in library.INQUIRIES:
             for actual in actuals[1 + (name in ("associated", "same_type_as")) :]:
                 self.use(actual.reference, How.READ)
             return (
-                Reference((Part(Variable(name, attributes={"pointer", "null"})),))
+                Reference((Part(Symbol(name, attributes={"pointer", "null"})),))
                 if name == "null"
                 else None
             )
@@ -247,7 +267,7 @@ class Expressions:
             self.use(actual.reference, How.WRITE if call else How.READ)
         return None
 
-    def _library(self, name: str, actuals: list[Actual], call: bool) -> Reference | None:
+    def _library(self, name: str, actuals: list[ActualArgument], call: bool) -> Reference | None:
         if name in library.INQUIRIES:
             return self._intrinsic(name, actuals, call)
         self.facts.has_calls = True
@@ -274,7 +294,7 @@ class Expressions:
             reads = library.only_reads(name, call)
             self.use(reference, How.READ if reads else How.WRITE, passed=True)
 
-    def _copy(self, actuals: list[Actual]) -> bool:
+    def _copy(self, actuals: list[ActualArgument]) -> bool:
         ordered = _ordered(actuals, _COPY_DUMMIES.get(len(actuals), ()))
         if not ordered:
             return False
@@ -288,7 +308,9 @@ class Expressions:
             self.use(reference.select(library.DATA) if reference and is_whole else reference, how)
         return True
 
-    def _field_method(self, owner: Reference, name: str, actuals: list[Actual]) -> Reference | None:
+    def _field_method(
+        self, owner: Reference, name: str, actuals: list[ActualArgument]
+    ) -> Reference | None:
         self.facts.has_calls = self.facts.asks_device = True
         for actual in actuals:
             self.use(actual.reference, How.WRITE if name == "gather_inner_data" else How.READ)
@@ -304,13 +326,13 @@ class Expressions:
         return replace(owner.select(library.DATA), fetched=True) if name == "get_data" else None
 
 
-def _ordered(actuals: list[Actual], dummies: tuple[str, ...]) -> list[Actual]:
+def _ordered(actuals: list[ActualArgument], dummies: tuple[str, ...]) -> list[ActualArgument]:
     """The actuals in the order of the dummies, or none if they do not match."""
     given = {actual.keyword or name: actual for name, actual in zip(dummies, actuals, strict=False)}
     return [given[name] for name in dummies] if set(given) == set(dummies) else []
 
 
-def _rectangle(actuals: list[Actual]) -> tuple[Any, ...]:
+def _rectangle(actuals: list[ActualArgument]) -> tuple[Any, ...]:
     """The subscripts that the arguments of write_to_device stand for, if it has all four."""
     given = [f"({a.node})" for a in _ordered(actuals[:4], ("startx", "starty", "nx", "ny"))]
     spans = zip(given[:2], given[2:], strict=True)

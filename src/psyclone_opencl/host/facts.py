@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from psyclone_opencl.host.entities import Variable
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.references import Reference
-from psyclone_opencl.host.scopes import Scope
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import Symbol
 
 
 class How(Enum):
@@ -31,22 +31,22 @@ class How(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Use:
+class DataUse:
     reference: Reference
     how: How
     #: For PASS, the dummy arguments that it may become.
-    dummies: tuple[Variable, ...] = ()
+    dummies: tuple[Symbol, ...] = ()
     #: An actual argument: an element then stands for the rest of its array too.
     passed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class ProcedureCall:
     """One procedure that a statement may call. An actual that is an expression is None."""
 
     step: Step
     callee: Scope
-    actuals: dict[Variable, Reference | None]
+    actuals: dict[Symbol, Reference | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +69,8 @@ class Copy:
 
 @dataclass(eq=False)
 class Facts:
-    uses: list[Use] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    uses: list[DataUse] = field(default_factory=list)
+    calls: list[ProcedureCall] = field(default_factory=list)
     #: Each pointer or allocatable that gets a new target, with that target if it is a designator.
     associations: list[tuple[Reference, Reference | None]] = field(default_factory=list)
     #: The indices of DO loops, implied loops and FORALL.

@@ -9,11 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from psyclone_opencl.errors import Location
-from psyclone_opencl.host.entities import Variable
-from psyclone_opencl.host.scopes import Scope
+from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.source.reading import is_directive
 from psyclone_opencl.source.statements import Statement
-from psyclone_opencl.source.syntax import items, sort, word
+from psyclone_opencl.source.syntax import items, rule_of, word
 
 _LOOPS = re.compile(r"\w*Do_Construct|Forall_Construct")
 _BRANCHES = ("If_Construct", "If_Stmt", "Case_Construct", "Select_Type_Construct")
@@ -39,8 +38,8 @@ class Step:
     node: Any
     scope: Scope
     parent: Step | None = None
-    #: The class of the whole construct, or of the statement.
-    sort: str = ""
+    #: The grammar rule of the whole construct, or of the statement.
+    rule: str = ""
     body: list[Step] = field(default_factory=list)
     #: The END statement of a construct that has one.
     end: Any = None
@@ -61,20 +60,20 @@ class Step:
 
     @property
     def is_loop(self) -> bool:
-        return bool(_LOOPS.fullmatch(self.sort))
+        return bool(_LOOPS.fullmatch(self.rule))
 
     @property
     def is_branch(self) -> bool:
-        return self.sort in _BRANCHES
+        return self.rule in _BRANCHES
 
     @property
     def is_clause(self) -> bool:
         """Whether this starts a further branch of its parent."""
-        return self.sort in _CLAUSES
+        return self.rule in _CLAUSES
 
     @property
     def is_invoke(self) -> bool:
-        return self.sort == "Call_Stmt" and word(self.node.children[0]) == "invoke"
+        return self.rule == "Call_Stmt" and word(self.node.children[0]) == "invoke"
 
     @property
     def is_while(self) -> bool:
@@ -83,18 +82,18 @@ class Step:
     @property
     def is_concurrent(self) -> bool:
         concurrent = self.is_loop and _CONCURRENT.match(self.statement.bare)
-        return self.sort == "Forall_Construct" or bool(concurrent)
+        return self.rule == "Forall_Construct" or bool(concurrent)
 
     @property
     def ends_loop(self) -> bool:
         """Whether this is the labelled statement that a DO loop names as its last."""
         loops = (outer for outer in self.outwards() if outer.is_loop)
-        label = self.sort != "Body" and self.statement.label
+        label = self.rule != "Body" and self.statement.label
         return bool(label) and any(_end_label(loop) == label for loop in loops)
 
     @property
     def is_jump_target(self) -> bool:
-        labelled = self.sort not in ("Body", "Format_Stmt") and self.statement.label
+        labelled = self.rule not in ("Body", "Format_Stmt") and self.statement.label
         return bool(labelled) and not self.ends_loop
 
     @property
@@ -135,24 +134,24 @@ def body_of(unit: Scope) -> Step:
 
 
 def _body(unit: Scope) -> Step:
-    root = Step(unit.node, unit, sort="Body")
+    root = Step(unit.node, unit, rule="Body")
     _fill(root, unit.node.content, unit)
-    parts = [part for part in unit.node.content if sort(part).endswith("Subprogram_Part")]
+    parts = [part for part in unit.node.content if rule_of(part).endswith("Subprogram_Part")]
     root.add(parts[0].content[0] if parts else unit.node.content[-1], unit, "Return_Stmt")
     return root
 
 
 def _fill(owner: Step, parts: list[Any], scope: Scope) -> None:
-    for node in scope.declarations.statements:
+    for node in scope.declarations:
         owner.add(node, scope, "Declaration")
     for part in parts:
-        if sort(part) == "Execution_Part":
+        if rule_of(part) == "Execution_Part":
             for node in part.content:
                 _add(owner, node, scope)
 
 
 def _add(parent: Step, node: Any, scope: Scope) -> None:
-    kind = sort(node)
+    kind = rule_of(node)
     if kind == "If_Stmt":
         _add(parent.add(node, scope, kind), node.children[1], scope)
     elif not hasattr(node, "content"):
@@ -160,7 +159,9 @@ def _add(parent: Step, node: Any, scope: Scope) -> None:
     elif kind == "Block_Construct":
         inner, step = scope.inner(node), parent.add(node.content[0], scope, kind)
         _fill(step, [], inner)
-        _add_members(step, [n for n in node.content[1:] if sort(n) != "Specification_Part"], inner)
+        _add_members(
+            step, [n for n in node.content[1:] if rule_of(n) != "Specification_Part"], inner
+        )
     elif kind in ("Execution_Part", "Do_Body", "Do_Block"):
         _add_members(parent, node.content, scope)
     else:
@@ -169,31 +170,12 @@ def _add(parent: Step, node: Any, scope: Scope) -> None:
 
 def _add_members(step: Step, members: list[Any], scope: Scope) -> None:
     inner = scope
-    if step.sort == "Associate_Construct":
-        inner = _associate(scope, [item.children[::2] for item in items(step.node.children[1])])
+    if step.rule == "Associate_Construct":
+        inner = scope.associate([item.children[::2] for item in items(step.node.children[1])])
     for node in members:
-        if _ENDS.fullmatch(sort(node)):
+        if _ENDS.fullmatch(rule_of(node)):
             step.end = node
             continue
-        if sort(node) == "Type_Guard_Stmt":
-            inner = _guarded(scope, step.node, node)
+        if rule_of(node) == "Type_Guard_Stmt":
+            inner = scope.type_guard(step.node, node)
         _add(step, node, inner)
-
-
-def _associate(parent: Scope, pairs: list[Any]) -> Scope:
-    scope = Scope(parent.names, parent.file, None, parent)
-    for name, selector in pairs:
-        scope.entities[word(name)] = Variable(word(name), scope, selector=selector)
-    return scope
-
-
-def _guarded(parent: Scope, select: Any, guard: Any) -> Scope:
-    """In each branch of SELECT TYPE the name has that branch's type."""
-    name, selector = select.children
-    scope = _associate(parent, [(name or selector, selector)])
-    if (spec := guard.children[1]) is not None:
-        variable = scope.entities[word(name or selector)]
-        variable.type_name = word(spec).partition("(")[0]
-        if sort(spec) != "Intrinsic_Type_Spec":
-            variable.attributes.add("derived")
-    return scope

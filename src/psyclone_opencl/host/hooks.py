@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from psyclone_opencl.backend.support import hooks_module
-from psyclone_opencl.host import library
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.needs import Action
 from psyclone_opencl.host.placement import Hook
 from psyclone_opencl.host.plan import HostPlan
 from psyclone_opencl.host.references import RANGES, Part
 from psyclone_opencl.host.rewrite import Rewrite
-from psyclone_opencl.source.syntax import sort, word
+from psyclone_opencl.semantics import library
+from psyclone_opencl.source.syntax import rule_of, word
 from psyclone_opencl.text import shortened
 
 #: The routine to call before the statement, and the one to call after it.
@@ -141,7 +141,7 @@ def _range_tests(array: str, part: Part) -> list[str]:
     return [
         f"lbound({array}, {dimension}) <= {index} .and. {index} <= ubound({array}, {dimension})"
         for dimension, index in enumerate(part.subscripts, 1)
-        if sort(index) not in RANGES
+        if rule_of(index) not in RANGES
     ]
 
 
@@ -149,17 +149,17 @@ def _root_name(rewrite: Rewrite, hook: Hook) -> str:
     """A module's variable that a called procedure touches may have no name at the call."""
     assert hook.need.reference
     root = hook.need.reference.root
-    if hook.step.scope.lookup(root.name) is root or root.scope is None:
+    if hook.step.scope.lookup(root.name) is root or root.declared_in is None:
         return root.name
-    alias = shortened(f"ocl_{root.scope.name}_{root.name}")
-    rewrite.use(hook.step, root.scope.name, f"{alias} => {root.name}")
+    alias = shortened(f"ocl_{root.declared_in.name}_{root.name}")
+    rewrite.use(hook.step, root.declared_in.name, f"{alias} => {root.name}")
     return alias
 
 
 def _bounds(subscript: Any) -> list[str]:
     """The first and last index that a subscript may select."""
     low, high, stride = subscript, subscript, None
-    if sort(subscript) in RANGES:
+    if rule_of(subscript) in RANGES:
         low, high, stride = (*subscript.children, None)[:3]
     if stride is not None and not word(stride).isdigit():
         low = high = None

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from psyclone_opencl.errors import Diagnostic, Refusal
-from psyclone_opencl.host.entities import Derived
 from psyclone_opencl.host.flow import Step, body_of
-from psyclone_opencl.host.scopes import Names
+from psyclone_opencl.semantics.program import Program
+from psyclone_opencl.semantics.symbols import DerivedType, Role
 from psyclone_opencl.source.sources import SourceFile
-from psyclone_opencl.source.syntax import APPLICATIONS, arguments, sort, word
+from psyclone_opencl.source.syntax import APPLICATIONS, arguments, rule_of, word
 
 _META_ARG = re.compile(r"go_arg\((\w+),(?!go_grid_)(\w+)")
 
@@ -29,9 +29,9 @@ class Invoke:
     label: str | None
     kernels: tuple[KernelUse, ...]
 
-    def kernel_type(self, name: str) -> Derived | None:
+    def kernel_type(self, name: str) -> DerivedType | None:
         meanings = self.step.scope.meanings(name)
-        return next((m for m in meanings if isinstance(m, Derived) and m.scope), None)
+        return next((m.known_type for m in meanings if m.role is Role.TYPE and m.declared_in), None)
 
     def arguments(self) -> Iterator[tuple[Any, str | None]]:
         """Each actual with its access mode: "" for a scalar, None if the kernel is not found."""
@@ -47,9 +47,9 @@ class Invoke:
         return Refusal(Diagnostic(self.step.location, cause, remedy))
 
 
-def invokes_of(names: Names, file: SourceFile) -> list[Invoke]:
+def invokes_of(program: Program, file: SourceFile) -> list[Invoke]:
     """All the invokes of a file, in the order in which they are written."""
-    procedures = [procedure for unit in names.units(file) for procedure in unit.procedures()]
+    procedures = [procedure for unit in program.units(file) for procedure in unit.procedures()]
     steps = [step for unit in procedures for step in body_of(unit).walk() if step.is_invoke]
     found = {step.statement for step in steps}
     for statement in file.invoke_statements:
@@ -66,9 +66,9 @@ def read_invoke(step: Step) -> Invoke:
 
     label, kernels = None, []
     for keyword, value in arguments(step.node.children[1]):
-        if keyword == "name" and label is None and sort(value) == "Char_Literal_Constant":
+        if keyword == "name" and label is None and rule_of(value) == "Char_Literal_Constant":
             label = re.sub(r"\W", "_", str(value)[1:-1].strip().lower(), flags=re.ASCII)
-        elif keyword is None and sort(value) in APPLICATIONS:
+        elif keyword is None and rule_of(value) in APPLICATIONS:
             listed = arguments(value.children[1])
             if any(name for name, _ in listed):
                 raise refuse(f"kernel '{value.children[0]}' cannot take keyword arguments")

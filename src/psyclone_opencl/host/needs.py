@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
 from typing import Any
 
-from psyclone_opencl.host import library
-from psyclone_opencl.host.entities import Variable
-from psyclone_opencl.host.facts import How, Use
+from psyclone_opencl.host.facts import DataUse, How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.order import Event
-from psyclone_opencl.host.program import Program
-from psyclone_opencl.host.references import Reference, fields_in, held, holds_grid
-from psyclone_opencl.host.scopes import Scope
+from psyclone_opencl.host.program import HostProgram
+from psyclone_opencl.host.references import Reference, fields_in, holds_grid, paths_to
+from psyclone_opencl.semantics import library
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.syntax import word
 
 
@@ -86,12 +86,12 @@ class Need:
 
 
 class Needs:
-    def __init__(self, program: Program, launches: Event) -> None:
+    def __init__(self, program: HostProgram, launches: Event) -> None:
         self._program = program
         self._aliases = program.aliases
         self._launches = launches
         self._with_jumps = {step.unit for step in program.facts if step.is_jump_target}
-        self._associations: dict[Variable, list[tuple[Step, Reference | None]]] = defaultdict(list)
+        self._associations: dict[Symbol, list[tuple[Step, Reference | None]]] = defaultdict(list)
         for step, facts in program.facts.items():
             for pointer, target in facts.associations:
                 self._associations[pointer.last].append((step, target))
@@ -106,7 +106,7 @@ class Needs:
             elif not any(dummy.has("pointer") for dummy in use.dummies):
                 yield from self._of_array(use, step)
 
-    def _of_object(self, use: Use, step: Step) -> Iterator[Need]:
+    def _of_object(self, use: DataUse, step: Step) -> Iterator[Need]:
         """A value of derived type, which may be a field or a grid, or hold some."""
         if use.how in (How.PASS, How.EXPOSE):
             return
@@ -123,11 +123,11 @@ class Needs:
         if reference.last.has("class") and action is not Action.RELEASE:
             own = {field.last for field in fields_in(reference)}
             for extension in self._program.callees.extensions(reference.type):
-                for path in held(extension, library.FIELD):
+                for path in paths_to(extension, library.FIELD):
                     if (field := reference.select(*path)).last not in own:
                         yield Need(action, field, step, obstacle=Obstacle.DYNAMIC_TYPE)
 
-    def _of_array(self, use: Use, step: Step) -> Iterator[tuple[Need, Step]]:
+    def _of_array(self, use: DataUse, step: Step) -> Iterator[tuple[Need, Step]]:
         reference = use.reference
         while reference.root in self._aliases.selectors and not reference.field:
             if self._aliases.selectors[reference.root][1] is None:
@@ -146,14 +146,14 @@ class Needs:
             need = self._narrowed(need, use, step)
         yield from self._of_data(need, step, ())
 
-    def _narrowed(self, need: Need, use: Use, step: Step) -> Need:
+    def _narrowed(self, need: Need, use: DataUse, step: Step) -> Need:
         subscripts = use.reference.parts[-1].subscripts
         if all(word(subscript) == ":" for subscript in subscripts):
             is_replaced = use.how is How.ASSIGN and not self._program.facts[step].has_calls
             return replace(need, action=Action.OVERWRITE) if is_replaced else need
         if _is_array(use) and not use.reference.rank:
             return need
-        assigned = step.sort in ("Assignment_Stmt", "Where_Stmt") and not use.passed
+        assigned = step.rule in ("Assignment_Stmt", "Where_Stmt") and not use.passed
         return replace(need, box=subscripts) if assigned or need.action is Action.READ else need
 
     def _of_data(self, need: Need, step: Step, within: tuple) -> Iterator[tuple[Need, Step]]:
@@ -200,18 +200,18 @@ class Needs:
                 return found
         return found if local and not variable.is_kept and not self._launches.before(step) else None
 
-    def _is_local(self, pointer: Variable, unit: Scope) -> bool:
-        is_own = pointer.scope is not None and pointer.scope.unit is unit
+    def _is_local(self, pointer: Symbol, unit: Scope) -> bool:
+        is_own = pointer.declared_in is not None and pointer.declared_in.unit is unit
         return is_own and all(place.unit is unit for place, _ in self._associations[pointer])
 
-    def _all_associations(self, pointer: Variable, unit: Scope) -> list[tuple[Step, Any]] | None:
+    def _all_associations(self, pointer: Symbol, unit: Scope) -> list[tuple[Step, Any]] | None:
         """Where GO TO hides the order, any of a procedure's associations may hold."""
         found = self._associations[pointer]
         confined = self._is_local(pointer, unit) and not pointer.is_kept
         known = all(target for _, target in found)
         return found if confined and known and not self._launches.in_unit(unit) else None
 
-    def associations(self, pointer: Variable) -> Iterator[tuple[Step, Reference]]:
+    def associations(self, pointer: Symbol) -> Iterator[tuple[Step, Reference]]:
         """Each statement that may give a pointer its target, with that target's field."""
         origins = self._aliases.origins(pointer)
         for variable, associations in list(self._associations.items()):
@@ -220,7 +220,7 @@ class Needs:
                     yield step, field
 
 
-def _is_array(use: Use) -> bool:
+def _is_array(use: DataUse) -> bool:
     """Whether an actual argument may be taken for an array."""
     return use.passed and (not use.dummies or any(dummy.rank for dummy in use.dummies))
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache
 
 from psyclone_opencl.host.flow import Step, body_of
-from psyclone_opencl.host.program import Program
-from psyclone_opencl.host.scopes import Scope
+from psyclone_opencl.host.program import HostProgram
+from psyclone_opencl.semantics.scopes import Scope
 
 _LEAVES = ("Return_Stmt", "Cycle_Stmt", "Goto_Stmt")
 
@@ -13,7 +13,7 @@ _LEAVES = ("Return_Stmt", "Cycle_Stmt", "Goto_Stmt")
 class Event:
     """Something that statements do, themselves or through the procedures that they call."""
 
-    def __init__(self, program: Program, happens: Callable[[Step], bool]) -> None:
+    def __init__(self, program: HostProgram, happens: Callable[[Step], bool]) -> None:
         self._program = program
         self._at = {step for step in program.facts if happens(step)}
         self._within: set[Step] = set()
@@ -59,7 +59,7 @@ class Event:
         return step.is_loop and self.within(step)
 
 
-def entered_after(program: Program, event: Event) -> set[Scope]:
+def entered_after(program: HostProgram, event: Event) -> set[Scope]:
     """The procedures that may be entered once the event has happened."""
     pending = list(program.open)
     for step, facts in program.facts.items():
@@ -68,7 +68,7 @@ def entered_after(program: Program, event: Event) -> set[Scope]:
     return called_from(program, pending)
 
 
-def called_from(program: Program, pending: list[Scope]) -> set[Scope]:
+def called_from(program: HostProgram, pending: list[Scope]) -> set[Scope]:
     """These procedures and all that they call."""
     found: set[Scope] = set()
     while pending:
@@ -82,7 +82,7 @@ def called_from(program: Program, pending: list[Scope]) -> set[Scope]:
 class TimeSteps:
     """Tells whether a statement runs in every pass of a loop that holds an invoke."""
 
-    def __init__(self, program: Program, invokes: Event) -> None:
+    def __init__(self, program: HostProgram, invokes: Event) -> None:
         self._program = program
         self._invokes = invokes
         self._entered: dict[Scope, bool] = {}
@@ -112,7 +112,7 @@ def _first_exit(construct: Step) -> int:
 
 def _skips(step: Step, construct: Step) -> bool:
     """Whether a statement jumps over the rest of `construct`."""
-    if step.sort != "Cycle_Stmt":
-        return step.sort in _LEAVES
+    if step.rule != "Cycle_Stmt":
+        return step.rule in _LEAVES
     loop = next((outer for outer in step.outwards() if outer.is_loop), None)
     return loop is construct or loop in list(construct.outwards())

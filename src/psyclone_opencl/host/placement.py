@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from psyclone_opencl.host.entities import Variable
 from psyclone_opencl.host.facts import How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.needs import Action, Need
 from psyclone_opencl.host.order import Event, called_from
-from psyclone_opencl.host.program import Program
-from psyclone_opencl.host.references import RANGES, Part, Reference, links
+from psyclone_opencl.host.program import HostProgram
+from psyclone_opencl.host.references import RANGES, Part, Reference
 from psyclone_opencl.host.regions import directives_before, enclosing_region
 from psyclone_opencl.host.search import used_files
-from psyclone_opencl.source.syntax import children, sort, word
+from psyclone_opencl.semantics.symbols import Symbol
+from psyclone_opencl.semantics.types import type_of_symbol
+from psyclone_opencl.source.syntax import children, links, rule_of, word
 
 _NAME = re.compile(r"(?<![\w%.])[a-z]\w*")
 _JUMPS = re.compile(r"\b(go\s*to|return|(exit|cycle)\s+\w|(err|end|eor)\s*=)|\)\s*\d+\s*,")
@@ -36,12 +37,12 @@ def is_sealed(step: Step) -> bool:
     """Whether no call may be put next to a statement."""
     outwards = list(step.outwards())
     region = enclosing_region(step)
-    masked = any(outer.sort == "Where_Construct" or outer.is_concurrent for outer in outwards)
+    masked = any(outer.rule == "Where_Construct" or outer.is_concurrent for outer in outwards)
     return masked or region not in (None, step) or step.ends_loop
 
 
 class Placement:
-    def __init__(self, program: Program, launches: Event, rebinds: Event) -> None:
+    def __init__(self, program: HostProgram, launches: Event, rebinds: Event) -> None:
         self._program = program
         self._launches = launches
         self._rebinds = rebinds
@@ -71,14 +72,14 @@ class Placement:
         return self._hoisted(need, step)
 
     def _can_stand(self, need: Need, step: Step) -> bool:
-        if step.is_clause or step.sort == "Declaration" or is_sealed(step):
+        if step.is_clause or step.rule == "Declaration" or is_sealed(step):
             return False
         return need.reference is None or self._is_nameable(need.reference, step, need.origin)
 
     def _way_out(self, need: Need, step: Step) -> Step | None:
         """The next place further out, unless something on the way would undo a hook there."""
         parent = step.parent
-        if parent is None or step.is_clause or step.sort == "Declaration":
+        if parent is None or step.is_clause or step.rule == "Declaration":
             return None if parent and self._launches.in_conditions(parent) else parent
         region = enclosing_region(step)
         outer = region if region and region is not step else parent
@@ -111,24 +112,25 @@ class Placement:
         """Whether a subscript is made of scalars that can be evaluated twice, without a field."""
         chain = links(node)
         if chain is None:
-            is_array = sort(node) == "Array_Constructor"
+            is_array = rule_of(node) == "Array_Constructor"
             return not is_array and all(self._is_plain(child, step) for child in children(node))
         entity = step.scope.lookup(chain[0].name)
         if entity is None and chain[0].name in _PLAIN_INTRINSICS[:3]:
             return "," in word(node) and "(" not in word(chain[0].listed)
         for link in chain:
-            variable = entity if isinstance(entity, Variable) else Variable(link.name)
+            variable = entity if entity and entity.is_data else Symbol(link.name)
             is_call = link.bracketed and not variable.rank
             if is_call and (entity or link.name not in _PLAIN_INTRINSICS):
                 return False
             if variable.rank and (not link.bracketed or ":" in word(link.listed)):
                 return False
-            if variable.type_name == "real" and variable.rank:
+            if variable.rank and type_of_symbol(step.scope, variable).base in ("real", ""):
                 return False
             if link.listed and not self._is_plain(link.listed, step):
                 return False
             following = chain[chain.index(link) + 1 :]
-            entity = variable.type and following and variable.type.component(following[0].name)
+            derived = variable.derived
+            entity = derived.component(following[0].name) if derived and following else None
         return True
 
     def _is_nameable(self, reference: Reference, step: Step, origin: Step) -> bool:
@@ -137,7 +139,7 @@ class Placement:
             if variable.has("computed") or (variable.has("assumed-size") and not part.subscripts):
                 return False
             is_private = variable.has("component") and variable.has("private")
-            if is_private and variable.scope not in list(step.scope.outwards()):
+            if is_private and variable.declared_in not in list(step.scope.outwards()):
                 return False
         if step.unit is origin.unit and not self._is_still_meant(reference, origin):
             return False
@@ -155,12 +157,12 @@ class Placement:
                         return False
         return True
 
-    def _can_import(self, variable: Variable, step: Step) -> bool:
-        module = variable.scope
-        if module is None or module.kind != "module" or module in step.scope.outwards():
+    def _can_import(self, variable: Symbol, step: Step) -> bool:
+        module = variable.declared_in
+        if module is None or module.category != "module" or module in step.scope.outwards():
             return False
-        circular = step.scope.file in used_files(self._program.names, [module.file])
-        return module.declarations.is_public(variable.name) and not circular
+        circular = step.scope.file in used_files(self._program.semantics, [module.file])
+        return module.is_public(variable.name) and not circular
 
     def _hoisted(self, need: Need, step: Step) -> Hook:
         """Leave the loops that launch nothing, but no branch that may keep a transfer rare."""
@@ -198,7 +200,7 @@ class Placement:
         """One element at a time from a loop would be many transfers, where one is enough."""
         if not need.box:
             return need
-        is_element = all(s is not None and sort(s) not in RANGES for s in need.box)
+        is_element = all(s is not None and rule_of(s) not in RANGES for s in need.box)
         repeated = self._in_host_loop(step) or step.unit in self._called_in_loops
         has_directive = directives_before(step.scope.file, step.statement)
         unfit = (is_element and repeated) or (has_directive and need.action is Action.WRITE)
@@ -207,7 +209,7 @@ class Placement:
     def _across(self, need: Need, loop: Step) -> Need:
         """A loop along a row or column needs only that strip."""
         box = tuple(s if s and self._is_fixed([s], loop) else None for s in need.box)
-        is_strip = any(s is not None and sort(s) not in RANGES for s in box)
+        is_strip = any(s is not None and rule_of(s) not in RANGES for s in box)
         if is_strip and (need.action is Action.READ or self._runs_straight(loop)):
             return replace(need, box=box)
         return need.moved(need.reference)
@@ -240,9 +242,9 @@ class Placement:
                 return False
             if any(scope.lookup(name) is not entity for scope in {s.scope for s in steps}):
                 return False
-            if isinstance(entity, Variable) and _may_change_unnamed(entity, construct, calls):
+            if entity and entity.is_data and _may_change_unnamed(entity, construct, calls):
                 return False
-            if isinstance(entity, Variable) and self._is_changed_by_alias(entity, construct):
+            if entity and entity.is_data and self._is_changed_by_alias(entity, construct):
                 return False
         return True
 
@@ -260,9 +262,9 @@ class Placement:
                     written += [reference, use.reference]
         return written
 
-    def _is_changed_by_alias(self, variable: Variable, construct: Step) -> bool:
+    def _is_changed_by_alias(self, variable: Symbol, construct: Step) -> bool:
         """Whether an object is defined through a pointer to it, or through what it stands for."""
-        if not variable.type:
+        if not variable.derived:
             return False
         origins = self._program.aliases.origins
         parts = (part for reference in self._written(construct) for part in reference.parts)
@@ -271,18 +273,18 @@ class Placement:
 
 def _defines_unlisted(step: Step) -> bool:
     """INQUIRE and namelist input define variables that their facts do not show."""
-    is_namelist = step.sort == "Read_Stmt" and step.node.children[2] is None
-    return is_namelist or step.sort == "Inquire_Stmt"
+    is_namelist = step.rule == "Read_Stmt" and step.node.children[2] is None
+    return is_namelist or step.rule == "Inquire_Stmt"
 
 
-def _may_change_unnamed(variable: Variable, construct: Step, calls: bool) -> bool:
+def _may_change_unnamed(variable: Symbol, construct: Step, calls: bool) -> bool:
     """Whether a variable may be changed under another name, or by a procedure that is called."""
     if variable.has("parameter"):
         return False
-    if variable.type is None and (variable.has("pointer", "target") or variable.selector):
+    if variable.derived is None and (variable.has("pointer", "target") or variable.selector):
         return True
-    unit = construct.unit
-    is_local = variable.scope is not None and variable.scope.unit is unit and not unit.contained
+    unit, home = construct.unit, variable.declared_in
+    is_local = home is not None and home.unit is unit and not unit.contained
     # A variable in COMMON counts as saved.
     return calls and (variable.has("save") or not is_local)
 

@@ -6,18 +6,19 @@ from dataclasses import dataclass, field, replace
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host import report
 from psyclone_opencl.host.boundaries import Boundaries
-from psyclone_opencl.host.facts import Call, Copy, How
+from psyclone_opencl.host.facts import Copy, How, ProcedureCall
 from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.invokes import Invoke
 from psyclone_opencl.host.needs import Action, Need, Needs, Obstacle
 from psyclone_opencl.host.order import Event, TimeSteps, called_from, entered_after
 from psyclone_opencl.host.placement import Hook, Placement, is_sealed, without_subscripts
-from psyclone_opencl.host.program import Program
+from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference, fields_in, is_field
 from psyclone_opencl.host.regions import enclosing_region
-from psyclone_opencl.host.scopes import Names, Scope
 from psyclone_opencl.host.search import main_programs
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
+from psyclone_opencl.semantics.program import Program
+from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.source.parsing import deeply
 from psyclone_opencl.source.sources import SourceFile
 
@@ -39,54 +40,56 @@ class HostPlan:
 
 
 def plan_host(
-    names: Names,
+    semantics: Program,
     invokes: Sequence[Invoke],
     may_edit: Callable[[SourceFile], bool],
     program: Sequence[SourceFile] = (),
 ) -> HostPlan:
     """`program` is all the files of the program; without it they are looked for."""
-    return deeply(lambda: _plan(names, [invoke.step for invoke in invokes], may_edit, program))
+    return deeply(lambda: _plan(semantics, [invoke.step for invoke in invokes], may_edit, program))
 
 
 def _plan(
-    names: Names,
+    semantics: Program,
     steps: list[Step],
     may_edit: Callable[[SourceFile], bool],
     program: Sequence[SourceFile],
 ) -> HostPlan:
     algorithms = list(dict.fromkeys(step.scope.file for step in steps))
     try:
-        files = [*algorithms, *(program or main_programs(names, algorithms))]
-        parsed = (names.units(file) for file in files if file.has_program or file in algorithms)
-        mains = [unit for units in parsed for unit in units if unit.kind == "program"]
-        others = [step.unit for step in steps] if mains else _procedures(names, algorithms)
+        files = [*algorithms, *(program or main_programs(semantics, algorithms))]
+        parsed = (semantics.units(file) for file in files if file.has_program or file in algorithms)
+        mains = [unit for units in parsed for unit in units if unit.category == "program"]
+        others = [step.unit for step in steps] if mains else _procedures(semantics, algorithms)
         is_complete = bool(program and mains)
-        whole = Program(names, mains, [] if is_complete else others)
+        whole = HostProgram(semantics, mains, [] if is_complete else others)
         return _Planner(whole, may_edit).plan(steps, is_complete)
     except Refusal as refusal:
-        plan = _alone(names, algorithms, may_edit)
+        plan = _alone(semantics, algorithms, may_edit)
         plan.boundaries = dict.fromkeys(steps, ALWAYS)
         plan.warnings = [report.unreadable(diagnostic) for diagnostic in refusal.diagnostics]
         return plan
 
 
 def _alone(
-    names: Names, files: list[SourceFile], may_edit: Callable[[SourceFile], bool]
+    semantics: Program, files: list[SourceFile], may_edit: Callable[[SourceFile], bool]
 ) -> HostPlan:
     """The hooks of files whose callers cannot be read: other files' invokes count on them."""
     try:
-        return _Planner(Program(names, [], _procedures(names, files)), may_edit).plan([], False)
+        return _Planner(HostProgram(semantics, [], _procedures(semantics, files)), may_edit).plan(
+            [], False
+        )
     except Refusal:
         return HostPlan()
 
 
-def _procedures(names: Names, files: list[SourceFile]) -> list[Scope]:
-    units = (unit for file in files for unit in names.units(file))
+def _procedures(semantics: Program, files: list[SourceFile]) -> list[Scope]:
+    units = (unit for file in files for unit in semantics.units(file))
     return [procedure for unit in units for procedure in unit.procedures()]
 
 
 class _Planner:
-    def __init__(self, program: Program, may_edit: Callable[[SourceFile], bool]) -> None:
+    def __init__(self, program: HostProgram, may_edit: Callable[[SourceFile], bool]) -> None:
         self._program = program
         self._facts = program.facts
         self._may_edit = may_edit
@@ -195,7 +198,7 @@ class _Planner:
         """Hooks that come in pairs must not have the field fetched or used between them."""
         need, step = hook.need, hook.step
         if need.action is Action.HALOS:
-            is_safe = step.sort == "Call_Stmt" and self._only_copies(step)
+            is_safe = step.rule == "Call_Stmt" and self._only_copies(step)
         elif need.action is Action.REPLACE and self._facts[step].has_calls:
             is_safe = self._is_out_of_reach(need, step)
         else:
@@ -216,7 +219,9 @@ class _Planner:
         assert need.reference
         root, unit = need.reference.root, step.unit
         uses = [use for use in self._facts[step].uses if use.reference.root is root]
-        is_own = root.scope is not None and root.scope.unit is unit and not unit.contained
+        is_own = (
+            root.declared_in is not None and root.declared_in.unit is unit and not unit.contained
+        )
         is_shared = need.reference.has("pointer", "target", "dummy", "save")
         is_aliased = any(
             owner.unit is unit for owner, _ in self._program.aliases.selectors.values()
@@ -228,7 +233,7 @@ class _Planner:
         root = reference.root
         if reference.has("pointer") or len(self._program.aliases.origins(root)) > 1:
             return False
-        is_local = root.scope is not None and root.scope.unit is step.unit
+        is_local = root.declared_in is not None and root.declared_in.unit is step.unit
         quiet = is_local and not root.is_kept and not self._launches.in_unit(step.unit)
         return root.has("computed") or (quiet and not reference.has("allocatable"))
 
@@ -254,10 +259,10 @@ class _Planner:
         unit, reference = step.unit, need.reference
         if reference:
             reference = without_subscripts(self._program.aliases.unaliased(reference))
-        own = reference and reference.root.scope and reference.root.scope.unit is unit
+        own = reference and reference.root.declared_in and reference.root.declared_in.unit is unit
         movable = reference and reference.has("pointer", "allocatable")
         if (
-            unit.kind == "program"
+            unit.category == "program"
             or unit in self._program.open
             or self._launches.before(step)
             or need.is_pointer
@@ -276,7 +281,7 @@ class _Planner:
                 self._settle(lifted, call.step)
 
 
-def _at_call(need: Need, call: Call) -> Iterator[Need]:
+def _at_call(need: Need, call: ProcedureCall) -> Iterator[Need]:
     """A need of a dummy argument, in terms of the actual one."""
     assert need.reference
     dummy, *rest = need.reference.parts

@@ -8,27 +8,28 @@ from functools import cache
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host.aliases import OUTSIDE, Aliases
 from psyclone_opencl.host.callees import Callees
-from psyclone_opencl.host.entities import Derived, Variable
-from psyclone_opencl.host.facts import Call, Facts, How, Use
+from psyclone_opencl.host.facts import DataUse, Facts, How, ProcedureCall
 from psyclone_opencl.host.flow import Step, body_of
-from psyclone_opencl.host.references import Part, Reference, links
+from psyclone_opencl.host.references import Part, Reference
 from psyclone_opencl.host.scan import Scanner
-from psyclone_opencl.host.scopes import Names, Scope
 from psyclone_opencl.host.search import used_files
 from psyclone_opencl.host.sentinels import check_sentinels
+from psyclone_opencl.semantics.program import Program
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import Role, Symbol
 from psyclone_opencl.source.sources import SourceFile
-from psyclone_opencl.source.syntax import sort
+from psyclone_opencl.source.syntax import links, rule_of
 
 _DATA_MACRO = re.compile(r"^[ \t]*#\s*define.*%\s*(get_)?data\b", re.I | re.M)
 
 
-class Program:
+class HostProgram:
     """Raises Refusal if a file that may touch fields cannot be read."""
 
-    def __init__(self, names: Names, mains: list[Scope], others: list[Scope]) -> None:
+    def __init__(self, semantics: Program, mains: list[Scope], others: list[Scope]) -> None:
         """`others` are procedures to analyse even if no main program reaches them."""
-        self.names = names
-        self.callees = Callees(names)
+        self.semantics = semantics
+        self.callees = Callees(semantics)
         self.modules: list[Scope] = []
         self.files: list[SourceFile] = []
         #: Procedures that may be called from where we cannot see, at any time.
@@ -38,8 +39,8 @@ class Program:
         self.open.update(dict.fromkeys(unit for unit in others if unit not in self.reached))
         if not self.reached.issuperset(others):
             self._scan(mains)
-        self.sites: dict[Scope, list[Call]] = defaultdict(list)
-        self._uses: dict[Variable, list[Use]] = defaultdict(list)
+        self.sites: dict[Scope, list[ProcedureCall]] = defaultdict(list)
+        self._uses: dict[Symbol, list[DataUse]] = defaultdict(list)
         for facts in self.facts.values():
             for call in facts.calls:
                 self.sites[call.callee].append(call)
@@ -64,7 +65,7 @@ class Program:
             self._add_files([unit.file for unit in self.units])
             if any(facts.unseen for facts in self.facts.values()):
                 self.open.update(self.callees.indirect)
-        for dummy in (dummy for unit in self.open for dummy in unit.dummies if dummy.type):
+        for dummy in (dummy for unit in self.open for dummy in unit.dummies if dummy.derived):
             self.aliases.add(dummy, Reference((Part(OUTSIDE),)))
 
     def _extent(self) -> tuple[int, ...]:
@@ -79,7 +80,7 @@ class Program:
     def _add_files(self, start: list[SourceFile]) -> None:
         if set(self.files).issuperset(start):
             return
-        for file in used_files(self.names, start):
+        for file in used_files(self.semantics, start):
             if file not in self.files:
                 self.files.append(file)
                 for unit in self._units_of(file):
@@ -91,33 +92,33 @@ class Program:
             remedy = "use 'psyclone-opencl generate', which expands macros"
             raise Refusal(Diagnostic(where, "this macro may hide the data of a field", remedy))
         try:
-            return self.names.units(file)
+            return self.semantics.units(file)
         except Refusal:
             if file.modules and self.callees.is_harmless(file.modules[0]):
                 return []
             raise
 
     def _add_declarations(self, scope: Scope) -> None:
-        self.modules += [scope] * (scope.kind in ("module", "submodule"))
-        for entity in scope.entities.values():
-            if isinstance(entity, Derived):
-                self.callees.types.append(entity)
-                for name in entity.finals:
+        self.modules += [scope] * (scope.category in ("module", "submodule"))
+        for entity in scope.symbols.values():
+            if entity.role is Role.TYPE and entity.known_type:
+                self.callees.types.append(entity.known_type)
+                for name in entity.known_type.finals:
                     self.open.update(self.callees.named(scope, name).units)
-        for node in scope.declarations.statements:
-            target = links(node.children[-1]) if sort(node) == "Proc_Decl" else None
+        for node in scope.declarations:
+            target = links(node.children[-1]) if rule_of(node) == "Proc_Decl" else None
             for link in target or ():
                 self.callees.indirect.update(self.callees.named(scope, link.name).units)
         for inner in scope.contained:
             self._add_declarations(inner)
 
-    def writes(self, use: Use) -> bool:
+    def writes(self, use: DataUse) -> bool:
         """Whether a use may change the values of what it names."""
         if use.how is How.PASS:
             return any(map(self._is_written, use.dummies))
         return use.how not in (How.READ, How.FETCH)
 
-    def _find_write(self, start: Variable) -> bool:
+    def _find_write(self, start: Symbol) -> bool:
         """Follow a dummy argument through the procedures that it is passed on to."""
         dummies = [start]
         for dummy in dummies:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from psyclone_opencl.host.invokes import Invoke
 from psyclone_opencl.host.plan import HostPlan
-from psyclone_opencl.host.references import links
 from psyclone_opencl.host.rewrite import Rewrite
-from psyclone_opencl.host.scopes import Names
 from psyclone_opencl.ir.boundary import Boundary
+from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.source.sources import SourceFile
-from psyclone_opencl.source.syntax import spelling
+from psyclone_opencl.source.syntax import links, spelling
 
 #: The name under which a rewritten file knows go_wp, whatever else it calls that.
 WORKING_KIND = "psy_layer_wp"
@@ -26,9 +25,9 @@ class PsyCall:
     arguments: tuple[str, ...]
 
 
-def psy_name(names: Names, file: SourceFile) -> str:
+def psy_name(program: Program, file: SourceFile) -> str:
     """What PSyclone names a file's PSy module after."""
-    return names.units(file)[0].name or "main"
+    return program.units(file)[0].name or "main"
 
 
 def routine_name(invoke: Invoke, index: int) -> str:
@@ -37,9 +36,9 @@ def routine_name(invoke: Invoke, index: int) -> str:
     return f"invoke_{(invoke.label or f'{index}{only}').removeprefix('invoke_')}"
 
 
-def psyclone_calls(names: Names, file: SourceFile, invokes: list[Invoke]) -> list[PsyCall]:
+def psyclone_calls(program: Program, file: SourceFile, invokes: list[Invoke]) -> list[PsyCall]:
     """The calls that fit the PSy layer of PSyclone's own generator, which takes no literals."""
-    calls, module = [], f"psy_{psy_name(names, file)}"
+    calls, module = [], f"psy_{psy_name(program, file)}"
     for index, invoke in enumerate(invokes):
         nodes = (node for kernel in invoke.kernels for node in kernel.arguments if links(node))
         actuals = {str(node).lower(): spelling(node) for node in nodes}

@@ -6,47 +6,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from psyclone_opencl.host import library
-from psyclone_opencl.host.entities import Derived, Variable
-from psyclone_opencl.source.syntax import APPLICATIONS, children, sort, word
+from psyclone_opencl.semantics import library
+from psyclone_opencl.semantics.symbols import DerivedType, Symbol
+from psyclone_opencl.source.syntax import rule_of
 
-_NAMES = ("Name", "Type_Name", "Intrinsic_Name")
-_SELECTIONS = ("Data_Ref", "Procedure_Designator", "Proc_Component_Ref", "Data_Pointer_Object")
 RANGES = ("Subscript_Triplet", "Substring_Range")
-
-
-@dataclass(frozen=True)
-class Link:
-    """A name in a designator or procedure reference, with its list in brackets if it has one."""
-
-    name: str
-    bracketed: bool = False
-    listed: Any = None
-
-
-def links(node: Any) -> list[Link] | None:
-    """A designator or procedure reference from left to right; None for any other expression."""
-    if sort(node) in _NAMES:
-        return [Link(word(node))]
-    if sort(node) in _SELECTIONS:
-        parts = [links(child) for child in children(node)]
-        return None if None in parts else [link for part in parts for link in part or ()]
-    if sort(node) in APPLICATIONS and (head := links(node.children[0])):
-        last = head[-1] if head[-1].bracketed else Link(head[-1].name, True, node.children[1])
-        return [*head[:-1], last]
-    return None
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    variable: Variable
+    variable: Symbol
     subscripts: tuple[Any, ...] = ()
 
     @property
     def rank(self) -> int:
         if not self.subscripts:
             return self.variable.rank
-        return sum(sort(subscript) in RANGES for subscript in self.subscripts)
+        return sum(rule_of(subscript) in RANGES for subscript in self.subscripts)
 
     def __str__(self) -> str:
         listed = ", ".join(map(str, self.subscripts))
@@ -63,18 +39,18 @@ class Reference:
         return "%".join(map(str, self.parts))
 
     @property
-    def root(self) -> Variable:
+    def root(self) -> Symbol:
         return self.parts[0].variable
 
     @property
-    def last(self) -> Variable:
+    def last(self) -> Symbol:
         """The variable or component that is meant; a parent component is its whole object."""
         variables = [part.variable for part in self.parts]
         return next(variable for variable in reversed(variables) if not variable.has("parent"))
 
     @property
-    def type(self) -> Derived | None:
-        return self.parts[-1].variable.type
+    def type(self) -> DerivedType | None:
+        return self.parts[-1].variable.derived
 
     @property
     def rank(self) -> int:
@@ -92,7 +68,7 @@ class Reference:
     def has(self, *attributes: str) -> bool:
         return any(part.variable.has(*attributes) for part in self.parts)
 
-    def select(self, *variables: Variable) -> Reference:
+    def select(self, *variables: Symbol) -> Reference:
         return Reference((*self.parts, *map(Part, variables)))
 
     def whole(self) -> Reference:
@@ -100,13 +76,13 @@ class Reference:
         return replace(self, parts=(*self.parts[:-1], Part(self.parts[-1].variable)))
 
 
-def is_field(derived: Derived | None) -> bool:
+def is_field(derived: DerivedType | None) -> bool:
     return derived is not None and library.FIELD in derived.lineage()
 
 
-def held(
-    derived: Derived | None, wanted: Derived, pointers: bool = False, within: tuple = ()
-) -> Iterator[tuple[Variable, ...]]:
+def paths_to(
+    derived: DerivedType | None, wanted: DerivedType, pointers: bool = False, within: tuple = ()
+) -> Iterator[tuple[Symbol, ...]]:
     """The components that lead to each object of type `wanted` in a value of type `derived`."""
     if derived is None or derived in within:
         return
@@ -115,13 +91,13 @@ def held(
             yield ()
         for component in ancestor.components.values():
             if pointers or not component.has("pointer"):
-                for rest in held(component.type, wanted, pointers, (*within, derived)):
+                for rest in paths_to(component.derived, wanted, pointers, (*within, derived)):
                     yield (component, *rest)
 
 
 def holds_grid(reference: Reference, pointers: bool = False) -> bool:
-    return next(held(reference.type, library.GRID, pointers), None) is not None
+    return next(paths_to(reference.type, library.GRID, pointers), None) is not None
 
 
 def fields_in(reference: Reference, pointers: bool = False) -> list[Reference]:
-    return [reference.select(*path) for path in held(reference.type, library.FIELD, pointers)]
+    return [reference.select(*path) for path in paths_to(reference.type, library.FIELD, pointers)]

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from psyclone_opencl.errors import Diagnostic, Location
 from psyclone_opencl.host.boundaries import EVERY_FIELD, Cause
-from psyclone_opencl.host.entities import Variable
 from psyclone_opencl.host.facts import How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.needs import Action, Obstacle
 from psyclone_opencl.host.order import TimeSteps
 from psyclone_opencl.host.placement import Hook
-from psyclone_opencl.host.program import Program
+from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference
+from psyclone_opencl.semantics.symbols import Symbol
 
 _TO_HOST, _TO_DEVICE = frozenset({"host"}), frozenset({"device"})
 _DIRECTIONS = {
@@ -61,7 +61,7 @@ def unreadable(problem: Diagnostic) -> Diagnostic:
 
 
 class Reporter:
-    def __init__(self, program: Program, steps: TimeSteps) -> None:
+    def __init__(self, program: HostProgram, steps: TimeSteps) -> None:
         self._program = program
         self._steps = steps
         self._costs: dict[_Cost, frozenset[str]] = defaultdict(frozenset)
@@ -69,7 +69,7 @@ class Reporter:
         self._changed = self._fields(r for facts in everything for r in facts.results)
         self._used = self._fields(r for facts in everything for r in facts.invoked.values())
 
-    def _fields(self, references: Iterable[Reference]) -> set[Variable]:
+    def _fields(self, references: Iterable[Reference]) -> set[Symbol]:
         return {field for r in references for field in self._program.aliases.fields(r.last)}
 
     def _described(self) -> list[tuple[_Cost, str]]:

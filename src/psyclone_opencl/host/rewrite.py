@@ -35,7 +35,7 @@ class Rewrite:
         self._uses: dict[Statement, dict[str, dict[str, None]]] = defaultdict(dict)
 
     def _change(self, step: Step) -> _Change:
-        in_if = step.parent is not None and step.parent.sort == "If_Stmt"
+        in_if = step.parent is not None and step.parent.rule == "If_Stmt"
         return (self._actions if in_if else self._changes)[step.statement]
 
     def before(self, step: Step, lines: list[str]) -> None:

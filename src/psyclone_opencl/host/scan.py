@@ -1,41 +1,44 @@
 """Reads statements into their facts."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+
+from fparser.two import Fortran2003 as F
+from fparser.two.utils import Base
 
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host.aliases import OUTSIDE
-from psyclone_opencl.host.callees import Actual
-from psyclone_opencl.host.entities import UNSEEN_TYPE, Unseen, Variable
+from psyclone_opencl.host.callees import ActualArgument
 from psyclone_opencl.host.expressions import Expressions
-from psyclone_opencl.host.facts import Call, Facts, How
+from psyclone_opencl.host.facts import Facts, How, ProcedureCall
 from psyclone_opencl.host.invokes import read_invoke
-from psyclone_opencl.host.references import Link, Part, Reference, is_field, links
-from psyclone_opencl.source.syntax import children, items, sort, word
+from psyclone_opencl.host.references import Part, Reference, is_field
+from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, Role, Symbol
+from psyclone_opencl.source.syntax import Link, children, items, links, look_up, rule_of, word
 
 _ASSIGNMENT = "assignment(=)"
 _LOOP_INDEX = re.compile(r"\bdo\s*\d*\s*,?\s*(\w+)\s*=")
 
 
 class Scanner(Expressions):
-    """A method named after a class of statement reads it; any other just reads its expressions."""
+    """Reads one statement. One whose class is not in `_READERS` only reads its expressions."""
 
     def scan(self) -> Facts:
         if self.step.is_invoke:
             self._invoke()
-        elif self.step.sort == "Declaration":
+        elif self.step.rule == "Declaration":
             self._declaration(self.step.node)
-        elif self.step.sort != "Body":
+        elif self.step.rule != "Body":
             self._statement(self.step.node)
-        if sort(self.step.node).endswith("_Do_Stmt"):
+        if rule_of(self.step.node).endswith("_Do_Stmt"):
             self.facts.indices.update(_LOOP_INDEX.findall(self.step.statement.bare.lower()))
         return self.facts
 
-    def _statement(self, node: Any) -> None:
-        getattr(self, f"_{sort(node).lower()}", self._read_all)(node)
+    def _statement(self, node: Base) -> None:
+        (look_up(_READERS, node) or Scanner._read_all)(self, node)
 
-    def _read_all(self, node: Any) -> None:
+    def _read_all(self, node: Base) -> None:
         for child in children(node):
             self.read(child)
 
@@ -50,16 +53,16 @@ class Scanner(Expressions):
             else:
                 self.use(reference, How.READ)
 
-    def _include_stmt(self, node: Any) -> None:
+    def _include_stmt(self, node: Base) -> None:
         cause, remedy = "cannot find this file", "give the folder that holds it with -d"
         raise Refusal(Diagnostic(self.step.location, cause, remedy))
 
-    def _declaration(self, node: Any) -> None:
+    def _declaration(self, node: Base) -> None:
         """Only the bounds, lengths and initial targets are evaluated, not the names declared."""
-        if sort(node) == "Stmt_Function_Stmt":
+        if rule_of(node) == "Stmt_Function_Stmt":
             self._statement_function(self.scope.lookup(word(node.children[0])), node.children[2])
             return
-        if sort(node) != "Type_Declaration_Stmt":
+        if rule_of(node) != "Type_Declaration_Stmt":
             self.read(node.children[-1])
             return
         spec, attributes, entities = node.children
@@ -67,21 +70,19 @@ class Scanner(Expressions):
         for part in [*items(attributes), *shapes, spec]:
             self._read_all(part)
 
-    def _if_stmt(self, node: Any) -> None:
+    def _if_stmt(self, node: Base) -> None:
         self.read(node.children[0])
 
-    def _where_stmt(self, node: Any) -> None:
+    def _where_stmt(self, node: Base) -> None:
         self.read(node.children[0])
         self._statement(node.children[1])
 
-    _forall_stmt = _where_stmt
-
-    def _call_stmt(self, node: Any) -> None:
+    def _call_stmt(self, node: Base) -> None:
         *owner, procedure = links(node.children[0]) or [Link("")]
         listed = node.children[1] or procedure.listed
         self.follow([*owner, Link(procedure.name, True, listed)], call=True)
 
-    def _assignment_stmt(self, node: Any) -> None:
+    def _assignment_stmt(self, node: Base) -> None:
         first, *rest = links(node.children[0]) or [Link("")]
         entity = self.scope.lookup(first.name)
         if not rest and self.is_procedure(entity, first, call=False):
@@ -96,7 +97,7 @@ class Scanner(Expressions):
         self.use(right, How.READ)
         self.use(left, How.ASSIGN if node is self.step.node and not calls else How.WRITE)
 
-    def _assign_object(self, target: Actual, source: Actual) -> None:
+    def _assign_object(self, target: ActualArgument, source: ActualArgument) -> None:
         """Assignment of a derived type, which the program may have defined."""
         left, right = target.reference, source.reference
         start = len(self.facts.calls)
@@ -105,19 +106,19 @@ class Scanner(Expressions):
         if calls and _replace_intrinsic(calls, source):
             return
         self.use(right, How.READ)
-        if calls or isinstance(self.scope.lookup(_ASSIGNMENT), Unseen):
+        if calls or ((defined := self.scope.lookup(_ASSIGNMENT)) and defined.role is Role.UNSEEN):
             self.use(left, How.WRITE)
         else:
             self.use(left, How.DISCARD if right and right.root.has("new") else How.ASSIGN)
 
-    def _statement_function(self, function: Any, expression: Any) -> None:
+    def _statement_function(self, function: Symbol | None, expression: Base) -> None:
         """Its expression is evaluated wherever it is used, so data that it names escapes."""
-        if isinstance(function, Variable):
+        if function and function.is_data:
             function.attributes.add("statement function")
         self.read(expression)
         self.facts.uses = [replace(use, how=How.ESCAPE) for use in self.facts.uses]
 
-    def _pointer_assignment_stmt(self, node: Any) -> None:
+    def _pointer_assignment_stmt(self, node: Base) -> None:
         left, bounds, right = node.children
         for bound in items(bounds):
             self.read(bound)
@@ -125,15 +126,15 @@ class Scanner(Expressions):
         if pointer:
             self.associate(pointer, target)
 
-    def _nullify_stmt(self, node: Any) -> None:
+    def _nullify_stmt(self, node: Base) -> None:
         for item in items(node.children[1]):
             if pointer := self.value(item):
                 self.facts.associations.append((pointer, None))
 
-    def _allocate_stmt(self, node: Any) -> None:
+    def _allocate_stmt(self, node: Base) -> None:
         _, allocations, options = node.children
         for item in items(allocations):
-            is_shaped = sort(item) == "Allocation"
+            is_shaped = rule_of(item) == "Allocation"
             if is_shaped:
                 self.read(item.children[1])
             reference = self.value(item.children[0] if is_shaped else item)
@@ -147,64 +148,78 @@ class Scanner(Expressions):
             reference = self.value(option.children[1])
             self.use(None if word(option).startswith("mold=") else reference, How.READ)
 
-    def _deallocate_stmt(self, node: Any) -> None:
+    def _deallocate_stmt(self, node: Base) -> None:
         for item in items(node.children[0]):
             reference = self.value(item)
             self.use(reference, How.DISCARD if reference and reference.type else How.WRITE)
 
-    def _read_stmt(self, node: Any) -> None:
+    def _read_stmt(self, node: Base) -> None:
         for control in children(node.children[:2]):
             self.read(control)
         self._input(node.children[2])
 
-    def _input(self, listed: Any) -> None:
+    def _input(self, listed: Base) -> None:
         for item in items(listed):
-            if sort(item) == "Io_Implied_Do":
+            if rule_of(item) == "Io_Implied_Do":
                 self.read(item.children[1])
                 self._input(item.children[0])
             else:
                 self.read(item, How.WRITE)
                 self.facts.indices.add(word(item))
 
-    def _associate_stmt(self, node: Any) -> None:
+    def _associate_stmt(self, node: Base) -> None:
         self._bind_names([item.children[2] for item in items(node.children[1])])
 
-    def _select_type_stmt(self, node: Any) -> None:
+    def _select_type_stmt(self, node: Base) -> None:
         self._bind_names([node.children[1]])
 
-    def _bind_names(self, selectors: list[Any]) -> None:
+    def _bind_names(self, selectors: list[Base]) -> None:
         """An associate name has the type and rank of its selector."""
         targets = {id(selector): self.value(selector) for selector in selectors}
         for scope in dict.fromkeys(step.scope for step in self.step.body):
-            for name in scope.entities.values() if scope is not self.scope else ():
+            for name in scope.symbols.values() if scope is not self.scope else ():
                 self._bind_name(name, targets[id(name.selector)])
 
-    def _bind_name(self, name: Variable, target: Reference | None) -> None:
+    def _bind_name(self, name: Symbol, target: Reference | None) -> None:
         self.aliases.add(name, target)
         self.aliases.selectors[name] = (self.step, target)
         name.rank = target.rank if target else 1
-        if target and not name.type_name:
-            name.type_name, name.known_type = target.last.type_name, target.type
+        if target and not name.declared:
+            name.known_type = target.type
 
-    def _return_stmt(self, node: Any) -> None:
+    def _return_stmt(self, node: Base) -> None:
         """The caller copies a function's result, so the host's data must be current."""
         result = self.step.unit.result
-        if result and result.type and not result.has("pointer"):
+        if result and result.derived and not result.has("pointer"):
             self.use(Reference((Part(result),)), How.READ)
 
-    _contains_stmt = _end_function_stmt = _return_stmt
-
-    def _ignore(self, node: Any) -> None:
+    def _ignore(self, node: Base) -> None:
         """These statements hold names, but evaluate none."""
 
-    _end_subroutine_stmt = _end_program_stmt = _type_guard_stmt = _entry_stmt = _ignore
-    _format_stmt = _data_stmt = _ignore
+
+_READERS: dict[type, Callable[[Scanner, Base], None]] = {
+    F.Allocate_Stmt: Scanner._allocate_stmt,
+    F.Assignment_Stmt: Scanner._assignment_stmt,
+    F.Associate_Stmt: Scanner._associate_stmt,
+    F.Call_Stmt: Scanner._call_stmt,
+    F.Deallocate_Stmt: Scanner._deallocate_stmt,
+    F.If_Stmt: Scanner._if_stmt,
+    F.Include_Stmt: Scanner._include_stmt,
+    F.Nullify_Stmt: Scanner._nullify_stmt,
+    F.Pointer_Assignment_Stmt: Scanner._pointer_assignment_stmt,
+    F.Read_Stmt: Scanner._read_stmt,
+    F.Select_Type_Stmt: Scanner._select_type_stmt,
+    **dict.fromkeys((F.Where_Stmt, F.Forall_Stmt), Scanner._where_stmt),
+    **dict.fromkeys((F.Return_Stmt, F.Contains_Stmt, F.End_Function_Stmt), Scanner._return_stmt),
+    **dict.fromkeys((F.End_Subroutine_Stmt, F.End_Program_Stmt, F.Entry_Stmt), Scanner._ignore),
+    **dict.fromkeys((F.Type_Guard_Stmt, F.Format_Stmt, F.Data_Stmt), Scanner._ignore),
+}
 
 
-def _replace_intrinsic(calls: list[Call], source: Actual) -> bool:
+def _replace_intrinsic(calls: list[ProcedureCall], source: ActualArgument) -> bool:
     """Whether defined assignment is certainly what happens."""
     if source.reference is None:
-        return sort(source.node).endswith("Constant")
+        return rule_of(source.node).endswith("Constant")
     return any(
         "elemental" in call.callee.prefixes
         or all(actual and dummy.rank == actual.rank for dummy, actual in call.actuals.items())

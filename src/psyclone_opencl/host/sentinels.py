@@ -3,12 +3,12 @@
 import re
 
 from psyclone_opencl.errors import Diagnostic, Refusal
-from psyclone_opencl.host import library
 from psyclone_opencl.host.callees import Callees
-from psyclone_opencl.host.entities import UNSEEN_TYPE, Generic, Variable
 from psyclone_opencl.host.flow import body_of
 from psyclone_opencl.host.references import Part, Reference, fields_in, holds_grid
-from psyclone_opencl.host.scopes import Scope
+from psyclone_opencl.semantics import library
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, Role, Symbol
 from psyclone_opencl.source.statements import split
 
 _SENTINEL = re.compile(r"\s*!\$(?=[\s&])")
@@ -35,25 +35,25 @@ def check_sentinels(unit: Scope, callees: Callees) -> None:
 def _reaches(scope: Scope, chain: str, call: bool, bracketed: bool, callees: Callees) -> bool:
     name, *components = chain.split("%")
     entity = scope.lookup(name)
-    if isinstance(entity, Variable) and not entity.has("external"):
+    if entity and entity.is_data and not entity.has("external"):
         return _holds_data(entity, components, call or bracketed)
-    if isinstance(entity, Scope | Generic | Variable):
+    if entity and entity.role in (Role.PROCEDURE, Role.GENERIC, Role.DATA):
         targets = callees.named(scope, name)
         modules = (list(unit.outwards())[-1].name for unit in targets.units)
         return targets.unseen or not all(map(callees.is_harmless, modules))
     return call and not library.is_procedure(name) and not library.is_intrinsic(name, call)
 
 
-def _holds_data(variable: Variable, components: list[str], applied: bool) -> bool:
+def _holds_data(variable: Symbol, components: list[str], applied: bool) -> bool:
     for name in components:
-        component = variable.type and variable.type.component(name)
+        component = variable.derived and variable.derived.component(name)
         if not component:
             # A binding, or one of the library's plain components, such as `grid%nx`.
-            return applied or variable.type is UNSEEN_TYPE
+            return applied or variable.derived is UNSEEN_TYPE
         variable = component
     reference = Reference((Part(variable),))
-    if variable.type:
-        is_vague = variable.type is UNSEEN_TYPE or variable.has("class")
+    if variable.derived:
+        is_vague = variable.derived is UNSEEN_TYPE or variable.has("class")
         return is_vague or bool(fields_in(reference, True)) or holds_grid(reference, True)
     is_alias = variable.has("pointer") or variable.selector is not None
     is_given = variable.has("dummy") and variable.rank > 0 and not variable.has("intent(in)")

@@ -8,7 +8,7 @@ from psyclone_opencl.ir.walk import walk
 from psyclone_opencl.kernels import build, declarations, text, values
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
 from psyclone_opencl.kernels.unit import Index, Unit, referenced
-from psyclone_opencl.kernels.values import CHARACTER, Derived, Value
+from psyclone_opencl.kernels.values import CHARACTER, Structure, Value
 
 
 def writable(target: Value) -> None:
@@ -26,7 +26,7 @@ def assign(unit: Unit, target: Value, source: Value, mask: Value | None = None) 
         shape = values.conforming([target, source, *([mask] if mask else [])])
         target = replace(target, dims=shape)
     source = declarations.converted(source, target.type, target.dims)
-    if isinstance(target.type, Derived):
+    if isinstance(target.type, Structure):
         source = stored(unit, source, "t", mask)
     elif target.dims:
         with unit.capture() as direct:
@@ -59,7 +59,7 @@ def store(unit: Unit, target: Value, source: Value, mask: Value | None = None) -
     def visit(index: Index) -> None:
         nonlocal overlaps
         with unit.guarded(mask.at(index) if mask else build.TRUE):
-            if isinstance(target.type, Derived):
+            if isinstance(target.type, Structure):
                 _store_components(unit, target.element(index), source.element(index))
                 return
             value, place = source.at(index), target.at(index)
@@ -73,7 +73,7 @@ def store(unit: Unit, target: Value, source: Value, mask: Value | None = None) -
 
 
 def _store_components(unit: Unit, target: Value, source: Value) -> None:
-    assert isinstance(target.type, Derived)
+    assert isinstance(target.type, Structure)
     for name, symbol in target.type.components.items():
         if not symbol.is_character:  # Reading one is refused.
             store(unit, values.component(target, name), values.component(source, name))

@@ -5,21 +5,29 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from psyclone_opencl.errors import Refusal
 from psyclone_opencl.kernels import (
     assignment,
     declarations,
     expressions,
     intrinsics,
-    library,
     procedures,
     values,
     variables,
 )
-from psyclone_opencl.kernels.frames import Binding, Frame, Procedure, StatementFunction
+from psyclone_opencl.kernels.frames import (
+    Binding,
+    Frame,
+    Procedure,
+    StatementFunction,
+    refuse_library_member,
+    unsupported,
+)
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
 from psyclone_opencl.kernels.procedures import Actuals
-from psyclone_opencl.kernels.scopes import Role, Symbol, kind_of, word
-from psyclone_opencl.kernels.values import CHARACTER, Derived, Value
+from psyclone_opencl.kernels.values import CHARACTER, Structure, Value
+from psyclone_opencl.semantics.symbols import Role, Symbol
+from psyclone_opencl.source.syntax import rule_of, word
 
 Argument = tuple[str | None, Value | Procedure]  # With its keyword, if it has one.
 Meaning = Binding | Symbol | None  # A symbol is a generic name or type; None is an intrinsic.
@@ -34,10 +42,10 @@ def meaning(frame: Frame, name: str) -> Meaning:
     if not isinstance(found, Symbol):
         return found or (None if is_intrinsic else _external(frame, name))
     if found.role is Role.PROCEDURE:
-        return Procedure(found.scope.inner(found.node), frame.owner(found))
+        return Procedure(found.procedure, frame.owner(found))
     if found.role is not Role.DATA:
         return found
-    is_data = found.shape or name in found.scope.dummies or "pointer" in found.attributes
+    is_data = found.shape or name in found.scope.dummy_names or "pointer" in found.attributes
     if is_data or name in frame.owner(found).values or found.is_character:
         return variables.value_of(frame, found)
     if "intrinsic" in found.attributes or (is_intrinsic and "external" not in found.attributes):
@@ -46,7 +54,11 @@ def meaning(frame: Frame, name: str) -> Meaning:
 
 
 def _external(frame: Frame, name: str) -> Procedure:
-    scope = frame.program.external(name, frame.scope.file)
+    try:
+        found = frame.shared.program.externals(name, frame.scope.file)
+    except Refusal as refusal:
+        raise unsupported(refusal) from None
+    scope = next((scope for scope in found if scope.parent is None), None)
     if scope is None:
         raise Unsupported(
             f"the source of the procedure '{name}' was not found",
@@ -64,7 +76,7 @@ def result_of(name: Any, result: Value | None) -> Value:
 def _arguments(frame: Frame, nodes: Iterable[Any]) -> list[Argument]:
     found: list[Argument] = []
     for node in nodes:
-        keyed = kind_of(node) in ("Actual_Arg_Spec", "Component_Spec")
+        keyed = rule_of(node) in ("Actual_Arg_Spec", "Component_Spec")
         keyword, given = (word(node.items[0]), node.items[1]) if keyed else (None, node)
         found.append(
             (keyword, _procedure_argument(frame, given) or expressions.evaluate(frame, given))
@@ -73,7 +85,7 @@ def _arguments(frame: Frame, nodes: Iterable[Any]) -> list[Argument]:
 
 
 def _procedure_argument(frame: Frame, node: Any) -> Procedure | None:
-    if kind_of(node) != "Name":
+    if rule_of(node) != "Name":
         return None
     found = frame.find(word(node))
     if isinstance(found, Symbol) and "intrinsic" in found.attributes:
@@ -81,7 +93,7 @@ def _procedure_argument(frame: Frame, node: Any) -> Procedure | None:
             f"the intrinsic '{found.name}' is passed as an argument", "wrap it in a function"
         )
     if isinstance(found, Symbol) and found.role is not Role.PROCEDURE:
-        if "external" not in found.attributes and found.name not in found.scope.dummies:
+        if "external" not in found.attributes and found.name not in found.scope.dummy_names:
             return None
     elif not isinstance(found, Symbol | Procedure):
         return None
@@ -123,8 +135,8 @@ def call(frame: Frame, name: str, found: Meaning, nodes: Iterable[Any]) -> Value
 
 def _specific(frame: Frame, procedure: Procedure, arguments: Sequence[Argument]) -> Value | None:
     scope = procedure.scope
-    library.refuse_member(scope.name, scope.host)
-    actuals = associate(scope.name, scope.dummies, arguments)
+    refuse_library_member(scope.name, scope.parent)
+    actuals = associate(scope.name, scope.dummy_names, arguments)
     if missing := _missing(procedure, actuals):
         raise Invalid(f"the argument '{missing[0]}' of '{scope.name}' is missing")
     return procedures.call(frame, procedure, actuals)
@@ -132,7 +144,7 @@ def _specific(frame: Frame, procedure: Procedure, arguments: Sequence[Argument])
 
 def _missing(procedure: Procedure, actuals: Actuals) -> list[str]:
     symbols = procedure.scope.symbols
-    absent = (name for name in procedure.scope.dummies if name not in actuals)
+    absent = (name for name in procedure.scope.dummy_names if name not in actuals)
     return [name for name in absent if "optional" not in symbols[name].attributes]
 
 
@@ -142,7 +154,7 @@ def _specifics(frame: Frame, name: str) -> Iterator[Procedure]:
         name, libraries="(" not in name and not intrinsics.is_known(name)
     ):
         if isinstance(generic, Symbol) and generic.role is Role.GENERIC:
-            library.refuse_member(name, generic.scope)
+            refuse_library_member(name, generic.scope)
             yield from (_named(frame.owner(generic), specific) for specific in generic.specifics)
 
 
@@ -150,7 +162,7 @@ def _named(frame: Frame, name: str) -> Procedure:
     """A specific procedure, even if a generic interface has the same name."""
     for found in frame.meanings(name):
         if isinstance(found, Symbol) and found.role is Role.PROCEDURE:
-            return Procedure(found.scope.inner(found.node), frame.owner(found))
+            return Procedure(found.procedure, frame.owner(found))
     return _external(frame, name)
 
 
@@ -174,7 +186,7 @@ def _choose(
 def _fits(frame: Frame, procedure: Procedure, arguments: Sequence[Argument], ranks: bool) -> bool:
     scope, probe = procedure.scope, procedures.probe(frame, procedure)
     with suppress(Unsupported):  # A dummy of a type that devices lack fits no argument.
-        actuals = associate(scope.name, scope.dummies, arguments)
+        actuals = associate(scope.name, scope.dummy_names, arguments)
         for name, value in actuals.items():
             dummy = scope.symbols[name]
             if isinstance(value, Value) and not (
@@ -215,7 +227,7 @@ def _structure(frame: Frame, name: str, arguments: Sequence[Argument]) -> Value:
     parents = [item.name for item in type.ancestors() if item is not type]
     given = associate(name, [*type.components, *parents], arguments)
     for parent in (given.get(key) for key in parents if key not in type.components):
-        if isinstance(parent, Value) and isinstance(parent.type, Derived):
+        if isinstance(parent, Value) and isinstance(parent.type, Structure):
             given |= {key: values.component(parent, key) for key in parent.type.components}
 
     def component(key: str) -> Value:
@@ -232,7 +244,9 @@ def _structure(frame: Frame, name: str, arguments: Sequence[Argument]) -> Value:
     return Value(type, lambda _: component)
 
 
-def _bound_specifics(frame: Frame, type: Derived, name: str) -> Iterator[tuple[Symbol, Procedure]]:
+def _bound_specifics(
+    frame: Frame, type: Structure, name: str
+) -> Iterator[tuple[Symbol, Procedure]]:
     binding = type.bindings[name]
     names = binding.specifics if binding.role is Role.GENERIC else [name]
     for specific in (type.bindings[item] for item in names):
@@ -241,13 +255,13 @@ def _bound_specifics(frame: Frame, type: Derived, name: str) -> Iterator[tuple[S
 
 def bound(frame: Frame, owner: Value, name: str, nodes: Iterable[Any]) -> Value | None:
     """A type-bound procedure. Dynamic types are known here, so the type settles which."""
-    if not isinstance(owner.type, Derived) or name not in owner.type.bindings:
+    if not isinstance(owner.type, Structure) or name not in owner.type.bindings:
         raise Unsupported(f"'{name}' is not a type-bound procedure", "call a procedure by name")
     given = _arguments(frame, nodes)
     for binding, procedure in _bound_specifics(frame, owner.type, name):
         arguments, declared = list(given), _as_declared(given)
         if "nopass" not in binding.attributes:
-            dummies = procedure.scope.dummies
+            dummies = procedure.scope.dummy_names
             place = [n for n, dummy in enumerate(dummies) if f"pass({dummy})" in binding.attributes]
             first = place[0] if place else 0
             positional = sum(keyword is None for keyword, _ in given) >= first
@@ -261,7 +275,7 @@ def bound(frame: Frame, owner: Value, name: str, nodes: Iterable[Any]) -> Value 
 def _defined(frame: Frame, key: str, operands: Sequence[Value]) -> Procedure | None:
     """The procedure for `operator(op)` or `assignment(=)` on these operands."""
     arguments: list[Argument] = [(None, operand) for operand in operands]
-    types = [item.type for item in operands if isinstance(item.type, Derived)]
+    types = [item.type for item in operands if isinstance(item.type, Structure)]
     candidates = [
         procedure
         for type in types
@@ -284,7 +298,7 @@ def operation(frame: Frame, op: str, operands: Sequence[Value]) -> Value:
 def assign(frame: Frame, target: Value, source: Value, mask: Value | None = None) -> None:
     """Assignment, intrinsic or defined by an interface."""
     numeric = {values.is_numeric(target), values.is_numeric(source)} == {True}
-    plain = numeric or (target.type is source.type and not isinstance(target.type, Derived))
+    plain = numeric or (target.type is source.type and not isinstance(target.type, Structure))
     procedure = None if plain else _defined(frame, "assignment(=)", [target, source])
     if procedure is None:
         _refuse_inner_assignment(target.type)
@@ -298,10 +312,10 @@ def assign(frame: Frame, target: Value, source: Value, mask: Value | None = None
 
 
 def _refuse_inner_assignment(type: values.AnyType) -> None:
-    if isinstance(type, Derived):
+    if isinstance(type, Structure):
         for name in type.components:
             inner = type.member(name)[0]
-            if isinstance(inner, Derived) and "assignment(=)" in inner.bindings:
+            if isinstance(inner, Structure) and "assignment(=)" in inner.bindings:
                 raise Unsupported(
                     f"the component '{name}' has a defined assignment", "assign each component"
                 )

@@ -10,16 +10,10 @@ from psyclone_opencl.ir.kernel import Expr, Type
 from psyclone_opencl.kernels import build, expressions, numbers, text, values
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
-from psyclone_opencl.kernels.scopes import (
-    Role,
-    Symbol,
-    base_name,
-    describe,
-    items,
-    kind_of,
-    word,
-)
-from psyclone_opencl.kernels.values import CHARACTER, AnyType, Derived, Dim, Dims, Value
+from psyclone_opencl.kernels.values import CHARACTER, AnyType, Dim, Dims, Structure, Value
+from psyclone_opencl.semantics.kinds import TypeSpec
+from psyclone_opencl.semantics.symbols import Role, Symbol
+from psyclone_opencl.source.syntax import base_name, items, rule_of
 
 Bounds = list[tuple[Any, Any]]  # The nodes of each dimension; an assumed upper bound is None.
 
@@ -42,22 +36,32 @@ def kinded(base: str, kind: int) -> Type:
     return kinds[kind]
 
 
-def type_of(frame: Frame, spec: Any) -> AnyType:
-    """The type that a type specification names."""
-    if kind_of(spec) == "Declaration_Type_Spec":
-        return derived(frame, frame.derived_type(word(spec.items[1])))
-    if kind_of(spec) != "Intrinsic_Type_Spec":
-        return derived(frame, frame.derived_type(word(spec)))
-    base, selector = word(spec.items[0]), spec.items[1]
-    if "complex" in base:
-        raise complex_numbers()
-    if base == "character":
-        return CHARACTER
-    if base == "logical":
-        return Type.BOOL
-    if base in ("doubleprecision", "byte"):
-        return Type.I8 if base == "byte" else Type.F64
-    return kinded(base, integer_constant(frame, selector.items[1]) if selector else 4)
+def type_of(frame: Frame, spec: TypeSpec) -> AnyType:
+    """The device's form of a Fortran type."""
+    match spec.base:
+        case "derived":
+            return derived(frame, frame.derived_type(spec.name))
+        case "complex":
+            raise complex_numbers()
+        case "character":
+            return CHARACTER
+        case "logical":
+            return Type.BOOL
+    return numeric_type(frame, spec)
+
+
+def numeric_type(frame: Frame, spec: TypeSpec) -> Type:
+    """The device's form of an integer or real type. Its kind may be any constant expression."""
+
+    def evaluate(selector: Any) -> int:
+        if not isinstance(selector, str):
+            return integer_constant(frame, selector)
+        kind = build.known(expressions.named(frame, selector).expr)
+        if kind is None:
+            raise Invalid(f"the kind '{selector}' is not a constant")
+        return kind
+
+    return kinded(spec.base, spec.kind(frame.kinds, evaluate) or 0)
 
 
 def complex_numbers() -> Unsupported:
@@ -66,12 +70,7 @@ def complex_numbers() -> Unsupported:
 
 def declared_type(frame: Frame, symbol: Symbol) -> AnyType:
     """The type of a symbol of `frame`, by its declaration or its first letter."""
-    if "enumerator" in symbol.attributes:
-        return Type.I32
-    letter = symbol.name[0]
-    if symbol.type is None and letter not in symbol.scope.implicit:
-        return Type.I32 if letter in "ijklmn" else Type.F32
-    spec = symbol.type or symbol.scope.implicit[letter]
+    spec = symbol.type
     if spec is None:
         raise Invalid(f"'{symbol.name}' is not declared")
     try:
@@ -82,14 +81,14 @@ def declared_type(frame: Frame, symbol: Symbol) -> AnyType:
 
 def bounds(symbol: Symbol) -> Bounds:
     shape = symbol.shape
-    if kind_of(shape) == "Assumed_Size_Spec":
+    if rule_of(shape) == "Assumed_Size_Spec":
         return [*(spec.items for spec in items(shape.items[0])), (shape.items[1], None)]
     return [spec.items for spec in items(shape)]
 
 
 def assumes_shape(symbol: Symbol) -> bool:
     """Whether it is declared with colons."""
-    return kind_of(symbol.shape).startswith(("Assumed_Shape", "Deferred_Shape"))
+    return rule_of(symbol.shape).startswith(("Assumed_Shape", "Deferred_Shape"))
 
 
 def lower_bound(frame: Frame, node: Any) -> Expr:
@@ -118,18 +117,18 @@ def refuse_dynamic(symbol: Symbol) -> None:
         )
 
 
-def derived(user: Frame, symbol: Symbol) -> Derived:
-    if symbol not in user.program.types:
-        user.program.types[symbol] = _define(user.owner(symbol), symbol)
-    return user.program.types[symbol]
+def derived(user: Frame, symbol: Symbol) -> Structure:
+    if symbol not in user.shared.types:
+        user.shared.types[symbol] = _define(user.owner(symbol), symbol)
+    return user.shared.types[symbol]
 
 
-def _define(frame: Frame, symbol: Symbol) -> Derived:
-    attributes, _, parameters = symbol.node.content[0].items
-    if parameters is not None:
+def _define(frame: Frame, symbol: Symbol) -> Structure:
+    definition = symbol.known_type
+    assert definition is not None
+    if definition.has_parameters:
         raise Unsupported(f"the type '{symbol.name}' has type parameters")
-    extends = [item for item in items(attributes) if word(item).startswith("extends(")]
-    parent = derived(frame, frame.derived_type(word(extends[0].items[1]))) if extends else None
+    parent = derived(frame, frame.derived_type(definition.extends)) if definition.extends else None
 
     @cache
     def member(component: Symbol) -> tuple[AnyType, Dims]:
@@ -139,46 +138,14 @@ def _define(frame: Frame, symbol: Symbol) -> Derived:
             return declared_type(home, component), explicit_dims(home, bounds(component))
 
     components = dict(parent.components) if parent else {}
-    components.update((item.name, item) for item in _components(symbol))
+    components.update((k, c) for k, c in definition.components.items() if not c.has("external"))
     bindings = dict(parent.bindings) if parent else {}
-    for binding in _bindings(symbol):
-        if binding.role is Role.GENERIC and binding.name in bindings:
-            binding.specifics += bindings[binding.name].specifics
-        bindings[binding.name] = binding
-    return Derived(symbol.name, components, bindings, parent, member)
-
-
-def _statements(definition: Symbol, part: str) -> Iterator[Any]:
-    for node in definition.node.content:
-        if kind_of(node) == part:
-            yield from node.content
-
-
-def _components(definition: Symbol) -> Iterator[Symbol]:
-    hidden = "Private_Components_Stmt" in map(kind_of, definition.node.content)
-    for statement in _statements(definition, "Component_Part"):
-        if kind_of(statement) == "Data_Component_Def_Stmt":
-            for entity in items(statement.items[2]):
-                component = Symbol(word(entity.items[0]), definition.scope)
-                describe(component, statement, entity)
-                if hidden and "public" not in component.attributes:
-                    component.attributes.add("private")
-                yield component
-
-
-def _bindings(definition: Symbol) -> Iterator[Symbol]:
-    for statement in _statements(definition, "Type_Bound_Procedure_Part"):
-        kind, parts = kind_of(statement), statement.children
-        if kind == "Specific_Binding":
-            binding = Symbol(word(parts[3]), definition.scope, Role.PROCEDURE, statement)
-            binding.attributes = set(map(word, items(parts[1])))
-            binding.specifics = [word(parts[4] or parts[3])]
-            yield binding
-        elif kind == "Generic_Binding":
-            names = list(map(word, items(parts[2])))
-            yield Symbol(word(parts[1]), definition.scope, Role.GENERIC, statement, specifics=names)
-        elif kind == "Final_Binding":
-            yield Symbol("(final)", definition.scope, Role.PROCEDURE, statement)
+    for name, binding in definition.bindings.items():
+        if binding.role is Role.GENERIC and name in bindings:
+            binding = replace(binding, specifics=binding.specifics + bindings[name].specifics)
+        bindings[name] = binding
+    has_final = bool(definition.finals or (parent and parent.has_final))
+    return Structure(symbol.name, components, bindings, parent, member, has_final)
 
 
 def converted(value: Value, type: AnyType, dims: Dims) -> Value:
@@ -215,7 +182,7 @@ def constant_value(frame: Frame, symbol: Symbol) -> Value:
             "write it with literals, or make it a module variable",
             symbol.location,
         )
-    return frame.program.tables.value(symbol.name, type, dims, data)
+    return frame.shared.tables.value(symbol.name, type, dims, data)
 
 
 def _constant_dims(frame: Frame, symbol: Symbol, value: Value) -> Dims:
@@ -239,19 +206,19 @@ def _from_data(frame: Frame, symbol: Symbol, type: AnyType) -> Value:
             offset = build.known(target.offset)
             if target.array == symbol.name and offset is not None and 0 <= offset < length:
                 elements[offset] = converted(source, type, ()).expr
-    return frame.program.tables.value(symbol.name, type, dims, {(): elements})
+    return frame.shared.tables.value(symbol.name, type, dims, {(): elements})
 
 
 def _data_values(frame: Frame, nodes: Any) -> Iterator[Value]:
     for node in items(nodes):
-        count, source = node.items if kind_of(node) == "Data_Stmt_Value" else (None, node)
+        count, source = node.items if rule_of(node) == "Data_Stmt_Value" else (None, node)
         value = expressions.evaluate(frame, source)
         yield from (value for _ in range(integer_constant(frame, count) if count else 1))
 
 
 def _data_targets(frame: Frame, nodes: Any) -> Iterator[Any]:
     for node in items(nodes):
-        if kind_of(node) == "Data_Implied_Do":
+        if rule_of(node) == "Data_Implied_Do":
             inner, name, *control = node.items
             for each in expressions.implied_do(frame, name, control):
                 yield from _data_targets(each, inner)

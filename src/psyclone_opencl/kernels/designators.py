@@ -8,22 +8,22 @@ from psyclone_opencl.ir.kernel import Expr, Type
 from psyclone_opencl.kernels import assignment, build, calls, expressions, text, values
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.problems import Invalid
-from psyclone_opencl.kernels.scopes import items, kind_of, word
 from psyclone_opencl.kernels.unit import Index
-from psyclone_opencl.kernels.values import CHARACTER, Derived, Dim, Value
+from psyclone_opencl.kernels.values import CHARACTER, Dim, Structure, Value
+from psyclone_opencl.source.syntax import items, rule_of, word
 
 #: What one subscript adds to the shape, and the position that it picks, given its own.
 _Subscript = tuple[Dim | None, Callable[[Expr], Expr]]
 
 
 def reference(frame: Frame, node: Any) -> Value:
-    if kind_of(node) == "Data_Ref":
+    if rule_of(node) == "Data_Ref":
         value = expressions.evaluate(frame, node.items[0])
         for part in node.items[1:]:
             value = _member(frame, value, part)
         return value
     head, arguments = node.items[0], items(node.items[1])
-    if kind_of(head) == "Procedure_Designator":
+    if rule_of(head) == "Procedure_Designator":
         owner = expressions.evaluate(frame, head.items[0])
         return calls.result_of(head, calls.bound(frame, owner, word(head.items[2]), arguments))
     found = calls.meaning(frame, word(head))
@@ -33,8 +33,8 @@ def reference(frame: Frame, node: Any) -> Value:
 
 
 def _member(frame: Frame, owner: Value, part: Any) -> Value:
-    name, subscripts = (part, None) if kind_of(part) == "Name" else part.items
-    if not isinstance(owner.type, Derived):
+    name, subscripts = (part, None) if rule_of(part) == "Name" else part.items
+    if not isinstance(owner.type, Structure):
         raise Invalid(f"'{name}' is not a component of {values.type_name(owner.type)}")
     if word(name) in owner.type.bindings:
         return calls.result_of(name, calls.bound(frame, owner, word(name), items(subscripts)))
@@ -60,7 +60,7 @@ def subscripted(frame: Frame, array: Value, nodes: Sequence[Any], name: str) -> 
     if len(nodes) != len(array.dims):
         raise Invalid(f"'{name}' has rank {len(array.dims)} but {len(nodes)} subscripts")
     given = [
-        None if kind_of(node) == "Subscript_Triplet" else expressions.evaluate(frame, node)
+        None if rule_of(node) == "Subscript_Triplet" else expressions.evaluate(frame, node)
         for node in nodes
     ]
     if any(value and not value.intrinsic.is_integer for value in given):

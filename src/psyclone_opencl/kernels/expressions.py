@@ -22,15 +22,17 @@ from psyclone_opencl.kernels import (
 )
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
-from psyclone_opencl.kernels.scopes import Role, Symbol, items, kind_of, word
 from psyclone_opencl.kernels.values import AnyType, Dim, Path, Value
+from psyclone_opencl.semantics.kinds import literal_type, type_spec
+from psyclone_opencl.semantics.symbols import Role, Symbol
+from psyclone_opencl.source.syntax import identifier, items, rule_of, word
 
 #: The default logical literals, the only logical values whose kind is known.
 LOGICALS = {".true.": values.scalar(build.TRUE), ".false.": values.scalar(build.FALSE)}
 
 
 def evaluate(frame: Frame, node: Any) -> Value:
-    handler = _HANDLERS.get(kind_of(node))
+    handler = _HANDLERS.get(rule_of(node))
     if handler is None:
         raise Unsupported(f"the expression '{node}' is not supported")
     return handler(frame, node)
@@ -59,7 +61,7 @@ def named(frame: Frame, node: Any) -> Value:
     name = word(node)
     found = frame.find(name)
     if found is None:  # PSyclone accepts kernels that forget to use kind_params_mod.
-        found = frame.program.wp.bytes if name == "go_wp" else _implicit(frame, name)
+        found = frame.shared.wp.bytes if name == "go_wp" else _implicit(frame, name)
     if isinstance(found, int):
         return values.scalar(build.const(found))
     if isinstance(found, Symbol) and found.role is Role.DATA:
@@ -72,26 +74,16 @@ def named(frame: Frame, node: Any) -> Value:
 def _implicit(frame: Frame, name: str) -> Symbol:
     """An undeclared variable belongs to the outermost scope that mentions it."""
     scopes = [item.scope for item in frame.chain()]
-    for use in (use for scope in scopes for use in scope.uses if name in use.renames):
+    for use in (use for scope in scopes for use in scope.uses if name in use.listed):
         raise Unsupported(f"'{name}' of the module '{use.module}' is not known")
     scope = next((scope for scope in reversed(scopes) if scope.mentions(name)), scopes[0])
     declarations.declared_type(frame, Symbol(name, scope))
     return scope.symbol(name)
 
 
-def _kind(frame: Frame, suffix: str | None, default: int) -> int:
-    if suffix is None or suffix.isdigit():
-        return int(suffix or default)
-    kind = build.known(named(frame, suffix).expr)
-    if kind is None:
-        raise Invalid(f"the kind '{suffix}' is not a constant")
-    return kind
-
-
 def _number(frame: Frame, node: Any) -> Value:
-    digits, suffix = node.items[0].lower().replace(" ", ""), node.items[1]
-    base = "real" if "Real" in kind_of(node) else "integer"
-    type = declarations.kinded(base, _kind(frame, suffix, 8 if "d" in digits else 4))
+    digits = word(node.items[0])
+    type = declarations.numeric_type(frame, literal_type(node))
     try:
         if re.search(r"[de][-+]?0*[1-9]\d{4}", digits):
             raise OverflowError
@@ -126,12 +118,12 @@ def _parenthesis(frame: Frame, node: Any) -> Value:
 
 
 def _unary(frame: Frame, node: Any) -> Value:
-    op, operand = word(node.items[0]), evaluate(frame, node.items[1])
+    op, operand = identifier(node.items[0]), evaluate(frame, node.items[1])
     return operators.unary(frame.unit, op, operand) or calls.operation(frame, op, [operand])
 
 
 def _binary(frame: Frame, node: Any) -> Value:
-    op, left = word(node.items[1]), evaluate(frame, node.items[0])
+    op, left = identifier(node.items[1]), evaluate(frame, node.items[0])
     if op in (".and.", ".or.") and left.type is Type.BOOL and not left.dims:
         right = _second_condition(frame, op, left, node.items[2])
         if isinstance(right, ir.Var):
@@ -199,7 +191,7 @@ def counter_type(frame: Frame, name: str) -> Type:
 
 def _constructor_items(frame: Frame, nodes: Any) -> Iterator[Value]:
     for node in items(nodes):
-        if kind_of(node) == "Ac_Implied_Do":
+        if rule_of(node) == "Ac_Implied_Do":
             for each in implied_do(frame, *node.items[1].items):
                 yield from _constructor_items(each, node.items[0])
         else:
@@ -209,8 +201,8 @@ def _constructor_items(frame: Frame, nodes: Any) -> Iterator[Value]:
 def _constructor(frame: Frame, node: Any) -> Value:
     nodes = node.items[1]
     type: AnyType | None = None
-    if kind_of(nodes) == "Ac_Spec":
-        type, nodes = declarations.type_of(frame, nodes.items[0]), nodes.items[1]
+    if rule_of(nodes) == "Ac_Spec":
+        type, nodes = declarations.type_of(frame, type_spec(nodes.items[0])), nodes.items[1]
     data: dict[Path, list[Expr]] = {}
     length = 0
     for item in _constructor_items(frame, nodes):
@@ -230,7 +222,7 @@ def listed(frame: Frame, type: AnyType, data: dict[Path, list[Expr]], length: in
     """An array of rank one with the given elements."""
     dims = (Dim(build.const(length)),)
     if values.all_constant(data):
-        return frame.program.tables.value("table", type, dims, data)
+        return frame.shared.tables.value("table", type, dims, data)
     names = {}
     for path, elements in data.items():
         names[path] = frame.unit.array("list", elements[0].type, len(elements))

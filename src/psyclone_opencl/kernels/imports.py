@@ -7,13 +7,13 @@ from typing import Any
 
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
-from psyclone_opencl.kernels import build, declarations, library, values
-from psyclone_opencl.kernels.frames import Frame
+from psyclone_opencl.kernels import build, declarations, values
+from psyclone_opencl.kernels.frames import Frame, refuse_library_member
 from psyclone_opencl.kernels.problems import Unsupported
-from psyclone_opencl.kernels.scopes import Symbol, word
 from psyclone_opencl.kernels.text import Text
 from psyclone_opencl.kernels.unit import Index
-from psyclone_opencl.kernels.values import Derived, Dim, Dims, Storage, Value
+from psyclone_opencl.kernels.values import Dim, Dims, Storage, Structure, Value
+from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.text import shortened
 
 _UNSEEN = ("field_type", "grid_type")
@@ -36,7 +36,7 @@ _Parts = tuple[_Part, ...]
 
 
 def module_variable(frame: Frame, symbol: Symbol) -> Value:
-    library.refuse_member(symbol.name, symbol.scope)
+    refuse_library_member(symbol.name, symbol.scope)
     fixed = Unsupported(
         f"it writes the module variable '{symbol.name}', which all points share",
         "write to a field, and combine its points on the host",
@@ -46,13 +46,13 @@ def module_variable(frame: Frame, symbol: Symbol) -> Value:
 
 def _value(frame: Frame, outer: _Parts, symbol: Symbol) -> Value:
     home = frame.owner(symbol)
-    if "pointer" in symbol.attributes or word(symbol.type).startswith("class("):
+    if "pointer" in symbol.attributes or symbol.has("class"):
         raise Unsupported(
             f"'{symbol.name}' is a pointer or polymorphic, so what it refers to is not known",
             "pass the data as an argument, or keep it in a plain or allocatable variable",
         )
     type = declarations.declared_type(home, symbol)
-    if isinstance(type, Derived) and any(item.name in _UNSEEN for item in type.ancestors()):
+    if isinstance(type, Structure) and any(item.name in _UNSEEN for item in type.ancestors()):
         raise Unsupported(
             f"the field or grid '{symbol.name}' comes from a module, where PSyclone cannot see it",
             "pass what the kernel needs of it as an argument",
@@ -62,7 +62,7 @@ def _value(frame: Frame, outer: _Parts, symbol: Symbol) -> Value:
 
     def at(index: Index) -> Any:
         parts = (*outer, _Part(symbol, dims, index if dims else ()))
-        if isinstance(type, Derived):
+        if isinstance(type, Structure):
             return lambda name: _value(frame, parts, type.components[name])
         if isinstance(type, Type):
             return _element(frame, parts, type)

@@ -8,9 +8,9 @@ from psyclone_opencl.kernels import assignment, build, expressions, statements, 
 from psyclone_opencl.kernels.flow import Flow
 from psyclone_opencl.kernels.frames import Binding, Frame
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
-from psyclone_opencl.kernels.scopes import items, kind_of, word
 from psyclone_opencl.kernels.unit import Index
 from psyclone_opencl.kernels.values import Dim, Dims
+from psyclone_opencl.source.syntax import items, rule_of, word
 
 
 def loop(frame: Frame, flow: Flow, node: Any) -> None:
@@ -42,7 +42,7 @@ def _loop(frame: Frame, flow: Flow, content: Sequence[Any], name: str | None) ->
 
 def _body(frame: Frame, flow: Flow, nodes: Sequence[Any]) -> None:
     """fparser leaves a DO that shares its last statement with an outer one among its siblings."""
-    shared = next((n for n, node in enumerate(nodes) if kind_of(node) == "Label_Do_Stmt"), None)
+    shared = next((n for n, node in enumerate(nodes) if rule_of(node) == "Label_Do_Stmt"), None)
     statements.sequence(frame, flow, nodes[:shared])
     if shared is not None:
         with frame.unit.statement(frame.scope.file.locate(nodes[shared])):

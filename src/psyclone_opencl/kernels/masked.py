@@ -15,13 +15,13 @@ from psyclone_opencl.kernels import (
 )
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
-from psyclone_opencl.kernels.scopes import kind_of
 from psyclone_opencl.kernels.unit import Index, Unit
 from psyclone_opencl.kernels.values import Dims, Value
+from psyclone_opencl.source.syntax import rule_of
 
 
 def execute(frame: Frame, node: Any, mask: Value | None = None) -> None:
-    kind = kind_of(node)
+    kind = rule_of(node)
     if kind == "Assignment_Stmt":
         target = expressions.evaluate(frame, node.items[0])
         calls.assign(frame, target, expressions.evaluate(frame, node.items[2]), mask)
@@ -40,7 +40,7 @@ def _where(frame: Frame, parts: list[tuple[Any, list[Any]]], pending: Value | No
     unit = frame.unit
     for head, body in parts:
         control = pending
-        if kind_of(head) != "Elsewhere_Stmt":
+        if rule_of(head) != "Elsewhere_Stmt":
             unit.location = frame.scope.file.locate(head)
             control = _held(unit, expressions.evaluate(frame, head.items[0]), pending)
             pending = _without(pending, control)
@@ -76,7 +76,7 @@ def _forall(frame: Frame, header: Any, body: list[Any]) -> None:
         mask = _held(unit, _spread(unit, dims, at, header.items[1]), None)
     for node in body:
         with unit.statement(frame.scope.file.locate(node)):
-            if kind_of(node) != "Assignment_Stmt":
+            if rule_of(node) != "Assignment_Stmt":
                 raise Unsupported("FORALL may hold only assignments here", "use DO loops")
             target, source = (_spread(unit, dims, at, node.items[side]) for side in (0, 2))
             inner = len(target.dims) - len(dims)

@@ -8,9 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from psyclone_opencl.kernels.scopes import Scope, kind_of
+from psyclone_opencl.semantics.program import Program
+from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.source.layout import standard_form
-from psyclone_opencl.source.sources import SourceFile
+from psyclone_opencl.source.sources import SourceFile, Sources
+from psyclone_opencl.source.syntax import rule_of
 from psyclone_opencl.text import shortened
 
 _PRIVATE_ATTRIBUTE = re.compile(r",\s*private\b(?=[^'\"]*::)", re.I)
@@ -21,20 +23,20 @@ def opened_name(module: str) -> str:
 
 
 def opened_copy(file: SourceFile) -> str:
-    """The file with each of its modules opened."""
+    """The file with the body of each module made public, behind a facade of the old name."""
     edits: dict[int, list[str]] = {}
-    for module in file.tree.content:
-        if kind_of(module) == "Module":
-            edits.update((id(file.statement(node)), new) for node, new in _edits(file, module))
+    for scope in Program(Sources()).units(file):
+        if scope.is_module:
+            edits.update((id(file.statement(node)), new) for node, new in _edits(scope))
     return _applied(file, edits)
 
 
-def _edits(file: SourceFile, module: Any) -> Iterator[tuple[Any, list[str]]]:
-    scope = Scope(file, module)
+def _edits(scope: Scope) -> Iterator[tuple[Any, list[str]]]:
+    file, module = scope.file, scope.node
     opened = opened_name(scope.name)
     yield module.content[0], [f"module {opened}"]
     for node in _specifications(module):
-        kind, text = kind_of(node), file.statement(node).text
+        kind, text = rule_of(node), file.statement(node).text
         if kind == "Private_Components_Stmt" or kind == "Access_Stmt":
             yield node, []
         elif _PRIVATE_ATTRIBUTE.search(text):
@@ -48,7 +50,7 @@ def _edits(file: SourceFile, module: Any) -> Iterator[tuple[Any, list[str]]]:
 
 def _specifications(node: Any) -> Iterator[Any]:
     for part in node.content:
-        if kind_of(part) in ("Specification_Part", "Derived_Type_Def", "Component_Part"):
+        if rule_of(part) in ("Specification_Part", "Derived_Type_Def", "Component_Part"):
             yield from _specifications(part)
         elif not hasattr(part, "content"):
             yield part

@@ -18,10 +18,10 @@ from psyclone_opencl.kernels import (
 )
 from psyclone_opencl.kernels.frames import Frame, Procedure
 from psyclone_opencl.kernels.problems import NeedsInlining, OverLimit, Unsupported
-from psyclone_opencl.kernels.program import Program
-from psyclone_opencl.kernels.scopes import Scope
+from psyclone_opencl.kernels.shared import SharedState
 from psyclone_opencl.kernels.unit import Index, Unit
 from psyclone_opencl.kernels.values import Dim, Storage, Value
+from psyclone_opencl.semantics.scopes import Scope
 
 Actuals = dict[str, Value | Procedure]
 _Form = tuple[str, Type, tuple[int, ...]]  # A dummy that is present, and its actual's shape.
@@ -42,7 +42,7 @@ class _Compiled:
 
 def probe(frame: Frame, procedure: Procedure) -> Frame:
     """An activation that serves only to evaluate declarations."""
-    return Frame(frame.program, frame.unit.scratch(), procedure.scope, procedure.host)
+    return Frame(frame.shared, frame.unit.scratch(), procedure.scope, procedure.host)
 
 
 def call(frame: Frame, procedure: Procedure, actuals: Actuals) -> Value | None:
@@ -56,8 +56,8 @@ def call(frame: Frame, procedure: Procedure, actuals: Actuals) -> Value | None:
     if compiled is None or _overlap(compiled, given):
         given = {k: v if v.dims else assignment.snapshot(unit, v, k) for k, v in given.items()}
         return _inline(frame, procedure, {**actuals, **given})
-    _check_depth(frame.program, procedure.scope, compiled.call_depth)
-    unit.call_depth = max(unit.call_depth, len(frame.program.calls) + compiled.call_depth)
+    _check_depth(frame.shared, procedure.scope, compiled.call_depth)
+    unit.call_depth = max(unit.call_depth, len(frame.shared.calls) + compiled.call_depth)
     unit.problems.update(dict.fromkeys(compiled.problems))
     return _invoke(unit, compiled, {name: given[name] for name, _, _ in forms or ()})
 
@@ -86,7 +86,7 @@ def _elemental(frame: Frame, procedure: Procedure, given: dict[str, Value]) -> V
                 given[name] = assignment.snapshot(unit, value, name)
         unit.each([dim.extent for dim in dims], one)
         return None
-    type = declarations.declared_type(probe(frame, procedure), scope.symbols[scope.result])
+    type = declarations.declared_type(probe(frame, procedure), scope.result)
     result = Value(type, lambda index: one(index).at(()), dims)  # type: ignore[union-attr]
     return assignment.snapshot(unit, result, "t") if "impure" in scope.prefixes else result
 
@@ -94,7 +94,7 @@ def _elemental(frame: Frame, procedure: Procedure, given: dict[str, Value]) -> V
 def _forms(scope: Scope, given: dict[str, Value]) -> tuple[_Form, ...] | None:
     """What a function would be specialised for, or None if the arguments rule one out."""
     forms = []
-    for name in scope.dummies:
+    for name in scope.dummy_names:
         if value := given.get(name):
             shape = values.sizes(value.dims)
             if shape is None or not isinstance(value.type, Type):
@@ -113,8 +113,8 @@ def _can_pass(scope: Scope, name: str, array: Value) -> bool:
     return bool(array.whole) or (small and not shared)
 
 
-def _check_depth(program: Program, scope: Scope, below: int) -> None:
-    if len(program.calls) - 1 + below > problems.CALL_DEPTH:
+def _check_depth(shared: SharedState, scope: Scope, below: int) -> None:
+    if len(shared.calls) - 1 + below > problems.CALL_DEPTH:
         raise OverLimit(
             f"calls are nested more than {problems.CALL_DEPTH} deep through '{scope.name}'",
             "merge some of the procedures",
@@ -123,14 +123,14 @@ def _check_depth(program: Program, scope: Scope, below: int) -> None:
 
 @contextmanager
 def _active(frame: Frame) -> Iterator[None]:
-    calls, unit, scope = frame.program.calls, frame.unit, frame.scope
+    calls, unit, scope = frame.shared.calls, frame.unit, frame.scope
     if scope in calls:
         cycle = " -> ".join(item.name for item in (*calls[calls.index(scope) :], scope))
         raise Unsupported(
             f"'{scope.name}' is recursive ({cycle}), and a device has no call stack",
             "write the recursion as a loop",
         )
-    _check_depth(frame.program, scope, 1)
+    _check_depth(frame.shared, scope, 1)
     outside = unit.location, unit.callee
     unit.callee = scope.name if calls else ""
     calls.append(scope)
@@ -149,7 +149,7 @@ def run(frame: Frame) -> Value | None:
         statements.procedure_body(frame)
         if frame.scope.result is None:
             return None
-        result = variables.value_of(frame, frame.scope.symbols[frame.scope.result])
+        result = variables.value_of(frame, frame.scope.result)
         assert isinstance(result, Value)
         return replace(result.rebased(), storage=None)
 
@@ -165,11 +165,11 @@ def count_inlined(unit: Unit, statements: int) -> None:
 
 def _inline(frame: Frame, procedure: Procedure, actuals: Actuals) -> Value | None:
     count_inlined(frame.unit, procedure.scope.length)
-    return run(Frame(frame.program, frame.unit, procedure.scope, procedure.host, actuals=actuals))
+    return run(Frame(frame.shared, frame.unit, procedure.scope, procedure.host, actuals=actuals))
 
 
 def _compiled(frame: Frame, procedure: Procedure, forms: tuple[_Form, ...]) -> _Compiled | None:
-    cache, key = frame.program.compiled, (procedure.scope, forms)
+    cache, key = frame.shared.compiled, (procedure.scope, forms)
     if key not in cache:
         try:
             cache[key] = _compile(frame, procedure, forms)
@@ -179,12 +179,12 @@ def _compiled(frame: Frame, procedure: Procedure, forms: tuple[_Form, ...]) -> _
 
 
 def _compile(caller: Frame, procedure: Procedure, forms: tuple[_Form, ...]) -> _Compiled:
-    program, scope = caller.program, procedure.scope
+    shared, scope = caller.shared, procedure.scope
     unit = Unit(caller.unit.location, is_function=True)
     names = {name: unit.name(name) for name, _, _ in forms}
     dummies = {name: _parameter(names[name], type, shape) for name, type, shape in forms}
     unit.stable |= {names[name] for name in names if "intent(in)" in scope.symbols[name].attributes}
-    result = run(Frame(program, unit, scope, procedure.host, actuals=dict(dummies)))
+    result = run(Frame(shared, unit, scope, procedure.host, actuals=dict(dummies)))
     if result and (result.dims or not isinstance(result.type, Type)):
         raise NeedsInlining
     written = frozenset(
@@ -208,9 +208,9 @@ def _compile(caller: Frame, procedure: Procedure, forms: tuple[_Form, ...]) -> _
         parameters.append(ir.Parameter(item.name, item.type, "__global" if item.is_array else None))
     function = ir.Function("", tuple(parameters), returned, variables, tuple(unit.code))
     name = values.content_name(scope.name, function)
-    program.functions.setdefault(name, replace(function, name=name))
+    shared.functions.setdefault(name, replace(function, name=name))
     type = result.intrinsic if result else None
-    depth = unit.call_depth - len(program.calls)
+    depth = unit.call_depth - len(shared.calls)
     return _Compiled(name, type, written, tuple(imports), tuple(unit.problems), depth)
 
 

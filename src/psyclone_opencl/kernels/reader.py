@@ -17,22 +17,23 @@ from psyclone_opencl.kernels import (
 )
 from psyclone_opencl.kernels.frames import Frame, Procedure, module_frame
 from psyclone_opencl.kernels.problems import Invalid, OverLimit, Unsupported
-from psyclone_opencl.kernels.program import Program
-from psyclone_opencl.kernels.scopes import Symbol
+from psyclone_opencl.kernels.shared import SharedState
 from psyclone_opencl.kernels.unit import UNROLLED, Index, Unit, referenced
 from psyclone_opencl.kernels.values import Dim, Storage, Value, scalar
+from psyclone_opencl.semantics.program import Program
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.parsing import deeply
-from psyclone_opencl.source.sources import SourceFile, Sources
+from psyclone_opencl.source.sources import SourceFile
 
 
 class KernelReader:
     """Reads the kernels of one program, which share modules, functions and constant arrays."""
 
-    def __init__(self, sources: Sources, precision: str | None) -> None:
-        self.wp = Type.F32 if precision == "single" else Type.F64
-        if precision is None and (file := sources.module("kind_params_mod")):
-            self.wp = _working_precision(sources, file)
-        self._program = Program(sources, self.wp)
+    def __init__(self, program: Program) -> None:
+        self.wp = _working_precision(program)
+        self._program = program
+        self._shared = SharedState(program, self.wp)
         self._tables: dict[str, int] = {}  # The bytes of those that accepted kernels use.
 
     def read(self, file: SourceFile, module: str, procedure: str) -> ir.Kernel:
@@ -70,29 +71,42 @@ class KernelReader:
 
     def _frame(self, file: SourceFile, module: str, name: str) -> Frame:
         try:
-            scope = self._program.top_level(file, module)
-            found = scope and calls.meaning(module_frame(self._program, scope), name)
+            scope = _module(self._program, file, module)
+            found = scope and calls.meaning(module_frame(self._shared, scope), name)
         except Unsupported as error:
             raise _refusal(error, file.at(1)) from None
-        if not isinstance(found, Procedure) or found.scope.result or len(found.scope.dummies) < 2:
+        if (
+            not isinstance(found, Procedure)
+            or found.scope.result
+            or len(found.scope.dummy_names) < 2
+        ):
             cause = f"the module '{module}' has no subroutine '{name}' that starts with two indices"
             raise Refusal(Diagnostic(file.at(1), cause, "correct the kernel or its metadata"))
         unit = Unit(found.scope.file.locate(found.scope.node))
-        return Frame(self._program, unit, found.scope, found.host)
+        return Frame(self._shared, unit, found.scope, found.host)
 
 
 def _refusal(error: Unsupported, location: Location) -> Refusal:
     return Refusal(Diagnostic(error.location or location, error.cause, error.remedy))
 
 
-def _working_precision(sources: Sources, file: SourceFile) -> Type:
-    program = Program(sources, Type.F64)
-    del program.constants["kind_params_mod"]
+def _module(program: Program, file: SourceFile, name: str) -> Scope | None:
+    """Raises Refusal if the file cannot be parsed."""
+    return next((unit for unit in program.units(file) if unit.name == name), None)
+
+
+def _working_precision(program: Program) -> Type:
+    """The type `real(go_wp)`."""
+    if program.working_kind in (4, 8):
+        return declarations.kinded("real", program.working_kind)
+    # Folding finds the value of an unusual expression, or else the reason to refuse it.
+    file = program.module_file("kind_params_mod")
+    scope = file and _module(program, file, "kind_params_mod")
+    assert file and scope
     try:
-        scope = program.top_level(file, "kind_params_mod")
-        assert scope is not None
-        kind = expressions.named(module_frame(program, scope), "go_wp").expr
-        return declarations.kinded("real", build.known(kind) or 0)
+        frame = module_frame(SharedState(program, Type.F64), scope)
+        program.working_kind = build.known(expressions.named(frame, "go_wp").expr)
+        return declarations.kinded("real", program.working_kind or 0)
     except Unsupported as error:
         raise _refusal(error, file.at(1)) from None
 
@@ -118,7 +132,7 @@ def _translate(frame: Frame) -> None:
 
 def _bind_dummies(frame: Frame, wp: Type) -> list[ir.Dummy]:
     """Explicit shapes come last, since their bounds may depend on the other dummies."""
-    unit, symbols = frame.unit, [frame.scope.symbols[name] for name in frame.scope.dummies]
+    unit, symbols = frame.unit, frame.scope.dummies
     dummies = {
         symbol.name: ir.Dummy(unit.name(symbol.name), wp, bool(symbol.shape), symbol.name)
         for symbol in symbols
@@ -176,10 +190,10 @@ def _bind_field(frame: Frame, symbol: Symbol, dummy: ir.Dummy) -> ir.Dummy:
 
 
 def _assemble(frame: Frame, dummies: list[ir.Dummy]) -> ir.Kernel:
-    unit, program = frame.unit, frame.program
+    unit, shared = frame.unit, frame.shared
     pitches = [dummy.pitch for dummy in dummies if dummy.pitch]
     variables, imports = unit.finish([*unit.code, *pitches])
-    functions, names = _reachable(program, unit.code)
+    functions, names = _reachable(shared, unit.code)
     _check_private_size([*variables, *(item for f in functions for item in f.locals)])
     return ir.Kernel(
         frame.scope.name,
@@ -191,12 +205,12 @@ def _assemble(frame: Frame, dummies: list[ir.Dummy]) -> ir.Kernel:
         variables,
         tuple(unit.code),
         tuple(functions),
-        tuple(program.tables.arrays[name] for name in names if name in program.tables.arrays),
+        tuple(shared.tables.arrays[name] for name in names if name in shared.tables.arrays),
         uses_random=ir.RANDOM_INPUTS[0].name in names,
     )
 
 
-def _reachable(program: Program, code: Iterable[ir.Stmt]) -> tuple[list[ir.Function], list[str]]:
+def _reachable(shared: SharedState, code: Iterable[ir.Stmt]) -> tuple[list[ir.Function], list[str]]:
     """The functions that some code needs, callees first, and all the names that they use."""
     names: dict[str, None] = {}
     functions: list[ir.Function] = []
@@ -205,9 +219,9 @@ def _reachable(program: Program, code: Iterable[ir.Stmt]) -> tuple[list[ir.Funct
         for name in referenced(body):
             if name not in names:
                 names[name] = None
-                if name in program.functions:
-                    visit(program.functions[name].body)
-                    functions.append(program.functions[name])
+                if name in shared.functions:
+                    visit(shared.functions[name].body)
+                    functions.append(shared.functions[name])
 
     visit(code)
     return functions, list(names)

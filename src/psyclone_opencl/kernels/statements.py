@@ -22,8 +22,9 @@ from psyclone_opencl.kernels import (
 from psyclone_opencl.kernels.flow import Flow, Target, label_of
 from psyclone_opencl.kernels.frames import Binding, Frame, StatementFunction
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
-from psyclone_opencl.kernels.scopes import Role, Symbol, base_name, items, kind_of, word
 from psyclone_opencl.kernels.values import Value
+from psyclone_opencl.semantics.symbols import Role, Symbol
+from psyclone_opencl.source.syntax import base_name, items, rule_of, word
 
 _Arm = tuple[Callable[[], ir.Expr], Any, Sequence[Any]]  # A condition, its statement, its body.
 
@@ -52,9 +53,9 @@ _INERT = ("Continue_Stmt", "Format_Stmt", "Data_Stmt", "Comment", "Specification
 
 def procedure_body(frame: Frame) -> None:
     flow, content = Flow(frame.unit), frame.scope.node.content
-    nodes = [node for part in content if kind_of(part) == "Execution_Part" for node in part.content]
+    nodes = [node for part in content if rule_of(part) == "Execution_Part" for node in part.content]
     with flow.end.region(frame.unit):
-        last_returns = nodes and kind_of(nodes[-1]) == "Return_Stmt" and not label_of(nodes[-1])
+        last_returns = nodes and rule_of(nodes[-1]) == "Return_Stmt" and not label_of(nodes[-1])
         sequence(frame, flow, [*(nodes[:-1] if last_returns else nodes), content[-1]])
     for label in flow.ahead:
         frame.unit.report(Unsupported(f"GO TO {label} jumps into a construct", "use IF instead"))
@@ -66,12 +67,12 @@ def _check_saved(frame: Frame, flow: Flow) -> None:
     saved = {
         name: symbol
         for name, symbol in frame.scope.symbols.items()
-        if symbol.role is Role.DATA and variables.is_saved(symbol) and name in frame.values
+        if symbol.role is Role.DATA and symbol.is_saved and name in frame.values
     }
     suspects = (Assignment_Stmt, Call_Stmt, Read_Stmt) if flow.skipped else Assignment_Stmt
     for node in walk_tree(frame.scope.node, suspects) if saved else ():
-        written = [node.items[0]] if kind_of(node) == "Assignment_Stmt" else items(node.items[-1])
-        names = (base_name(i.items[1] if kind_of(i) == "Actual_Arg_Spec" else i) for i in written)
+        written = [node.items[0]] if rule_of(node) == "Assignment_Stmt" else items(node.items[-1])
+        names = (base_name(i.items[1] if rule_of(i) == "Actual_Arg_Spec" else i) for i in written)
         for name in filter(saved.__contains__, names):
             frame.unit.location = frame.scope.file.locate(node)
             frame.unit.report(variables.saved_write(saved[name]))
@@ -91,7 +92,7 @@ def sequence(frame: Frame, flow: Flow, nodes: Sequence[Any]) -> None:
                 starts = {other: min(first, start) for other, first in starts.items()}
                 reachable = True
         if not reachable:
-            flow.skipped |= not kind_of(node).startswith("End_")
+            flow.skipped |= not rule_of(node).startswith("End_")
             continue
         before = len(unit.code)
         execute(frame, flow, node)
@@ -106,7 +107,7 @@ def _jumps(code: Sequence[ir.Stmt], target: Target) -> bool:
 
 
 def execute(frame: Frame, flow: Flow, node: Any) -> None:
-    kind = kind_of(node)
+    kind = rule_of(node)
     if kind in _INERT or (kind.startswith("End_") and kind != "Endfile_Stmt"):
         return
     with frame.unit.statement(frame.scope.file.locate(node)):
@@ -129,7 +130,7 @@ def construct_name(node: Any) -> str | None:
 
 def _assignment(frame: Frame, flow: Flow, node: Any) -> None:
     left, _, right = node.items
-    if kind_of(left) in ("Part_Ref", "Structure_Constructor") and _defines_function(frame, left):
+    if rule_of(left) in ("Part_Ref", "Structure_Constructor") and _defines_function(frame, left):
         dummies = tuple(map(word, items(left.items[1])))
         frame.values[word(left.items[0])] = StatementFunction(dummies, right, frame)
         return
@@ -139,7 +140,7 @@ def _assignment(frame: Frame, flow: Flow, node: Any) -> None:
 
 
 def _defines_function(frame: Frame, left: Any) -> bool:
-    if frame.is_construct or any(kind_of(item) != "Name" for item in items(left.items[1])):
+    if frame.is_construct or any(rule_of(item) != "Name" for item in items(left.items[1])):
         return False
     found = frame.find(word(left.items[0]))
     local = isinstance(found, Symbol) and found.scope is frame.scope
@@ -148,7 +149,7 @@ def _defines_function(frame: Frame, left: Any) -> bool:
 
 def _call(frame: Frame, flow: Flow, node: Any) -> None:
     head, arguments = node.items[0], items(node.items[1])
-    if kind_of(head) == "Procedure_Designator":
+    if rule_of(head) == "Procedure_Designator":
         owner = expressions.evaluate(frame, head.items[0])
         result = calls.bound(frame, owner, word(head.items[2]), arguments)
     else:
@@ -160,7 +161,7 @@ def _call(frame: Frame, flow: Flow, node: Any) -> None:
 def sections(node: Any, *headings: str) -> Iterator[tuple[Any, list[Any]]]:
     """The statements of a construct that start a part, each with that part."""
     content = node.content[:-1]
-    starts = [number for number, item in enumerate(content) if kind_of(item) in headings]
+    starts = [number for number, item in enumerate(content) if rule_of(item) in headings]
     for start, stop in zip(starts, [*starts[1:], len(content)], strict=True):
         yield content[start], content[start + 1 : stop]
 
@@ -175,7 +176,7 @@ def _if_statement(frame: Frame, flow: Flow, node: Any) -> None:
 
 def _if_construct(frame: Frame, flow: Flow, node: Any) -> None:
     arms = [
-        (_condition_of(frame, None if kind_of(head) == "Else_Stmt" else head.items[0]), head, body)
+        (_condition_of(frame, None if rule_of(head) == "Else_Stmt" else head.items[0]), head, body)
         for head, body in sections(node, "If_Then_Stmt", "Else_If_Stmt", "Else_Stmt")
     ]
     _choice(frame, flow, node, arms)
@@ -204,7 +205,7 @@ def _matches(frame: Frame, selector: Value, ranges: Any) -> Callable[[], ir.Expr
     def condition() -> ir.Expr:
         result: ir.Expr = build.FALSE if ranges else build.TRUE
         for item in items(ranges):
-            if kind_of(item) == "Case_Value_Range":
+            if rule_of(item) == "Case_Value_Range":
                 test = build.logical("&&", *map(compare, (">=", "<="), item.items))
             else:
                 test = compare("==", item)
@@ -276,7 +277,7 @@ def _associate(frame: Frame, flow: Flow, node: Any) -> None:
 
 
 def _block(frame: Frame, flow: Flow, node: Any) -> None:
-    inner = Frame(frame.program, frame.unit, frame.scope.inner(node), frame)
+    inner = Frame(frame.shared, frame.unit, frame.scope.inner(node), frame)
     with flow.construct(construct_name(node), is_loop=False):
         variables.enter(inner)
         sequence(inner, flow, node.content[1:])
@@ -284,7 +285,7 @@ def _block(frame: Frame, flow: Flow, node: Any) -> None:
 
 
 def _leave(frame: Frame, flow: Flow, node: Any) -> None:
-    flow.leave(node.items[1] and word(node.items[1]), cycle=kind_of(node) == "Cycle_Stmt")
+    flow.leave(node.items[1] and word(node.items[1]), cycle=rule_of(node) == "Cycle_Stmt")
 
 
 def _return(frame: Frame, flow: Flow, node: Any) -> None:

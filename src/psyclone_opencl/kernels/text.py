@@ -12,8 +12,9 @@ from psyclone_opencl.ir.kernel import Expr, Type
 from psyclone_opencl.kernels import build, declarations, numbers
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.problems import Unsupported
-from psyclone_opencl.kernels.scopes import Symbol, kind_of
 from psyclone_opencl.kernels.values import CHARACTER, Value
+from psyclone_opencl.semantics.symbols import Symbol
+from psyclone_opencl.source.syntax import rule_of
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ def of(value: Value) -> Text:
 
 def declared(frame: Frame, symbol: Symbol, value: Value) -> Value:
     """A character constant, cut to its declared length. Trailing blanks never count."""
-    selector = symbol.type.items[1] if symbol.type else None
-    plain = selector is None or kind_of(selector) == "Length_Selector"
+    selector = symbol.type.node.items[1] if symbol.type and symbol.type.node else None
+    plain = selector is None or rule_of(selector) == "Length_Selector"
     if symbol.shape or not plain or f"{symbol.name}*" in str(symbol.node).lower():
         raise unsupported(f"the form of '{symbol.name}' is not supported")
     length = selector.items[1] if selector else None

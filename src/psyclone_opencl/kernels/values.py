@@ -19,7 +19,7 @@ from psyclone_opencl.kernels.problems import Invalid, OverLimit, Unsupported
 from psyclone_opencl.kernels.unit import Index, Unit, positions
 
 if TYPE_CHECKING:
-    from psyclone_opencl.kernels.scopes import Symbol
+    from psyclone_opencl.semantics.symbols import Symbol
 
 Path = tuple[str, ...]  # Of component names.
 
@@ -43,21 +43,25 @@ Dims = tuple[Dim, ...]
 
 
 @dataclass(eq=False)
-class Derived:
-    """A derived type. Components are described on demand, so unused ones need not translate."""
+class Structure:
+    """A derived type as a device holds it, with its inherited members among its own.
+
+    Components are described on demand, so that unused ones need not translate.
+    """
 
     name: str
     components: dict[str, Symbol]
     bindings: dict[str, Symbol]
-    parent: Derived | None
+    parent: Structure | None
     describe: Callable[[Symbol], tuple[AnyType, Dims]]
+    has_final: bool = False
 
     def member(self, name: str) -> tuple[AnyType, Dims]:
         if name not in self.components:
             raise Invalid(f"the type '{self.name}' has no component '{name}'")
         return self.describe(self.components[name])
 
-    def ancestors(self) -> Iterator[Derived]:
+    def ancestors(self) -> Iterator[Structure]:
         """Itself, then the types that it extends."""
         yield self
         if self.parent:
@@ -69,7 +73,7 @@ class Character:
 
 
 CHARACTER = Character()
-AnyType = Type | Derived | Character
+AnyType = Type | Structure | Character
 
 
 @dataclass(eq=False)
@@ -100,7 +104,7 @@ class Value:
     origin: tuple[Value, Index] | None = None  # The array that it is an element of, and where.
     typeless: bool = False  # A BOZ literal.
     allocated: Callable[[], Expr] | None = None  # Of module data.
-    declared: Derived | None = None  # Of a CLASS dummy, whose `type` is that of its actual.
+    declared: Structure | None = None  # Of a CLASS dummy, whose `type` is that of its actual.
 
     @property
     def extents(self) -> Index:
@@ -145,7 +149,7 @@ class Value:
 
 
 def type_name(type: AnyType) -> str:
-    if isinstance(type, Derived):
+    if isinstance(type, Structure):
         return f"type({type.name})"
     if isinstance(type, Character):
         return "character type"
@@ -238,7 +242,7 @@ def elementwise(unit: Unit, function: Callable[..., Expr], *values: Value) -> Va
 
 def component(value: Value, name: str) -> Value:
     """`value%name`, of a scalar."""
-    assert isinstance(value.type, Derived)
+    assert isinstance(value.type, Structure)
     for ancestor in value.type.ancestors():
         if ancestor.name == name and name not in value.type.components:
             return replace(value, type=ancestor, declared=None)
@@ -259,7 +263,7 @@ def laid_out(
 
     def at(index: Index) -> Any:
         offset = flatten(index, pitches, outer) if dims else outer
-        if isinstance(type, Derived):
+        if isinstance(type, Structure):
             return lambda name: laid_out(*type.member(name), leaf, (*path, name), offset)
         return leaf(path, Value(type, at).intrinsic, offset)
 
@@ -295,7 +299,7 @@ def allocate(unit: Unit, name: str, type: AnyType, dims: Dims) -> Value:
 def _inner_dims(type: AnyType, path: Path) -> Dims:
     dims: Dims = ()
     for name in path:
-        assert isinstance(type, Derived)
+        assert isinstance(type, Structure)
         type, more = type.member(name)
         dims += more
     return dims
@@ -311,7 +315,7 @@ def leaves(value: Value) -> dict[Path, list[Expr]]:
     for index in positions(shape):
         if isinstance(value.type, Type):
             found.setdefault((), []).append(value.at(index))
-        elif isinstance(value.type, Derived):
+        elif isinstance(value.type, Structure):
             record = value.element(index)
             numeric = (
                 name for name, item in value.type.components.items() if not item.is_character

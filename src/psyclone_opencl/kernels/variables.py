@@ -16,17 +16,18 @@ from psyclone_opencl.kernels import (
 )
 from psyclone_opencl.kernels.frames import Binding, Frame, Procedure
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
-from psyclone_opencl.kernels.scopes import Role, Symbol, kind_of, word
 from psyclone_opencl.kernels.unit import Index
 from psyclone_opencl.kernels.values import (
     CHARACTER,
     AnyType,
-    Derived,
     Dim,
     Dims,
     Storage,
+    Structure,
     Value,
 )
+from psyclone_opencl.semantics.symbols import Role, Symbol
+from psyclone_opencl.source.syntax import rule_of
 
 _LARGE_TABLE = 512  # Elements.
 _TINY_TABLE = 128  # Bytes. These may be a stencil's offsets, which the analysis must see.
@@ -47,7 +48,7 @@ def value_of(user: Frame, symbol: Symbol) -> Binding:
 def _module_parameter(user: Frame, symbol: Symbol) -> Binding:
     """The host supplies one that cannot be worked out here, or would fill constant memory."""
     home = user.owner(symbol)
-    if symbol in user.program.unfolded and not user.scope.is_module:
+    if symbol in user.shared.unfolded and not user.scope.is_module:
         return imports.module_variable(user, symbol)
     try:
         value = _bound(home, symbol)
@@ -55,7 +56,7 @@ def _module_parameter(user: Frame, symbol: Symbol) -> Binding:
         could_be_kind = not symbol.shape and declarations.declared_type(home, symbol) is Type.I32
         if user.scope.is_module or could_be_kind:
             raise
-        user.program.unfolded.add(symbol)
+        user.shared.unfolded.add(symbol)
         return imports.module_variable(user, symbol)
     if not isinstance(value, Value) or _is_resident(user, symbol, value):
         return value
@@ -64,7 +65,7 @@ def _module_parameter(user: Frame, symbol: Symbol) -> Binding:
 
 def _is_resident(user: Frame, symbol: Symbol, value: Value) -> bool:
     """Module parameters may take half of constant memory; local ones have nowhere else to go."""
-    resident, size = user.program.resident, _bytes(value.type, value.dims)
+    resident, size = user.shared.resident, _bytes(value.type, value.dims)
     if size <= _TINY_TABLE or symbol in resident:
         return True
     room = problems.CONSTANT_BYTES // 2 - sum(resident.values())
@@ -75,7 +76,7 @@ def _is_resident(user: Frame, symbol: Symbol, value: Value) -> bool:
 
 def _bytes(type: AnyType, dims: Dims) -> int:
     each = type.bytes if isinstance(type, Type) else 0
-    if isinstance(type, Derived):
+    if isinstance(type, Structure):
         numeric = (name for name, item in type.components.items() if not item.is_character)
         each = sum(_bytes(*type.member(name)) for name in numeric)
     return each * (build.known(values.size(dims)) or 0)
@@ -87,7 +88,7 @@ def _sent(table: Value, value: Value) -> Value:
     def at(index: Index) -> Any:
         if None in map(build.known, index):
             return table.at(index)
-        if isinstance(value.type, Derived):
+        if isinstance(value.type, Structure):
             return lambda name: _sent(table.at(index)(name), value.at(index)(name))
         return value.at(index)
 
@@ -113,17 +114,10 @@ def enter(frame: Frame) -> None:
     for symbol in list(frame.scope.symbols.values()):
         if symbol.role is not Role.DATA or "parameter" in symbol.attributes:
             continue
-        structure = kind_of(symbol.type) == "Declaration_Type_Spec"
-        if symbol.name in frame.scope.dummies or symbol.shape or structure:
+        structure = symbol.base == "derived"
+        if symbol.name in frame.scope.dummy_names or symbol.shape or structure:
             with suppress(Unsupported):  # It is raised again wherever the name is used.
                 value_of(frame, symbol)
-
-
-def is_saved(symbol: Symbol) -> bool:
-    scope = symbol.scope
-    if "parameter" in symbol.attributes or symbol.name in (*scope.dummies, scope.result):
-        return False
-    return bool("save" in symbol.attributes or symbol.initial or symbol.data or scope.saves_all)
 
 
 def saved_write(symbol: Symbol) -> Unsupported:
@@ -141,10 +135,10 @@ def _bind(frame: Frame, symbol: Symbol) -> Binding:
             f"'{symbol.name}' shares its storage through {attribute.upper()}",
             "use a module variable",
         )
-    if symbol.name in frame.scope.dummies:
+    if symbol.name in frame.scope.dummy_names:
         return _dummy(frame, symbol, frame.actuals.get(symbol.name))
     declarations.refuse_dynamic(symbol)
-    if is_saved(symbol):
+    if symbol.is_saved:
         initial = symbol.initial or symbol.data
         value = declarations.constant_value(frame, symbol) if initial else _local(frame, symbol)
         return replace(value, storage=Storage(symbol.name, saved_write(symbol)), whole=None)
@@ -155,7 +149,7 @@ def _local(frame: Frame, symbol: Symbol) -> Value:
     type = declarations.declared_type(frame, symbol)
     if type is CHARACTER:
         raise text.unsupported(f"'{symbol.name}' is a local character variable")
-    if declarations.assumes_shape(symbol) or kind_of(symbol.shape) == "Assumed_Size_Spec":
+    if declarations.assumes_shape(symbol) or rule_of(symbol.shape) == "Assumed_Size_Spec":
         raise Invalid(f"'{symbol.name}' has no bounds")
     dims = declarations.explicit_dims(frame, declarations.bounds(symbol))
     value = values.allocate(frame.unit, symbol.name, type, dims)
@@ -166,9 +160,9 @@ def _local(frame: Frame, symbol: Symbol) -> Value:
 def _initialise(frame: Frame, variable: Value) -> None:
     """Give the components of a structure their default values."""
     type = variable.type
-    if not isinstance(type, Derived):
+    if not isinstance(type, Structure):
         return
-    if "(final)" in type.bindings:
+    if type.has_final:
         raise Unsupported(f"the type '{type.name}' has a FINAL procedure")
 
     def visit(record: Value) -> None:
@@ -193,8 +187,8 @@ def _dummy(frame: Frame, symbol: Symbol, value: Value | Procedure | None) -> Bin
     if "pointer" in symbol.attributes:
         declarations.refuse_dynamic(symbol)
     type = declarations.declared_type(frame, symbol)
-    if isinstance(type, Derived):
-        is_class = word(symbol.type).startswith("class(")
+    if isinstance(type, Structure):
+        is_class = symbol.has("class")
         value = replace(value, declared=type) if is_class else value.as_declared()
     if not accepts(symbol, type, value.type):
         raise Invalid(
@@ -202,7 +196,7 @@ def _dummy(frame: Frame, symbol: Symbol, value: Value | Procedure | None) -> Bin
             f"but is given {values.type_name(value.type)}"
         )
     if type is CHARACTER:
-        if "*" not in str(symbol.type):
+        if symbol.type and "*" not in str(symbol.type.node):
             raise text.unsupported(f"'{symbol.name}' has a length of its own")
         return value
     value = _with_declared_shape(frame, symbol, value)
@@ -214,7 +208,7 @@ def _dummy(frame: Frame, symbol: Symbol, value: Value | Procedure | None) -> Bin
 
 
 def accepts(dummy: Symbol, declared: AnyType, given: AnyType) -> bool:
-    if isinstance(given, Derived) and word(dummy.type).startswith("class("):
+    if isinstance(given, Structure) and dummy.has("class"):
         return any(declared is type for type in given.ancestors())
     return declared is given
 

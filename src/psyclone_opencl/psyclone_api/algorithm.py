@@ -14,7 +14,7 @@ from psyclone_opencl.psyclone_api.search import PsyirNode, generator_run
 from psyclone_opencl.psyclone_api.verbatim import Verbatim
 from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.source.statements import split
-from psyclone_opencl.source.syntax import descendants, sort, word
+from psyclone_opencl.source.syntax import descendants, rule_of, word
 
 if TYPE_CHECKING:
     from psyclone_opencl.psyclone_api.handover import Handover
@@ -78,7 +78,9 @@ def refuse_skipped_invokes(file: SourceFile) -> None:
     """PSyclone leaves an invoke as it is inside any construct that it does not represent."""
     psyir = FortranReader().psyir_from_source("\n".join(map(str, file.statements)))
     blocks = (block.parse_tree_nodes for block in psyir.walk(CodeBlock))
-    calls = (node for block in blocks for node in descendants(block) if sort(node) == "Call_Stmt")
+    calls = (
+        node for block in blocks for node in descendants(block) if rule_of(node) == "Call_Stmt"
+    )
     cause = "PSyclone does not replace an invoke in this construct"
     remedy = "import trans_alg from psyclone_opencl.script in the script, as well as trans"
     skipped = [call for call in calls if word(call.children[0]) == "invoke"]

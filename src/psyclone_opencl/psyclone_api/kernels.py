@@ -12,7 +12,8 @@ from psyclone.psyir.nodes import Container, Routine
 from psyclone_opencl.errors import Diagnostic, Location, Refusal
 from psyclone_opencl.ir.kernel import Kernel
 from psyclone_opencl.kernels import KernelReader
-from psyclone_opencl.source.sources import SourceFile, Sources
+from psyclone_opencl.semantics.program import Program
+from psyclone_opencl.source.sources import SourceFile
 
 _INLINED = "kernels_inlined_by_the_script"
 
@@ -55,9 +56,9 @@ def namesake_warning(kern: Any, location: Location | None = None) -> Diagnostic 
 class Kernels:
     """Translates each kernel once."""
 
-    def __init__(self, sources: Sources, precision: str | None) -> None:
-        self._sources = sources
-        self.reader = KernelReader(sources, precision)
+    def __init__(self, program: Program) -> None:
+        self._sources = program.sources
+        self.reader = KernelReader(program)
         self._read: dict[tuple[Any, ...], Kernel] = {}
 
     def of(self, kern: Any) -> Kernel:

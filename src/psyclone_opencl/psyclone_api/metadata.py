@@ -10,12 +10,12 @@ from psyclone.errors import PSycloneError
 from psyclone.gocean1p0 import GOKernelType1p0
 
 from psyclone_opencl.errors import Diagnostic, Refusal
-from psyclone_opencl.host.entities import Derived, Unseen
 from psyclone_opencl.host.invokes import Invoke
-from psyclone_opencl.host.scopes import Scope
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import DerivedType, Role
 from psyclone_opencl.source.fparser_state import replaced
 from psyclone_opencl.source.sources import SourceFile
-from psyclone_opencl.source.syntax import descendants, items, sort, word
+from psyclone_opencl.source.syntax import descendants, items, rule_of, word
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class _Source:
 class _KernelType(GOKernelType1p0):
     """PSyclone's older parser is shown the metadata alone: it is slow, and rejects valid code."""
 
-    def __init__(self, derived: Derived, procedure: Scope) -> None:
+    def __init__(self, derived: DerivedType, procedure: Scope) -> None:
         text = "\n".join(
             [
                 "module metadata",
@@ -56,7 +56,7 @@ def _components(definition: Any) -> list[str]:
     """The three components, in the one spelling that PSyclone accepts."""
     lines = []
     for node in descendants(definition):
-        for entity in items(node.children[2]) if sort(node) == "Data_Component_Def_Stmt" else ():
+        for entity in items(node.children[2]) if rule_of(node) == "Data_Component_Def_Stmt" else ():
             name, value = word(entity.children[0]), word(entity.children[-1])[1:]
             if name == "meta_args":
                 listed = re.sub(r"^(\[|\(/)(go_arg::)?|(\]|/\))$", "", value)
@@ -71,7 +71,7 @@ class Metadata:
     """Reads each kernel's metadata once."""
 
     def __init__(self) -> None:
-        self._read: dict[Derived, tuple[str, Any]] = {}
+        self._read: dict[DerivedType, tuple[str, Any]] = {}
 
     def of(self, invoke: Invoke, name: str) -> tuple[str, Any]:
         """The module that holds a kernel's code, and PSyclone's kernel type."""
@@ -84,8 +84,8 @@ class Metadata:
 
 
 def _missing(invoke: Invoke, name: str) -> Refusal:
-    modules = [m.module for m in invoke.step.scope.meanings(name) if isinstance(m, Unseen)]
-    unparsable = invoke.step.scope.names.unparsable
+    modules = [m.module for m in invoke.step.scope.meanings(name) if m.role is Role.UNSEEN]
+    unparsable = invoke.step.scope.program.unparsable
     if refusal := next((unparsable[module] for module in modules if module in unparsable), None):
         return refusal
     if modules:
@@ -96,16 +96,18 @@ def _missing(invoke: Invoke, name: str) -> Refusal:
     return invoke.refuse(cause, f"add 'use <its module>, only: {name}', and make it public there")
 
 
-def _read(derived: Derived, invoke: Invoke) -> tuple[str, Any]:
+def _read(derived: DerivedType, invoke: Invoke) -> tuple[str, Any]:
     assert derived.scope
     where = derived.scope.file.locate(derived.node)
 
     def refuse(cause: str, remedy: str = "correct the metadata") -> Refusal:
         return Refusal(Diagnostic(where, f"kernel '{derived.name}': {cause}", remedy))
 
-    target, _ = derived.bindings.get("code") or next(iter(derived.bindings.values()), ("", 0))
-    procedure = derived.scope.lookup(target)
-    if not isinstance(procedure, Scope) or not procedure.parent:
+    specific = (b for b in derived.bindings.values() if b.role is Role.PROCEDURE)
+    binding = derived.bindings.get("code") or next(specific, None)
+    target = derived.scope.lookup(binding.specifics[0]) if binding else None
+    procedure = target.procedure if target and target.role is Role.PROCEDURE else None
+    if not procedure or not procedure.parent:
         raise refuse("it is bound to no subroutine of a module", "add 'procedure, nopass :: code'")
     if procedure.file is invoke.step.scope.file:
         raise refuse("it is in the same file as its invoke", "move it to a module in its own file")

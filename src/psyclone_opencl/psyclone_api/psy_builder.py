@@ -10,12 +10,11 @@ from psyclone.psyGen import PSy, PSyFactory
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host.invokes import Invoke, KernelUse
 from psyclone_opencl.host.psy_calls import WORKING_KIND, PsyCall, routine_name
-from psyclone_opencl.host.references import links
 from psyclone_opencl.psyclone_api.kernels import namesake_warning
 from psyclone_opencl.psyclone_api.metadata import Metadata
 from psyclone_opencl.psyclone_api.schedule import ScheduleNode, repair_dummies
 from psyclone_opencl.psyclone_api.search import PsyirNode
-from psyclone_opencl.source.syntax import spelling
+from psyclone_opencl.source.syntax import links, spelling
 from psyclone_opencl.text import shortened
 
 #: Fortran allows 63 characters; PSyclone adds prefixes and suffixes.
@@ -93,7 +92,7 @@ def _routine_names(builders: list["_Builder"]) -> list[str]:
     names: list[str] = []
     for index, builder in enumerate(builders):
         name = shortened(routine_name(builder.invoke, index), _NAME_LENGTH)
-        while name in names or builder.invoke.step.scope.unit.entities.get(name):
+        while name in names or builder.invoke.step.scope.unit.symbols.get(name):
             name = shortened(f"{name}_{index}", _NAME_LENGTH)
         names.append(name)
     return names

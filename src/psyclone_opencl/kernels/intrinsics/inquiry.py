@@ -8,10 +8,7 @@ from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.intrinsics.table import constant, dimension, intrinsic
 from psyclone_opencl.kernels.problems import Unsupported
 from psyclone_opencl.kernels.values import Dim, Value
-
-#: Decimal precision and range of gfortran's kinds, including those that devices lack.
-_REALS = {4: (6, 37), 8: (15, 307), 10: (18, 4931), 16: (33, 4931)}
-_INTEGERS = {1: 2, 2: 4, 4: 9, 8: 18, 16: 38}
+from psyclone_opencl.semantics import kinds
 
 
 def _model(
@@ -33,8 +30,12 @@ _model("radix", "x:n", lambda type: 2)
 _model("digits", "x:n", lambda t: numbers.MODELS[t][0] if t.is_real else numbers.bits(t) - 1)
 _model("minexponent", "x:r", lambda type: numbers.MODELS[type][1])
 _model("maxexponent", "x:r", lambda type: numbers.MODELS[type][2])
-_model("precision", "x:r", lambda type: _REALS[type.bytes][0])
-_model("range", "x:n", lambda t: _REALS[t.bytes][1] if t.is_real else _INTEGERS[t.bytes])
+_model("precision", "x:r", lambda type: kinds.REAL_MODELS[type.bytes][0])
+_model(
+    "range",
+    "x:n",
+    lambda t: kinds.REAL_MODELS[t.bytes][1] if t.is_real else kinds.INTEGER_RANGES[t.bytes],
+)
 
 
 @intrinsic("kind", "x")
@@ -46,20 +47,19 @@ def _kind(frame: Frame, x: Value) -> Value:
 
 @intrinsic("selected_int_kind", "r:i")
 def _selected_int_kind(frame: Frame, r: Value) -> Value:
-    wanted = constant(frame, r) or 0
-    return values.scalar(build.const(next((k for k, n in _INTEGERS.items() if n >= wanted), -1)))
+    return values.scalar(build.const(kinds.selected_int_kind(constant(frame, r) or 0)))
 
 
 @intrinsic("selected_real_kind", "p:i? r:i?")
 def _selected_real_kind(frame: Frame, p: Value | None, r: Value | None) -> Value:
     digits, span = constant(frame, p) or 0, constant(frame, r) or 0
-    kinds = [kind for kind, model in _REALS.items() if model[0] >= digits and model[1] >= span]
-    failure = -(digits > _REALS[16][0]) - 2 * (span > _REALS[16][1])
-    return values.scalar(build.const(kinds[0] if kinds else failure))
+    return values.scalar(build.const(kinds.selected_real_kind(digits, span)))
 
 
 def _of_kind(frame: Frame, node: Expr, kind: Value | None) -> Expr:
-    return build.cast(node, declarations.kinded("integer", constant(frame, kind) or 4))
+    return build.cast(
+        node, declarations.kinded("integer", constant(frame, kind) or frame.kinds.integer)
+    )
 
 
 def _per_dimension(

@@ -125,12 +125,16 @@ def _converted(frame: Frame, a: Value, type: Type) -> Value:
 
 @intrinsic("int ifix idint", "a:n kind:i?")
 def _int(frame: Frame, a: Value, kind: Value | None) -> Value:
-    return _converted(frame, a, declarations.kinded("integer", constant(frame, kind) or 4))
+    return _converted(
+        frame, a, declarations.kinded("integer", constant(frame, kind) or frame.kinds.integer)
+    )
 
 
 @intrinsic("real float sngl", "a:n kind:i?")
 def _real(frame: Frame, a: Value, kind: Value | None) -> Value:
-    return _converted(frame, a, declarations.kinded("real", constant(frame, kind) or 4))
+    return _converted(
+        frame, a, declarations.kinded("real", constant(frame, kind) or frame.kinds.real)
+    )
 
 
 intrinsic("dble dfloat", "a:n")(lambda frame, a: _converted(frame, a, Type.F64))

@@ -25,19 +25,19 @@ def accumulate(
     mask: Value | None,
 ) -> State:
     """Fold `step` over the positions where the mask holds: as one expression, while it can."""
-    held = not unit.unrolls(extents)
-    if held:
+    in_variables = not unit.unrolls(extents)
+    if in_variables:
         state = [unit.copy(item, "total") for item in state]
 
     def visit(index: Index) -> None:
-        nonlocal state, held
+        nonlocal state, in_variables
         test = mask.at(index) if mask else build.TRUE
-        if not held and isinstance(test, ir.Const):
+        if not in_variables and isinstance(test, ir.Const):
             state = step(state, index) if test.value else state
             state = [unit.share(item) for item in state] if len(state) > 1 else state
             return
-        if not held:
-            state, held = [unit.copy(item, "total") for item in state], True
+        if not in_variables:
+            state, in_variables = [unit.copy(item, "total") for item in state], True
         with unit.guarded(test):
             new = step(state, index)
             new = [unit.copy(item) for item in new] if len(new) > 1 else new
@@ -108,7 +108,7 @@ _reduction("parity", "l", lambda _: False, partial(build.binary, "!="))
 
 @intrinsic("count", "mask:l dim:i? kind:i?")
 def _count(frame: Frame, mask: Value, dim: Value | None, kind: Value | None) -> Value:
-    type = declarations.kinded("integer", constant(frame, kind) or 4)
+    type = declarations.kinded("integer", constant(frame, kind) or frame.kinds.integer)
 
     def add(total: Expr, test: Expr) -> Expr:
         return build.binary("+", total, build.cast(test, type))
@@ -146,7 +146,7 @@ def _located(
 ) -> Value:
     """`better` judges an element, given the best so far and whether there is none yet."""
     unit, (dim, mask, kind) = frame.unit, options
-    type = declarations.kinded("integer", constant(frame, kind) or 4)
+    type = declarations.kinded("integer", constant(frame, kind) or frame.kinds.integer)
 
     def places(array: Value, mask: Value | None) -> list[Expr]:
         def step(state: State, index: Index) -> State:

@@ -1,0 +1,24 @@
+"""What is remembered from one kernel of a program to the next."""
+
+from typing import Any
+
+from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.kernels.values import Structure, Tables
+from psyclone_opencl.semantics.program import Program
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import Symbol
+
+
+class SharedState:
+    """The functions, constant arrays and module constants that have been translated so far."""
+
+    def __init__(self, program: Program, wp: ir.Type) -> None:
+        self.program, self.wp = program, wp
+        self.tables = Tables()
+        self.functions: dict[str, ir.Function] = {}  # Callees first.
+        self.compiled: dict[object, Any] = {}  # By procedure and the form of its arguments.
+        self.frames: dict[Scope, Any] = {}  # Of modules.
+        self.types: dict[Symbol, Structure] = {}
+        self.unfolded: set[Symbol] = set()  # Parameters whose values only the host can work out.
+        self.resident: dict[Symbol, int] = {}  # Module parameters in constant memory, with bytes.
+        self.calls: list[Scope] = []  # The procedures being translated, outermost first.
