@@ -161,3 +161,43 @@ def test_a_main_program_is_found_through_an_external_procedure(tmp_path):
         "print *, a%data\nend",
     }
     assert plan(tmp_path, files)[0] == FETCH_NEW
+
+
+GENERIC = """module look_mod
+use field_mod
+{kinds}
+interface look
+  module procedure coarse, fine, many
+end interface
+contains
+subroutine coarse(f, x)
+  type(r2d_field) :: f
+  real(low) :: x
+end subroutine
+subroutine fine(f, x)
+  type(r2d_field) :: f
+  real(kind(1d0)) :: x
+  print *, f%data
+end subroutine
+subroutine many(f, x)
+  type(r2d_field) :: f
+  real(low) :: x(:)
+  print *, f%data
+end subroutine
+end module"""
+LOW = "integer, parameter :: low = selected_real_kind(6)"
+
+
+@pytest.mark.parametrize(
+    ("argument", "kinds", "boundary"),
+    [
+        ("2.0 * n", LOW, Boundary()),
+        ("2d0 * n", LOW, FETCH_NEW),
+        ("[1.0, 2.0]", LOW, FETCH_NEW),
+        ("transfer(n, 1.0)", LOW, FETCH_NEW),
+        ("2.0", f"#ifdef A\ninteger, parameter :: low = 10\n#else\n{LOW}\n#endif", FETCH_NEW),
+    ],
+)
+def test_a_generic_is_resolved_only_by_what_is_certain(tmp_path, argument, kinds, boundary):
+    files = main("use look_mod", "integer :: n", f"call look(a, {argument})")
+    assert plan(tmp_path, {**files, "look_mod.f90": GENERIC.format(kinds=kinds)})[0] == boundary
