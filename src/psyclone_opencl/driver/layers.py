@@ -82,6 +82,9 @@ def prepare_algorithm(node: PsyirNode, given: Mapping[str, object]) -> Algorithm
         del options["sync"]  # The host code is as it was, so any kind of PSy layer fits it.
     left = Handover(module, routines, path, options, pipeline.boundaries(calls) or None)
     warnings = [*pipeline.view.sources.warnings, *pipeline.host_plan.warnings]
+    if left.boundaries and handover.comes_late(left):
+        cause = f"'{module}' was translated before its algorithm layer, and may not fit it"
+        warnings.append(Diagnostic(None, cause, "create that PSy layer anew and translate it now"))
     return AlgorithmChange(node, pipeline.rewrite(file, calls, module), left, warnings)
 
 

@@ -42,6 +42,8 @@ class _Waiting:
 
 #: The handovers that were left from Python.
 _waiting: list[_Waiting] = []
+#: By name, the PSy modules that were translated from Python with no handover, while they live.
+_unmatched: "weakref.WeakValueDictionary[str, Container]" = weakref.WeakValueDictionary()
 
 
 def leave(algorithm: PsyirNode, handover: Handover) -> None:
@@ -76,12 +78,26 @@ def find(schedule: ScheduleNode) -> Handover | None:
 
 def claim(schedule: ScheduleNode) -> None:
     """Record that the PSy layer of `schedule` has been translated with what `find` gave."""
+    if generator_run():
+        return
     module = schedule.ancestor(Container)
-    found = [] if generator_run() else _matching(module)
-    if len(found) == 1 and found[0].owner is None:
+    found = _matching(module)
+    if not found:
+        _unmatched[module.name.lower()] = module
+    elif len(found) == 1 and found[0].owner is None:
         found[0].owner = weakref.ref(module)
 
 
+def comes_late(handover: Handover) -> bool:
+    """Whether a PSy module that fits `handover` has been translated already, without it."""
+    module = None if generator_run() else _unmatched.get(handover.module)
+    return module is not None and _fits(handover, module)
+
+
 def _matching(module: Container) -> list[_Waiting]:
-    name, routines = module.name.lower(), set(map(schedule_name, module.walk(GOInvokeSchedule)))
-    return [x for x in _waiting if x.handover.module == name and x.handover.routines <= routines]
+    return [each for each in _waiting if _fits(each.handover, module)]
+
+
+def _fits(handover: Handover, module: Container) -> bool:
+    routines = set(map(schedule_name, module.walk(GOInvokeSchedule)))
+    return handover.module == module.name.lower() and handover.routines <= routines
