@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from psyclone_opencl.cli import common
-from psyclone_opencl.driver.reading import Extent, read_sources
+from psyclone_opencl.driver.reading import Coverage, read_sources
 from psyclone_opencl.errors import warn
 from psyclone_opencl.files import MachineError, encode, write_files
 from psyclone_opencl.toolchain.stage import load_options
@@ -48,7 +48,7 @@ def explain(
 
     settings = common.settings_from(**flags)
     options = load_options(settings)
-    view = read_sources(settings.inputs(files, Extent.PROGRAM_IF_MAIN))
+    view = read_sources(settings.inputs(files, Coverage.PROGRAM_IF_MAIN))
     generation = generate(view, options, distributed=settings.mpi)
     warn(generation.warnings)
     data = explanation(generation)

@@ -9,7 +9,7 @@ import click
 
 from psyclone_opencl.cli import common
 from psyclone_opencl.cli.progress import showing_progress
-from psyclone_opencl.driver.reading import Extent, read_sources
+from psyclone_opencl.driver.reading import Coverage, read_sources
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.toolchain.devices import build_kernels, default_device, list_devices
 from psyclone_opencl.toolchain.output import DEPFILE, MANIFEST, Output
@@ -111,7 +111,7 @@ def _generated(
     from psyclone_opencl.driver import generation
 
     options = load_options(settings)
-    view = read_sources(settings.inputs(paths, Extent.USED if follow else Extent.NAMED))
+    view = read_sources(settings.inputs(paths, Coverage.USED if follow else Coverage.NAMED))
     if not any(file.has_invoke for file in view.files):
         cause = f"no `call invoke` was found in {', '.join(map(str, paths))}"
         raise Refusal(Diagnostic(None, cause, "name the files that hold invokes, or use -d or -D"))

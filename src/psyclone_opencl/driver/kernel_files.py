@@ -7,9 +7,10 @@ from psyclone_opencl.files import create_file, encode, read_bytes, write_files
 
 
 def write_numbered(folder: Path, text: str, own: Path | None) -> Path | None:
-    """See that some opencl_kernels_<n>.cl holds `text`, and return it if it is the caller's own.
+    """Make sure that some opencl_kernels_<n>.cl in `folder` holds `text`.
 
-    `own` is the result of the caller's last call, which the new text supersedes.
+    Return that file if it was written for this caller, who passes it back as `own` next time so
+    that it is replaced. Return None if another caller's file already held the same text.
     """
     content = encode(text)
     own = own if own and own.parent == folder else None

@@ -12,7 +12,7 @@ from psyclone_opencl.source.program import program_files, with_needed
 from psyclone_opencl.source.sources import SourceFile, Sources
 
 
-class Extent(Enum):
+class Coverage(Enum):
     """How much of the program a run covers, and so which files it may rewrite."""
 
     #: The named files. Those that hold invokes may be rewritten.
@@ -38,7 +38,7 @@ class Inputs:
     #: Further folders that are searched, without those inside them.
     folders: Sequence[Path] = ()
     include_folders: Sequence[Path] = ()
-    extent: Extent = Extent.NAMED
+    coverage: Coverage = Coverage.NAMED
     #: Modules that come compiled, so that their source is no part of the program.
     built_modules: Collection[str] = ()
 
@@ -50,7 +50,7 @@ class SourceView:
     sources: Sources
     #: Where kernels are read from. It differs from `sources` only when the macros are unknown.
     kernel_sources: Sources
-    #: All the files within the run's extent.
+    #: All the files that the run covers.
     files: Sequence[SourceFile]
     #: Those of `files` that the user named or that hold invokes.
     algorithms: Sequence[SourceFile]
@@ -63,7 +63,7 @@ class SourceView:
 
 
 def read_sources(inputs: Inputs) -> SourceView:
-    """Set up the search path and the preprocessor, and find the files within the extent."""
+    """Set up the search path and the preprocessor, and find the files that the run covers."""
     folders = list(dict.fromkeys([*(path.parent for path in inputs.files), *inputs.folders]))
     sources = kernel_sources = Sources(folders, inputs.trees, inputs.macros, inputs.include_folders)
     if inputs.macros is None:
@@ -71,12 +71,12 @@ def read_sources(inputs: Inputs) -> SourceView:
         # kernel becomes OpenCL now, and must take one branch: that for no macro defined.
         kernel_sources = Sources(folders, inputs.trees, (), inputs.include_folders)
     named = list(dict.fromkeys(map(sources.file, inputs.files)))
-    is_whole = inputs.extent is Extent.PROGRAM or (
-        inputs.extent is Extent.PROGRAM_IF_MAIN and len(named) == 1 and named[0].has_program
+    is_whole = inputs.coverage is Coverage.PROGRAM or (
+        inputs.coverage is Coverage.PROGRAM_IF_MAIN and len(named) == 1 and named[0].has_program
     )
     if is_whole:
         files = program_files(inputs.files[0], sources, inputs.built_modules)
-    elif inputs.extent is Extent.NAMED:
+    elif inputs.coverage is Coverage.NAMED:
         files = named
     else:
         files = with_needed(named, sources, inputs.built_modules)

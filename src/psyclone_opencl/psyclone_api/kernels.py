@@ -31,7 +31,10 @@ def kernel_path(kern: Any) -> Path | None:
 
 
 def _shadowing(kern: Any) -> Any:
-    """The call whose procedure PSyclone runs for this one, if two modules have one of that name."""
+    """The earlier call whose procedure PSyclone wrongly runs for this call too, if there is one.
+
+    That happens when the kernels of two modules have procedures of the same name.
+    """
     symbol = kern.routine.symbol
     if not symbol.is_import or symbol.interface.container_symbol.name == kern.module_name:
         return None
@@ -41,7 +44,7 @@ def _shadowing(kern: Any) -> Any:
 
 
 def namesake_warning(kern: Any, location: Location | None = None) -> Diagnostic | None:
-    """That the call will not run the procedure that its metadata names."""
+    """A warning if the call will not run the procedure that its metadata names."""
     first = _shadowing(kern)
     if first is None:
         return None
@@ -54,7 +57,7 @@ def namesake_warning(kern: Any, location: Location | None = None) -> Diagnostic 
 
 
 class Kernels:
-    """Translates each kernel once."""
+    """Gives the IR of the kernel behind each call, and translates each kernel only once."""
 
     def __init__(self, program: Program) -> None:
         self._sources = program.sources
@@ -66,6 +69,7 @@ class Kernels:
         return self.declared(_shadowing(kern) or kern)
 
     def declared(self, kern: Any) -> Kernel:
+        """The kernel that this call's metadata names."""
         routine = kern._schedules[0] if kern._schedules else None
         key = (kern.module_name.lower(), procedure_name(kern), id(routine))
         if key not in self._read:
@@ -92,6 +96,7 @@ class Kernels:
 
 
 def _pristine(kern: Any) -> Any:
+    """The kernel's PSyIR as read from its file, before any transformation."""
     untouched = copy.copy(kern)
     untouched._schedules = untouched.routine = None
     return untouched.get_callees()[0]
@@ -104,6 +109,7 @@ def _essence(routine: Any) -> list[str]:
 
 
 def _with_callees(routine: Any, container: Any) -> list[Any]:
+    """An inlined routine, and the other inlined routines that it may call."""
     others = [item for item in container.walk(Routine) if not isinstance(item, InvokeSchedule)]
     found = [routine]
     for caller in found:

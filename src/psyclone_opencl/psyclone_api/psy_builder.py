@@ -78,7 +78,7 @@ def build_psy(name: str, invokes: list[Invoke], metadata: Metadata, distributed:
 
 
 def _culprit(factory: Any, calls: list[Any], invokes: list[Invoke], error: Any) -> Refusal:
-    """PSyclone's errors have no place, so find the first invoke that it cannot add."""
+    """PSyclone's errors name no line, so find the first invoke that it cannot add."""
     for count in range(1, len(calls) + 1):
         try:
             factory.create(AlgFileInfo("probe", calls[:count]))
@@ -99,7 +99,7 @@ def _routine_names(builders: list["_Builder"]) -> list[str]:
 
 
 class _Builder:
-    """PSyclone's description of one invoke."""
+    """Describes one invoke in the classes that PSyclone's own parser would have made of it."""
 
     def __init__(self, invoke: Invoke, metadata: Metadata) -> None:
         self.invoke = invoke
@@ -122,7 +122,7 @@ class _Builder:
             self.kernels.append(KernelCall(module, kernel_type, self._arguments(use, kernel_type)))
 
     def _arguments(self, use: KernelUse, kernel_type: Any) -> list[Any]:
-        """PSyclone finds an argument by its place in the metadata, so grid properties hold one."""
+        """One for each entry of the metadata, as PSyclone expects; None for a grid property."""
         given, arguments = iter(use.arguments), list[Any]()
         for entry in kernel_type.arg_descriptors:
             is_given = entry.argument_type != "grid_property"

@@ -266,7 +266,7 @@ class _Reader:
 
 
 def _moved_bounds(kern: Any) -> dict[int, int]:
-    """For each argument that carries a loop bound: which of the four it is."""
+    """For each argument by which a script has passed a loop bound, that bound's place in Box."""
     if not kern._schedules:  # get_callees() would parse the kernel, which is slow and lossy.
         return {}
     table = kern._schedules[0].symbol_table

@@ -22,7 +22,7 @@ _DECLARES_EXTERNAL = re.compile(r"\bexternal\b|^procedure\s*\(")
 
 @dataclass
 class Outline:
-    """Names are in lower case, and a submodule's is `ancestor:name`."""
+    """What a file defines and refers to, in lower case. A submodule is `ancestor:name`."""
 
     is_main: bool = False
     externals: set[str] = field(default_factory=set)  # Procedures defined outside any unit.
@@ -33,6 +33,7 @@ class Outline:
 
 @lru_cache(maxsize=4096)
 def outline(file: SourceFile) -> Outline:
+    """Scan a file's statements with regular expressions, which is far quicker than parsing."""
     found = Outline(is_main=file.has_program)
     scopes: list[str] = []
     for statement in (item.bare.lower() for item in file.statements):

@@ -29,7 +29,7 @@ _NO_EXPRESSIONS = re.compile(r"(?:\d+\s+)?(?:data|format)\b(?!.*\)\s*=)", re.I)
 
 
 def deeply(work: Callable[[], T]) -> T:
-    """Run `work` with stack enough for anything within the limits, whatever the caller has left."""
+    """Run `work` on a thread whose stack is large enough for the deepest expression allowed."""
     limit, size = sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES)
     sys.setrecursionlimit(max(limit, _FRAMES))
     try:
@@ -42,7 +42,10 @@ def deeply(work: Callable[[], T]) -> T:
 
 @lru_cache(maxsize=256)
 def parse(text: str) -> tuple[Any, int, str]:
-    """The tree of text with one statement a line; or None, the line at fault and the reason."""
+    """Parse text that has one statement a line, and return (tree, line, reason).
+
+    The tree is None if the text cannot be parsed; the other two then say where and why.
+    """
     lines = text.split("\n")
     for number, line in enumerate(lines, 1):
         if len(line) > EXPRESSION_DEPTH and _depth(line) > EXPRESSION_DEPTH:
@@ -70,7 +73,10 @@ def _parse(text: str) -> tuple[Any, int, str]:
 
 @contextmanager
 def _without_double_parsing() -> Iterator[None]:
-    """fparser parses all of `f(x)` to find that it has no `%`, so f(f(...)) takes 2**n steps."""
+    """Stop fparser from trying `f(x)` as a component reference when it has no `%`.
+
+    It would parse x twice, so that n nested calls would take 2**n steps.
+    """
     from fparser.common.splitline import string_replace_map
     from fparser.two.Fortran2003 import Data_Ref
 

@@ -21,7 +21,7 @@ def program_files(main: Path, sources: Sources, built: Container[str] = ()) -> l
 def with_needed(
     roots: Iterable[SourceFile], sources: Sources, built: Container[str] = ()
 ) -> list[SourceFile]:
-    """`roots` and what they need, at any depth, but for the modules that are already `built`."""
+    """`roots` and what they need, at any depth, except the modules that are already `built`."""
     files = list(dict.fromkeys(roots))
     while needed := list(_used(files, sources, built)) or list(_linked(files, sources)):
         files += dict.fromkeys(needed)

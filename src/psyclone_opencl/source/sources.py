@@ -29,7 +29,7 @@ _PSY_USE = re.compile(r"^\s*use\s+psy_\w+\s*,\s*only\s*:\s*invoke_", re.I | re.M
 
 
 class SourceFile:
-    """One file. Its tree is shared, so nobody may change it."""
+    """One Fortran file: its text, statements and tree. The tree is shared, so never change it."""
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from psyclone_opencl.driver.reading import Extent, read_sources
+from psyclone_opencl.driver.reading import Coverage, read_sources
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.files import digest, file_digest, locked, make_folder, write_files
 from psyclone_opencl.options import Options
@@ -58,7 +58,7 @@ def build(
     given = given_libraries(settings)
     built = {name for library in given.values() for name in library.modules}
     as_compiled = replace(settings, defines=_macros(compiler, settings))
-    view = read_sources(as_compiled.inputs([program], Extent.PROGRAM, built))
+    view = read_sources(as_compiled.inputs([program], Coverage.PROGRAM, built))
     name = _executable_name(program, settings)
     folder = settings.build_dir.absolute() if settings.build_dir else cached_folder("builds", name)
     with locked(folder):
@@ -112,7 +112,7 @@ def launch(
 
 
 def compiler_flags(compiler: Compiler, settings: Settings, options: Options) -> list[str]:
-    """The user's flags come last, so they win."""
+    """Our flags and then the user's, which win because they come last."""
     needed = compiler.needed_flags(strict=options.fp_mode == "strict")
     return ["-O2", *needed, *_anchored(settings.fflags)]
 
@@ -182,7 +182,7 @@ def _closure(
 
 
 def _macros(compiler: Compiler, settings: Settings) -> tuple[str, ...]:
-    """With those that the compiler defines, so that we read the same lines as it does."""
+    """The user's macros and the compiler's own, so that we read the same lines as it does."""
     known = {
         "__GFORTRAN__": compiler.is_gnu,
         "__flang__": compiler.is_flang,
@@ -192,7 +192,7 @@ def _macros(compiler: Compiler, settings: Settings) -> tuple[str, ...]:
 
 
 def _executable_name(program: Path, settings: Settings) -> str:
-    """One for each way of building, so that runs at the same time cannot swap executables."""
+    """A name that differs with the settings, so that concurrent runs cannot swap executables."""
     stem = shortened(re.sub(r"\W", "_", program.stem, flags=re.A), 64)
     ordered = replace(settings, options=dict(sorted(settings.options.items())))
     return f"{stem}-{digest(str(program.resolve()), ordered, os.environ.get('FC'))[:10]}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from psyclone_opencl.driver.reading import Extent, Inputs
+from psyclone_opencl.driver.reading import Coverage, Inputs
 
 
 @dataclass(frozen=True)
@@ -32,20 +32,22 @@ class Settings:
         pairs = zip(words, (*words[1:], ""), strict=False)
         return [word[len(flag) :] or after for word, after in pairs if word.startswith(flag)]
 
-    def inputs(self, files: Sequence[Path], extent: Extent, built: Collection[str] = ()) -> Inputs:
+    def inputs(
+        self, files: Sequence[Path], coverage: Coverage, built: Collection[str] = ()
+    ) -> Inputs:
         """What these flags say about the source of `files`. `built` names compiled modules."""
         return Inputs(
             files,
             trees=self.search,
             macros=(*self.flag_values("-D"), *self.defines),
             include_folders=[Path(folder) for folder in self.flag_values("-I")],
-            extent=extent,
+            coverage=coverage,
             built_modules=built,
         )
 
 
 class Progress:
-    """Hears about long work. This one says nothing; the command has one that does."""
+    """Receives reports of progress. This base class drops them; the command's prints them."""
 
     def step(self, text: str, done: int = 0, total: int = 0) -> None:
         """Work has started or, with a total, moved on."""

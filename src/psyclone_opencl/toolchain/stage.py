@@ -50,7 +50,7 @@ def stage(
     progress: Progress,
     script: Script | None = None,
 ) -> Staged:
-    """Put generated files into `folder`, and into the program in place of those they replace."""
+    """Bring the generated files in `folder` up to date, and list all the files to compile."""
     make_folder(folder)
     key = _key(view.files, settings)
     record = read_record(folder / "generated.json")
@@ -98,7 +98,7 @@ def _generate(
 
 
 def _key(files: Sequence[SourceFile], settings: Settings) -> str:
-    """Everything that decides the generated text."""
+    """A digest of everything that decides the generated text."""
     package = Path(psyclone_opencl.__file__).parent
     ours = [path for pattern in ("*.py", "*.[fF]90", "*.cl") for path in package.rglob(pattern)]
     return digest(
