@@ -19,6 +19,8 @@ _ANONYMOUS = Symbol("")
 
 
 class Aliases:
+    """The variables that each dummy argument, pointer and associate name may stand for."""
+
     def __init__(self) -> None:
         self._sources: dict[Symbol, set[Symbol]] = defaultdict(set)
         self._origins: dict[Symbol, set[Symbol]] = {}

@@ -29,6 +29,8 @@ class Cause:
 
 
 class Boundaries:
+    """Collects the fields that invokes must fetch as they end, or send again as they start."""
+
     def __init__(self, program: HostProgram) -> None:
         self._program = program
         self._aliases = program.aliases

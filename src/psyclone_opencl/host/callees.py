@@ -18,6 +18,8 @@ _REACHES = re.compile(r"\b(field_mod|grid_mod|pointer|external|interface)\b")
 
 @dataclass(frozen=True)
 class ActualArgument:
+    """An argument of a call. `reference` is None unless it is a designator."""
+
     keyword: str | None
     node: Any
     reference: Reference | None

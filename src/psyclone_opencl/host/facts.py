@@ -11,6 +11,8 @@ from psyclone_opencl.semantics.symbols import Symbol
 
 
 class How(Enum):
+    """What a statement does with a variable."""
+
     READ = auto()
     WRITE = auto()
     #: The left side of an assignment that has no mask.
@@ -32,6 +34,8 @@ class How(Enum):
 
 @dataclass(frozen=True, eq=False)
 class DataUse:
+    """One place where a statement uses a variable, or a part of one."""
+
     reference: Reference
     how: How
     #: For PASS, the dummy arguments that it may become.
@@ -69,6 +73,8 @@ class Copy:
 
 @dataclass(eq=False)
 class Facts:
+    """All that the analysis knows about one statement."""
+
     uses: list[DataUse] = field(default_factory=list)
     calls: list[ProcedureCall] = field(default_factory=list)
     #: Each pointer or allocatable that gets a new target, with that target if it is a designator.

@@ -25,6 +25,8 @@ class KernelUse:
 
 @dataclass(frozen=True, eq=False)
 class Invoke:
+    """One `call invoke(...)`, with the label that its `name=` argument gives."""
+
     step: Step
     label: str | None
     kernels: tuple[KernelUse, ...]

@@ -20,7 +20,7 @@ from psyclone_opencl.source.syntax import word
 
 
 class Action(IntEnum):
-    """In the order in which their hooks must run before one statement."""
+    """What a statement does to a host copy. Hooks before one statement run in this order."""
 
     READ = auto()
     #: Only the strips that the field's `halo` component lists are read and written.
@@ -65,6 +65,11 @@ class Obstacle(Enum):
 
 @dataclass(frozen=True)
 class Need:
+    """What must be done about a field's host copy before a statement can run.
+
+    For `x = f%data(3, :)` the action is READ, the reference is `f` and the box is `(3, :)`.
+    """
+
     action: Action
     #: A field or array of fields, or a pointer to data; None for GRIDS.
     reference: Reference | None
@@ -80,12 +85,17 @@ class Need:
         return self.reference is not None and self.reference.type is None
 
     def moved(self, reference: Reference | None) -> Need:
-        """What is needed at a distance, where the access may not happen at all."""
+        """This need for a hook far from its statement, which may then not run at all.
+
+        It covers the whole field, and no longer counts on the old values being overwritten.
+        """
         action = self.action if self.action in (Action.READ, Action.GRIDS) else Action.WRITE
         return replace(self, action=action, reference=reference, box=())
 
 
 class Needs:
+    """Works out the needs of each statement, following pointers to their fields."""
+
     def __init__(self, program: HostProgram, launches: Event) -> None:
         self._program = program
         self._aliases = program.aliases

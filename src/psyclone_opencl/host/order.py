@@ -28,14 +28,14 @@ class Event:
         self._follows = cache(self._followers)
 
     def at(self, step: Step) -> bool:
-        """In a statement; for a construct, in the one that opens it."""
+        """Whether it may happen in a statement, or in the one that opens a construct."""
         return step in self._at
 
     def within(self, step: Step) -> bool:
         return step in self._within
 
     def in_conditions(self, construct: Step) -> bool:
-        """In the statement that opens a construct, or in one that starts another branch."""
+        """Whether it may happen as a construct opens, or as it tests for another branch."""
         return self.at(construct) or any(self.at(s) for s in construct.body if s.is_clause)
 
     def in_unit(self, unit: Scope) -> bool:

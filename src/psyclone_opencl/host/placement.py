@@ -42,6 +42,8 @@ def is_sealed(step: Step) -> bool:
 
 
 class Placement:
+    """Finds the statement before which a hook is valid and runs least often."""
+
     def __init__(self, program: HostProgram, launches: Event, rebinds: Event) -> None:
         self._program = program
         self._launches = launches
@@ -57,7 +59,7 @@ class Placement:
         self._called_in_loops = called_from(program, in_loops)
 
     def place(self, need: Need, step: Step) -> Hook | None:
-        """None if the need cannot be met inside the step's procedure."""
+        """The hook for a need, or None if it cannot be met inside the step's procedure."""
         facts = self._program.facts[step]
         need = self._over(need, facts.indices, step)
         while not self._can_stand(need, step):

@@ -25,6 +25,8 @@ from psyclone_opencl.source.sources import SourceFile
 
 @dataclass
 class HostPlan:
+    """The transfers that a program's host code needs, and where each one is made."""
+
     hooks: list[Hook] = field(default_factory=list)
     #: The calls of copy_field that stay on the device, with their arguments.
     copies: dict[Step, tuple[str, ...]] = field(default_factory=dict)
@@ -45,7 +47,11 @@ def plan_host(
     may_edit: Callable[[SourceFile], bool],
     program: Sequence[SourceFile] = (),
 ) -> HostPlan:
-    """`program` is all the files of the program; without it they are looked for."""
+    """Decide where data must move so that the host code round `invokes` sees current values.
+
+    Hooks go only into files that `may_edit` accepts. `program` is all the files of the program;
+    without it they are looked for.
+    """
     return deeply(lambda: _plan(semantics, [invoke.step for invoke in invokes], may_edit, program))
 
 
@@ -89,6 +95,8 @@ def _procedures(semantics: Program, files: list[SourceFile]) -> list[Scope]:
 
 
 class _Planner:
+    """Meets each need at its statement, else before its procedure's calls, else at invokes."""
+
     def __init__(self, program: HostProgram, may_edit: Callable[[SourceFile], bool]) -> None:
         self._program = program
         self._facts = program.facts

@@ -24,7 +24,10 @@ _DATA_MACRO = re.compile(r"^[ \t]*#\s*define.*%\s*(get_)?data\b", re.I | re.M)
 
 
 class HostProgram:
-    """Raises Refusal if a file that may touch fields cannot be read."""
+    """The procedures that the main programs can reach, with the facts of their statements.
+
+    Raises Refusal if a file that may touch fields cannot be read.
+    """
 
     def __init__(self, semantics: Program, mains: list[Scope], others: list[Scope]) -> None:
         """`others` are procedures to analyse even if no main program reaches them."""

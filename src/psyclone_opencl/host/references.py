@@ -15,6 +15,8 @@ RANGES = ("Subscript_Triplet", "Substring_Range")
 
 @dataclass(frozen=True, eq=False)
 class Part:
+    """One name of a designator with its subscripts, such as `tracer(k)`."""
+
     variable: Symbol
     subscripts: tuple[Any, ...] = ()
 
@@ -31,6 +33,8 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """A designator whose names are resolved: `state%tracer(k)%data` has three parts."""
+
     parts: tuple[Part, ...]
     #: Made by get_data, so the host's copy is current at this moment.
     fetched: bool = False
@@ -72,7 +76,7 @@ class Reference:
         return Reference((*self.parts, *map(Part, variables)))
 
     def whole(self) -> Reference:
-        """Without the subscripts of its last part."""
+        """The same reference without the subscripts of its last part."""
         return replace(self, parts=(*self.parts[:-1], Part(self.parts[-1].variable)))
 
 

@@ -35,6 +35,8 @@ _REACH = Obstacle.NOT_REWRITTEN.remedy
 
 @dataclass(frozen=True)
 class Transfer:
+    """A movement of data that a statement causes, as the user is told of it."""
+
     location: Location
     field: str
     what: str
@@ -61,6 +63,8 @@ def unreadable(problem: Diagnostic) -> Diagnostic:
 
 
 class Reporter:
+    """Turns a plan's hooks and boundaries into a list of transfers, and into warnings."""
+
     def __init__(self, program: HostProgram, steps: TimeSteps) -> None:
         self._program = program
         self._steps = steps

@@ -1,4 +1,18 @@
-"""Translates a kernel's Fortran, as fparser2 trees, to typed code for one point."""
+"""Translates a kernel's Fortran, as fparser2 trees, to typed code for one point.
+
+`reader.KernelReader` is the way in. It walks the procedure once, and keeps three things:
+
+- A `Frame` (`frames`) binds the names of one scope to values. `semantics` says what the names
+  mean, and `declarations`, `variables` and `imports` make the values when they are first used.
+- A `Value` (`values`) is a type, a shape and a function from an index to a scalar expression, so
+  that array syntax and derived types need no code until an element is stored.
+- A `Unit` (`unit`) collects the IR statements, local variables and problems.
+
+`statements` (with `loops`, `masked`, `flow` and `assignment`) emits code into the unit, and
+`expressions` (with `designators`, `operators`, `text` and `intrinsics`) gives values. `calls`
+chooses a procedure, which `procedures` turns into a function or inlines. `build` and `numbers`
+fold constants. What cannot be translated raises one of the exceptions of `problems`.
+"""
 
 from psyclone_opencl.kernels.opened import opened_copy, opened_name
 from psyclone_opencl.kernels.reader import KernelReader

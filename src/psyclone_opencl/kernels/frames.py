@@ -20,7 +20,7 @@ from psyclone_opencl.semantics.uses import local_meanings
 
 @dataclass(frozen=True)
 class Procedure:
-    """A specific procedure, with the activation of its host."""
+    """A specific procedure, with the frame of the module or procedure that contains it."""
 
     scope: Scope
     host: Frame | None
@@ -28,6 +28,8 @@ class Procedure:
 
 @dataclass(frozen=True)
 class StatementFunction:
+    """A definition such as `area(r) = pi * r**2`, which is expanded at each use."""
+
     dummies: tuple[str, ...]
     body: Any
     frame: Frame
@@ -39,7 +41,10 @@ Entity = Symbol | int  # An integer is a constant of a module that has no source
 
 @dataclass(eq=False)
 class Frame:
-    """An activation of a scope, or a construct such as ASSOCIATE that only adds names."""
+    """The values of a scope's names during one call, or the names that a construct adds.
+
+    A procedure that is inlined twice has one `Scope` and two frames.
+    """
 
     shared: SharedState
     unit: Unit

@@ -19,6 +19,8 @@ from psyclone_opencl.source.syntax import rule_of
 
 @dataclass(frozen=True)
 class Text:
+    """A character scalar: a constant, or a module variable that only the host can read."""
+
     content: str  # A constant's characters, or Fortran for a part of a module variable.
     ask: Callable[[str], Expr] | None = None  # Has the host evaluate a test of that variable.
 

@@ -26,6 +26,8 @@ Path = tuple[str, ...]  # Of component names.
 
 @dataclass(frozen=True)
 class Dim:
+    """One dimension of an array."""
+
     extent: Expr
     lower: Expr = build.ONE
     limit: int | None = None  # An extent that is not constant is at most this.
@@ -93,7 +95,11 @@ class Storage:
 
 @dataclass(frozen=True)
 class Value:
-    """`at` gives an `Expr`; for a derived type, a function from component name to `Value`."""
+    """The value of an expression, whose elements are worked out only when they are asked for.
+
+    For arrays `a + b`, `at(index)` gives the `Expr` for the sum of their elements at that index.
+    For a derived type it gives a function from a component's name to its `Value`.
+    """
 
     type: AnyType
     at: Callable[[Index], Any]
