@@ -1,6 +1,7 @@
 """The limits of generated code: lines that are too long, and names that are too long."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 
 #: Fortran 2003 allows no longer name.
@@ -56,3 +57,20 @@ def shortened(name: str, limit: int = LONGEST_NAME) -> str:
     """`name` if it is short enough; otherwise its start, kept distinct by a digest."""
     digest = hashlib.sha256(name.encode()).hexdigest()[:6]
     return name if len(name) <= limit else f"{name[: limit - 7]}_{digest}"
+
+
+class NamePool:
+    """Hands out distinct names, valid in C and Fortran, with room left for a suffix."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def new(self, text: str) -> str:
+        stem = shortened(re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_"), 44)
+        stem = stem if stem[:1].isalpha() else f"x{stem}"
+        name, number = stem, 1
+        while name in self._taken:
+            number += 1
+            name = f"{stem}_{number}"
+        self._taken.add(name)
+        return name

@@ -16,13 +16,17 @@ from functools import cache
 from pathlib import Path
 
 import harness
+import lowering
 import numpy as np
 import pyopencl as cl
 
-from psyclone_opencl.backend.c import Printer, definitions
-from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.walk import rewrite
+from psyclone_opencl.backend.c.launches import point_functions
+from psyclone_opencl.backend.opencl import preamble
+from psyclone_opencl.ir.plan import CallGroup
+from psyclone_opencl.ir.slots import slots_of
 from psyclone_opencl.kernels import KernelReader
+from psyclone_opencl.passes.contract import contract
+from psyclone_opencl.passes.lower import launch_of
 from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.source.sources import SourceFile, Sources
 
@@ -59,8 +63,13 @@ read(10) a, b, m
 end program
 """
 _CALL = f"r = 0; n = 0; do i = 2, {NX - 1}; call {{}}(i, 3, r, n, a, b, m); end do; write(11) r, n"
-_PARAMETERS = """__global double *r_, __global long *n_,
-  __global const double *a_, __global const double *b_, __global const int *m_"""
+_PARAMETERS = """__global double *r, __global long *n,
+  __global double *a, __global double *b, __global int *m"""
+_VALUES = {
+    **{f"{name}_field": f"{name} + at" if name in "rn" else name for name in "rnabm"},
+    **{f"{name}_field_nx": str(NX) for name in "rnabm"},
+    **{f"{name}_field_ny": str(SLOTS if name in "rn" else NY) for name in "rnabm"},
+}
 
 
 def module(name, text):
@@ -85,30 +94,25 @@ def read(text, others="", precision=None):
     return KernelReader(Program(Sources(), precision)).read(file, "probe_mod", "probe")
 
 
-def lowered(node):
-    if isinstance(node, ir.Point):
-        row = ir.Binary("*", ir.Const(NX, ir.Type.I32), node.j, ir.Type.I32)
-        offset = ir.Binary("+", node.i, row, ir.Type.I32)
-        first = ir.Const(NX + 1, ir.Type.I32)
-        return ir.Element(node.array, ir.Binary("-", offset, first, ir.Type.I32), node.type)
-    if isinstance(node, ir.Extent):
-        rows = SLOTS if node.array in ("r_", "n_") else NY
-        return ir.Const(NX if node.dim == 1 else rows, ir.Type.I32)
-    return node
+def lowered(kernel, contracted=False):
+    """The launch that the product makes of a kernel, for any arguments."""
+    launch = launch_of(CallGroup((lowering.bound(kernel),)))
+    return contract(launch) if contracted else launch
 
 
-def opencl(kernels, contract=False):
-    """One OpenCL kernel that runs whichever of these its second index picks."""
-    printer, parts, cases = Printer(contract), [], []
-    for number, kernel in enumerate(kernels):
-        lines = [*printer.declare(kernel.locals), *printer.body(rewrite(kernel.body, lowered))]
-        head = f"__attribute__((noinline)) void run{number}(int i_, int j_, {_PARAMETERS}) {{"
-        parts.append("\n  ".join([head, *lines]) + "\n}")
-        cases.append(f"case {number}: run{number}(i, 3, r_ + at, n_ + at, a_, b_, m_); break;")
+def opencl(kernels, contracted=False):
+    """One OpenCL kernel that runs, at one point, whichever of these its second index picks."""
+    launches = [lowered(kernel, contracted) for kernel in kernels]
+    parts, cases = [], []
+    for number, launch in enumerate(launches):
+        parts += [*point_functions(f"run{number}", launch), "#undef PSY_PARAMETERS"]
+        values = ", ".join(_VALUES.get(slot.name, "0") for slot in slots_of(launch.arguments))
+        cases.append(f"case {number}: run{number}_point(i, 3, true, {values}, false); break;")
     return "\n".join(
         [
-            "#pragma OPENCL FP_CONTRACT OFF",
-            definitions(kernels, contract),
+            preamble(launches),
+            "#undef PSY_INLINE",
+            "#define PSY_INLINE __attribute__((noinline))",
             *parts,
             f"__kernel void every({_PARAMETERS}) {{",
             f"const int i = get_global_id(0) + 2, at = get_global_id(1) * {NX * SLOTS};",
@@ -176,7 +180,7 @@ class Outcome:
         assert not faults, "\n".join([*faults, self.text])
 
 
-def compare(folder, texts, fflags="-O0", contract=False):
+def compare(folder, texts, fflags="-O0", contracted=False):
     """An Outcome for each kernel. Fails if gfortran or the OpenCL compiler rejects any."""
     names = [f"kernel{number}" for number in range(len(texts))]
     modules = [module(name, text) for name, text in zip(names, texts, strict=True)]
@@ -188,7 +192,7 @@ def compare(folder, texts, fflags="-O0", contract=False):
     ]
     reals = np.zeros((len(texts), SLOTS, NX))
     integers = np.zeros(reals.shape, np.int64)
-    source = opencl(kernels, contract)
+    source = opencl(kernels, contracted)
     (folder / "kernels.cl").write_text(source)
     launch(source, (NX - 2, len(texts)), reals, integers, *inputs())
     return [

@@ -8,9 +8,11 @@ import harness
 import numpy as np
 import pytest
 
-from psyclone_opencl.backend.c import Printer, definitions, uses_double
+from psyclone_opencl.backend.c.definitions import definitions, uses_double
+from psyclone_opencl.backend.c.launches import kernel_text
+from psyclone_opencl.backend.c.printer import Printer
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.walk import rewrite, walk
+from psyclone_opencl.ir.walk import walk
 from psyclone_opencl.kernels import KernelReader
 from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.source.sources import SourceFile, Sources
@@ -40,16 +42,14 @@ def sources(tmp_path):
 
 
 def points(kernel):
-    text = Printer(False).expr
+    text = Printer().expr
     found = (node for node in walk(kernel.body) if isinstance(node, ir.Point))
     return [f"{text(node.i)}, {text(node.j)}" for node in found if node.array == "a_"]
 
 
 def test_a_plain_kernel_is_plain_code():
     kernel = direct.read("real(8) :: x\nx = a(i,j)\nx = -x**2 + 2 * (x - 0.5) / abs(x)")
-    assert Printer(False).body(kernel.body[1:]) == [
-        "x_ = -(x_ * x_) + 2.0 * (x_ - 0.5) / fabs(x_);"
-    ]
+    assert Printer().body(kernel.body[1:]) == ["x_ = -(x_ * x_) + 2.0 * (x_ - 0.5) / fabs(x_);"]
 
 
 def test_subscripts_stay_offsets_from_the_point():
@@ -67,17 +67,17 @@ def test_subscripts_stay_offsets_from_the_point():
 def test_an_explicit_shape_field_keeps_its_own_row_length():
     text = "module m\ncontains\nsubroutine k(i, j, a, nx)\nreal(8) a(0:nx, *)\na(i,j) = 1\nend\nend"
     kernel = KernelReader(Program(Sources())).read(SourceFile(Path("m.f90"), text), "m", "k")
-    assert Printer(False).expr(kernel.dummies[0].pitch) == "max(nx_ + 1, 0)"
+    assert Printer().expr(kernel.dummies[0].pitch) == "max(nx_ + 1, 0)"
     assert points(kernel) == ["i_ + 1, j_"]
 
 
 def test_single_precision_code_holds_no_double(sources):
     kernel = read_wave(sources, "single")
     assert kernel.problems == ()
-    assert not uses_double(kernel)
-    assert uses_double(read_wave(sources, "double"))
-    body = "\n".join(Printer(True).body(rewrite(kernel.body, direct.lowered)))
-    code = definitions([kernel], True) + body
+    launch = direct.lowered(kernel, contracted=True)
+    assert not uses_double(launch)
+    assert uses_double(direct.lowered(read_wave(sources, "double")))
+    code = definitions([launch]) + kernel_text("wave", launch)
     assert "double" not in code
     assert re.findall(r"\d\.\d*(?:e[-+]?\d+)?\b(?!\w)|0x1p-\d+\b", code) == []
 
@@ -103,7 +103,7 @@ def test_signs_may_follow_operators(tmp_path):
 
 def test_the_generator_is_philox():
     """The published answers for a counter and key of all zeros, and of all ones."""
-    source = definitions([direct.read("real(8) :: x\ncall random_number(x)")], False)
+    source = definitions([direct.lowered(direct.read("real(8) :: x\ncall random_number(x)"))])
     source += """__kernel void draw(__global double *out) {
         out[0] = fortran_random_double(0, 0, 0, 0, 0);
         out[1] = fortran_random_double(-1, 0xFFFFFFFFL, -1, -1, -1);

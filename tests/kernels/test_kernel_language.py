@@ -41,7 +41,7 @@ def test_contraction_fuses_each_form_but_not_across_parentheses(tmp_path):
         => p - x * y
         => -x * y + p
         => (x * y) - p"""
-    (outcome,) = direct.compare(tmp_path, [text], contract=True)
+    (outcome,) = direct.compare(tmp_path, [text], contracted=True)
     error, reverse, negated, kept = outcome.reals[1][:4]
     x, y = (map(Fraction, field[2]) for field in direct.inputs()[:2])
     exact = [float(u * v - Fraction(float(u * v))) for u, v in zip(x, y, strict=True)]

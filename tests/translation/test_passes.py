@@ -7,7 +7,7 @@ import pytest
 from sketches import COPY, GROW, SMOOTH, generated, kernel, profile, program
 
 from psyclone_opencl.errors import Refusal
-from psyclone_opencl.ir.plan import Exchange, Launch
+from psyclone_opencl.ir.plan import CallGroup, Exchange
 
 WALL = kernel("wall", "w:x m:tmask", "if (tmask(i,j) * tmask(i+1,j) == 0) x(i,j) = 0")
 RADIATE = kernel(
@@ -28,9 +28,9 @@ def outline(tmp_path, calls, **choices):
     for step in translation.plan.invokes[0].steps:
         if exchange := step if isinstance(step, Exchange) else step.during:
             words.append(f"[{','.join(field.name for field in exchange.fields)}]")
-        if isinstance(step, Launch):
+        if isinstance(step, CallGroup):
             names = (call.name.removesuffix("_code") for call in step.calls)
-            words.append("+".join(names) + "*" * step.compact)
+            words.append("+".join(names) + "*" * step.launch.space.listed)
     return " ".join(words)
 
 

@@ -1,9 +1,10 @@
-"""What a launch costs: bytes through memory, registers and kernel arguments."""
+"""What a launch costs: bytes through memory, registers and arithmetic."""
 
 from collections.abc import Sequence
 
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.plan import Array, Grid, KernelCall, Launch
+from psyclone_opencl.ir.operands import Array, Grid
+from psyclone_opencl.ir.plan import CallGroup, KernelCall
 from psyclone_opencl.ir.walk import walk
 
 #: Intrinsics that are a few instructions without a branch.
@@ -32,16 +33,9 @@ def bytes_a_point(calls: Sequence[KernelCall], wp: ir.Type, grids: bool = True) 
 
 def live_values(calls: Sequence[KernelCall]) -> int:
     """An estimate of the values that a point holds in registers: its inputs and local arrays."""
-    accesses = Launch(tuple(calls)).accesses.values()
+    accesses = CallGroup(tuple(calls)).accesses.values()
     private = sum(local.length or 0 for call in calls for local in call.kernel.locals)
     return private + sum(max(len(access.offsets), 1) for access in accesses)
-
-
-def argument_bytes(calls: Sequence[KernelCall]) -> int:
-    """An upper bound on the size of the kernel's arguments, padding included."""
-    arguments = {argument for call in calls for argument in call.arguments.values()}
-    sizes = (24 if isinstance(argument, Grid) else 8 for argument in arguments)
-    return 48 + 16 * len({call.box for call in calls}) + sum(sizes)
 
 
 def is_light(call: KernelCall) -> bool:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.plan import Access, Array, Field, KernelCall, Near
+from psyclone_opencl.ir.operands import Access, Array, Field
+from psyclone_opencl.ir.plan import KernelCall, Near
 
 
 def copied(call: KernelCall) -> tuple[Field, Field] | None:
     """The destination and source, if all that the call does is to copy one field to another."""
     match call.kernel.body:
-        case (ir.Assign(Near(target, 0, 0), Near(source, 0, 0)),):
+        case (ir.Assign(Near(target, (0, 0)), Near(source, (0, 0))),):
             to, origin = call.arguments[target], call.arguments[source]
             regular = all(access.pointwise for access in call.accesses.values())
             if regular and isinstance(to, Field) and isinstance(origin, Field) and to != origin:
@@ -18,7 +19,10 @@ def copied(call: KernelCall) -> tuple[Field, Field] | None:
 
 
 def forwarded(calls: Sequence[KernelCall]) -> dict[Array, KernelCall]:
-    """The copies whose source is read in place of the neighbours of their destination."""
+    """Each field that a call copies into and a later call reads the neighbours of, with that copy.
+
+    The calls can share a launch only because passes/forward_copies.py reads the source instead.
+    """
     return {
         array: users[0][0]
         for array, users in _users(calls).items()

@@ -1,4 +1,8 @@
-"""Which points of its arrays a kernel touches, from its code. Metadata can lie."""
+"""Finds which points of its arrays a kernel reads and writes: its footprint.
+
+The kernel's metadata may be wrong, so this goes by the code. It follows the range of values of
+each integer relative to i or j, so that after `k = j + 1`, `x(i, k)` is known to be at (0, 1).
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
@@ -6,7 +10,8 @@ from typing import Any, cast
 
 from psyclone_opencl.errors import Location
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.plan import FAR, Access, Near, Reach
+from psyclone_opencl.ir.operands import FAR, Access, Reach
+from psyclone_opencl.ir.plan import Near
 from psyclone_opencl.ir.walk import walk
 
 
@@ -173,7 +178,7 @@ class _Walker:
             access = access if guarded else replace(access, unguarded=elsewhere)
         self.accesses[node.array] = self.accesses.get(node.array, Access()) | access
         if fixed:
-            return Near(node.array, reach.west, reach.south, node.type)
+            return Near(node.array, (reach.west, reach.south), node.type)
         return replace(node, i=self.read(node.i, guarded), j=self.read(node.j, guarded))
 
     def span(self, node: ir.Expr) -> _Span | None:

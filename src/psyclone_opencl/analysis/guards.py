@@ -1,4 +1,10 @@
-"""Finds boundary kernels: those that the mask alone keeps idle in open sea."""
+"""Finds boundary kernels: those that write nothing where the mask says that all is sea.
+
+For such a kernel it keeps just the tests of the mask, as a guard that finds the points to visit:
+
+    if (tmask(i,j) >= 0) return        if (tmask(i,j) >= 0) return
+    x(i,j) = level                -->  active = .true.
+"""
 
 import operator
 from collections.abc import Callable, Collection
@@ -6,7 +12,8 @@ from typing import Any
 
 from psyclone_opencl.analysis.footprints import assigned
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.plan import ACTIVE, Near
+from psyclone_opencl.ir.launch import ACTIVE
+from psyclone_opencl.ir.plan import Near
 from psyclone_opencl.ir.walk import walk
 
 _SEA = 1

@@ -1,1 +1,1 @@
-"""Private: printers of OpenCL C and Fortran, and the files that hold their output."""
+"""Private: printers of OpenCL C and Fortran. They decide nothing; the passes have done that."""

@@ -5,24 +5,19 @@ from dataclasses import dataclass, field
 
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.text import block, indent, logical, quoted
-from psyclone_opencl.ir.plan import (
-    Exchange,
-    Field,
-    HostCall,
-    InvokePlan,
-    Launch,
-    ModuleOptions,
-    Step,
-)
+from psyclone_opencl.ir.operands import Field
+from psyclone_opencl.ir.plan import CallGroup, Exchange, HostCall, InvokePlan, ModuleOptions, Step
 
 
 @dataclass
-class Body:
+class RoutineBody:
     lines: list[str] = field(default_factory=list)
     #: Declarations that the lines need.
     variables: dict[str, None] = field(default_factory=dict)
     #: Kernel procedures that the lines call.
     procedures: set[str] = field(default_factory=set)
+    #: The support modules that they use, of those that not every PSy file has.
+    support: set[str] = field(default_factory=set)
 
 
 class InvokeWriter:
@@ -30,11 +25,11 @@ class InvokeWriter:
         self._plan = plan
         self._launches = launches
         self._settings = settings
-        self._body = Body()
+        self._body = RoutineBody()
         self._exchanges = 0
         self._comparisons = 0
 
-    def write(self) -> Body:
+    def write(self) -> RoutineBody:
         plan, body = self._plan, self._body
         body.lines = [
             "call psy_init()",
@@ -59,6 +54,7 @@ class InvokeWriter:
             self._declare("integer(c_int64_t), save :: ocl_calls = 0")
             yield "ocl_calls = ocl_calls + 1"
         if plan.one_rank_only:
+            self._body.support.add("halos")
             yield f"call ocl_one_rank_only({quoted(plan.one_rank_only)})"
         if plan.boundary.grids:
             yield "call ocl_host_grids_changed()"
@@ -76,7 +72,7 @@ class InvokeWriter:
         writers: dict[Field, list[str]] = {}
         for step in self._plan.general:
             if not isinstance(step, Exchange):
-                call = step.calls[0].fortran if isinstance(step, Launch) else step
+                call = step.calls[0].fortran if isinstance(step, CallGroup) else step
                 for item in call.writes:
                     writers.setdefault(item, []).append(call.name)
         return writers
@@ -104,7 +100,7 @@ class InvokeWriter:
         return [line for step in steps for line in self._step(step)]
 
     def _step(self, step: Step) -> list[str]:
-        if isinstance(step, Launch):
+        if isinstance(step, CallGroup):
             return self._launch(step)
         if isinstance(step, Exchange):
             halos, lines = self._wanted(step)
@@ -118,16 +114,18 @@ class InvokeWriter:
 
     def _wanted(self, exchange: Exchange) -> tuple[str, list[str]]:
         self._exchanges += 1
+        self._body.support.add("halos")
         halos = f"ocl_halo_sets({self._exchanges})"
         return halos, [f"call ocl_want_halo({halos}, {item.name})" for item in exchange.fields]
 
-    def _launch(self, step: Launch) -> list[str]:
+    def _launch(self, step: CallGroup) -> list[str]:
         launch, set_args = self._launches.add(step, self._plan.name)
         lines = [set_args, f"call ocl_enqueue({launch})"]
         if step.during:
             halos, wanted = self._wanted(step.during)
             lines = [*wanted, set_args, f"call ocl_enqueue_during_exchange({launch}, {halos})"]
         if self._settings.debug:
+            self._body.support.add("debug")
             written = [
                 x for x, use in step.accesses.items() if use.written and isinstance(x, Field)
             ]
@@ -148,17 +146,18 @@ class InvokeWriter:
     def _verified(self) -> list[str]:
         """Compare after each kernel, to name the culprit; then the optimised path as a whole."""
         plan = self._plan
+        self._body.support.add("verify")
         lines = [f"call ocl_save_input({item.name})" for item in plan.fields]
         for step in plan.general:
             lines += self._step(step)
-            if isinstance(step, Launch):
+            if isinstance(step, CallGroup):
                 (call,) = step.calls
                 if call.kernel.uses_random:
                     lines += [f"call ocl_trust_device({x.name})" for x in call.fortran.writes]
                 else:
                     lines += self._loops(call.fortran)
                     lines += [self._compare(item, call.name) for item in call.fortran.writes]
-        if plan.optimised and all(isinstance(step, Launch) for step in plan.optimised):
+        if plan.optimised and all(isinstance(step, CallGroup) for step in plan.optimised):
             again = ["call ocl_restore_inputs()", *self._steps(plan.optimised)]
             again += [self._compare(x, "+".join(names)) for x, names in self._written().items()]
             lines += block(self._may_fuse(), again, "end if")

@@ -26,15 +26,13 @@ typedef long psy_offset;
 #define PSY_ROWS 1
 #endif
 #define PSY_INLINE static inline __attribute__((always_inline))
-/* The first parameters of every kernel: the points to visit. */
-#define PSY_WINDOW const int window_i1, const int window_i2, const int window_j1, const int window_j2, \
-  __global int *points, const int point_count
 
 #define PSY_AT(i, j, pitch) (((psy_offset)(j) - 1) * (pitch) + ((i) - 1))
 #define PSY_IN(box, i, j) ((i) >= box##_i1 && (i) <= box##_i2 && (j) >= box##_j1 && (j) <= box##_j2)
-/* A call whose box is all `inside` drops out of the code for the rim, once the bounds are fixed. */
-#define PSY_HAS_RIM(box) !(PSY_IN(inside, box##_i1, box##_j1) && PSY_IN(inside, box##_i2, box##_j2))
-#define PSY_RUNS(box) (inside || (box##_rim && PSY_IN(box, i, j)))
+/* Interior points are `inside`. A stage whose box holds no others drops out of the code for the
+ * edges, once the bounds are fixed. */
+#define PSY_HAS_EDGE(box) !(PSY_IN(inside, box##_i1, box##_j1) && PSY_IN(inside, box##_i2, box##_j2))
+#define PSY_RUNS(box) (inside || (box##_has_edge && PSY_IN(box, i, j)))
 /* A grid array is stored without the axes that it is constant along. If it is uniform, `value`
  * is its value; otherwise a `value` of 1 says that it is a mask stored in bytes. */
 #define PSY_UNIFORM(g) ((g##_stride_i | g##_stride_j) == 0)
@@ -52,17 +50,16 @@ typedef long psy_offset;
 #define PSY_LOAD(f, di, dj) (PSY_EXISTS(di, dj) ? f[PSY_AT(i + (di), j + (dj), nx)] : 0)
 #define PSY_LOAD_GRID(g, di, dj) (PSY_EXISTS(di, dj) ? PSY_GRID(g, i + (di), j + (dj)) : 0)
 #ifdef PSY_EAGER
-#define PSY_PIN(constraint, value) if (inside) __asm__ volatile("" : : #constraint(value))
+#define PSY_USE_NOW(constraint, value) if (inside) __asm__ volatile("" : : #constraint(value))
 #else
-#define PSY_PIN(constraint, value)
+#define PSY_USE_NOW(constraint, value)
 #endif
-/* A CPU stores a whole vector faster than a masked one, so it writes unchanged values back.
- * It also takes functions of scalars out of its loops, which they would keep from vectorising. */
+/* What differs between a CPU's vectorised loops and a GPU's code for one point. */
 #ifdef PSY_WHOLE_ROWS
-#define PSY_STORE_ALL inside
+#define PSY_IN_VECTOR_LOOP inside
 #define PSY_ONCE(before, in_place) before
 #else
-#define PSY_STORE_ALL false
+#define PSY_IN_VECTOR_LOOP false
 #define PSY_ONCE(before, in_place) in_place
 #endif
 
@@ -79,8 +76,8 @@ typedef long psy_offset;
 #define PSY_SWEEP(pitch, row) if (get_global_id(0) < point_count) { \
   const int i = points[2 * get_global_id(0) + 2], j = points[2 * get_global_id(0) + 3]; \
   PSY_POINT(false); }
-#undef PSY_HAS_RIM
-#define PSY_HAS_RIM(box) true
+#undef PSY_HAS_EDGE
+#define PSY_HAS_EDGE(box) true
 #elif defined(PSY_WHOLE_ROWS)
 #define PSY_SWEEP(pitch, row) { \
   const int band = (window_j2 - window_j1) / (int)get_global_size(1) + 1; \
@@ -89,8 +86,8 @@ typedef long psy_offset;
     int from = max(window_i1, inside_i1), to = min(window_i2, inside_i2); \
     if (j < inside_j1 || j > inside_j2 || from > to) { from = window_i2 + 1; to = window_i2; } \
     for (int i = from; i <= to; ++i) PSY_POINT(true); \
-    const int rim = (window_i2 - window_i1) - (to - from); \
-    for (int k = 0; k < rim; ++k) { \
+    const int edge = (window_i2 - window_i1) - (to - from); \
+    for (int k = 0; k < edge; ++k) { \
       const int i = window_i1 + k < from ? window_i1 + k : window_i1 + k + (to - from + 1); \
       PSY_POINT(false); } } }
 #else

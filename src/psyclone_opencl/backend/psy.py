@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from psyclone_opencl.backend.invokes import Body, InvokeWriter
+from psyclone_opencl.backend.invokes import InvokeWriter, RoutineBody
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.opencl import WIDTH, KernelFile, kernel_file
 from psyclone_opencl.backend.support import support_name, support_text
@@ -20,12 +20,6 @@ _ALWAYS = {
     "invokes": "",
     "host": "",
 }
-#: Support modules that are included only if an invoke calls one of these routines.
-_ON_DEMAND = {
-    "halos": ("ocl_want_halo", "ocl_one_rank_only"),
-    "debug": ("ocl_check_finite",),
-    "verify": ("ocl_save_input",),
-}
 #: What the invokes must not see, lest it clash with their arguments.
 _PRIVATE = "r2d_field, settings_type, source_type, load_override, argument_type, arguments_type"
 
@@ -36,19 +30,15 @@ class PsyText:
     modules: str
     #: The one of them that the invokes use.
     entry: str
-    bodies: dict[str, Body]
+    bodies: dict[str, RoutineBody]
     kernel_source: str
 
 
 def psy_text(plan: ModulePlan) -> PsyText:
-    launches = Launches(plan.settings)
+    launches = Launches()
     bodies = {x.name: InvokeWriter(x, launches, plan.settings).write() for x in plan.invokes}
-    kernels = [call.kernel for invoke in plan.invokes for call in invoke.calls()]
-    file = kernel_file(plan.name, launches.kernels, kernels, plan.settings)
-    code = "\n".join(line for body in bodies.values() for line in body.lines)
-    parts = _ALWAYS | {
-        part: "" for part, names in _ON_DEMAND.items() if any(f"call {x}(" in code for x in names)
-    }
+    file = kernel_file(plan.name, launches.kernels, plan.settings.wp)
+    parts = _ALWAYS | {part: "" for body in bodies.values() for part in sorted(body.support)}
     entry = support_name(plan.name, "psy")
     lines = [
         f"!> The kernels of {plan.name}: their source, launches and arguments.",

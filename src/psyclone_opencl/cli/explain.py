@@ -29,6 +29,7 @@ _DOT_SUFFIXES = (".dot", ".gv")
 @click.argument("files", nargs=-1, required=True, type=common.FILE)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
 @click.option("--dot", "as_graph", is_flag=True, help="Print Graphviz source in place of tables.")
+@click.option("--ir", "as_ir", is_flag=True, help="Print the IR after each pass, not tables.")
 @click.option(
     "--graph",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -37,14 +38,19 @@ _DOT_SUFFIXES = (".dot", ".gv")
 @click.option("--dm/--no-dm", "mpi", default=False, help="Plan for MPI, with halo exchanges.")
 @common.source_flags
 def explain(
-    files: tuple[Path, ...], as_json: bool, as_graph: bool, graph: Path | None, **flags: Any
+    files: tuple[Path, ...],
+    as_json: bool,
+    as_graph: bool,
+    as_ir: bool,
+    graph: Path | None,
+    **flags: Any,
 ) -> None:
     """Show what each invoke of FILES will do on the device, and what the host code will move.
 
     Given a main program, this is the plan of `run`; given other files, that of `generate`.
     """
     from psyclone_opencl.driver.generation import generate
-    from psyclone_opencl.toolchain.explanation import as_dot, explanation
+    from psyclone_opencl.toolchain.explanation import as_dot, explanation, ir_listing
 
     settings = common.settings_from(**flags)
     options = load_options(settings)
@@ -54,7 +60,9 @@ def explain(
     data = explanation(generation)
     if graph:
         write_files({graph: _picture(as_dot(data), graph.suffix.lower())})
-    if as_json or as_graph:
+    if as_ir:
+        click.echo(ir_listing(generation))
+    elif as_json or as_graph:
         click.echo(json.dumps(data, indent=2) if as_json else as_dot(data))
     else:
         _print_tables(data)

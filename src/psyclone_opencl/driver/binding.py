@@ -8,7 +8,8 @@ from psyclone_opencl.analysis.footprints import Footprint, footprint_of
 from psyclone_opencl.analysis.guards import boundary_guard
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.plan import Argument, Field, Grid, HostCall, KernelCall, Scalar
+from psyclone_opencl.ir.operands import Argument, Field, Grid, Scalar
+from psyclone_opencl.ir.plan import HostCall, KernelCall
 from psyclone_opencl.psyclone_api.kernels import Kernels, namesake_warning, procedure_name
 from psyclone_opencl.psyclone_api.schedule import Site, SiteArgument
 

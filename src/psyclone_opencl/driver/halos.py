@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from psyclone_opencl.errors import Diagnostic
-from psyclone_opencl.ir.plan import FAR, Field, KernelCall
+from psyclone_opencl.ir.operands import FAR, Field
+from psyclone_opencl.ir.plan import KernelCall
 from psyclone_opencl.psyclone_api.schedule import Site
 
 

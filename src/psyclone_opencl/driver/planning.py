@@ -8,9 +8,9 @@ from psyclone_opencl.driver import halos
 from psyclone_opencl.driver.binding import Binder, Bound, on_host
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
-from psyclone_opencl.ir.plan import Exchange, InvokePlan, Launch, ModuleOptions, Step
+from psyclone_opencl.ir.plan import CallGroup, Exchange, InvokePlan, ModuleOptions, Step
 from psyclone_opencl.options import Options
-from psyclone_opencl.passes import optimise
+from psyclone_opencl.passes.pipeline import run_passes
 from psyclone_opencl.psyclone_api.schedule import Schedule
 
 
@@ -39,7 +39,8 @@ class Planner:
                 anywhere += halos.unbounded(item.call) if item.call else ()
                 if fields := halos.needed_halos(site, item.call):
                     steps.append(Exchange(tuple(fields)))
-            steps.append(Launch((item.call,)) if item.call and not item.problems else item.fortran)
+            on_device = item.call if not item.problems else None
+            steps.append(CallGroup((on_device,)) if on_device else item.fortran)
             self.warnings += on_host(item) or item.warnings
         self.warnings += anywhere
         plan = InvokePlan(
@@ -52,8 +53,7 @@ class Planner:
             else options.end_barrier,
             one_rank_only=_stop_message(anywhere[0]) if anywhere else "",
         )
-        # DEBUG_MODE names the kernel at fault, so each must be a launch of its own.
-        return plan if self.settings.debug else optimise(plan, options, self.settings.wp)
+        return run_passes(plan, options, self.settings)
 
     def _problems(self, bound: list[Bound]) -> list[Diagnostic]:
         problems = []

@@ -11,10 +11,12 @@ of functions and constant arrays identify their content across a whole program.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum
 
 from psyclone_opencl.errors import Diagnostic, Location
+from psyclone_opencl.text import shortened
 
 
 class Type(Enum):
@@ -61,10 +63,20 @@ class Stmt(Node):
 Body = tuple[Stmt, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Const(Expr):
     value: int | float | bool
     type: Type
+
+    def __eq__(self, other: object) -> bool:
+        """Unlike Python's numbers, 0.0 and -0.0 differ: neither may stand in for the other."""
+        return isinstance(other, Const) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+    def _key(self) -> tuple[float, Type, float]:
+        return self.value, self.type, math.copysign(1, self.value)
 
 
 @dataclass(frozen=True)
@@ -292,6 +304,16 @@ class Import:
     #: tested in order, each only if those before it hold.
     defined: str | None = None
     hidden: bool = False  # Private: reachable only through the opened copy of the module.
+
+    @property
+    def source_module(self) -> str:
+        """The module that the PSy layer takes it from."""
+        return opened_name(self.module) if self.hidden else self.module
+
+
+def opened_name(module: str) -> str:
+    """The name of a module's copy in which nothing is private."""
+    return shortened(f"{module.lower()}_ocl_opened")
 
 
 #: What a kernel with `uses_random` may read: the seed, a number that differs for every kernel

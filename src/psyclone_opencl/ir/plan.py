@@ -1,7 +1,4 @@
-"""What an invoke does on the device: its kernel calls, and the launches that carry them out.
-
-Strings of Fortran are expressions in the scope of the invoke's PSy routine.
-"""
+"""What an invoke does on the device: its kernel calls, and which of them share a launch."""
 
 from __future__ import annotations
 
@@ -9,121 +6,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from psyclone_opencl.errors import Location
 from psyclone_opencl.ir.boundary import Boundary
-from psyclone_opencl.ir.kernel import Body, Expr, Import, Kernel, Type, Var
-
-#: Stands for an offset that cannot be bounded.
-FAR = 2**30
+from psyclone_opencl.ir.kernel import Body, Expr, Kernel, Type
+from psyclone_opencl.ir.launch import Launch
+from psyclone_opencl.ir.operands import Access, Argument, Array, Box, Field, Offset
 
 
 @dataclass(frozen=True)
 class Near(Expr):
-    """A `Point` that is known to lie at (i + di, j + dj)."""
+    """A `Point` that is known to lie at a fixed offset from (i, j)."""
 
     array: str
-    di: int
-    dj: int
+    offset: Offset
     type: Type
-
-
-#: The variable that a call's `guard` sets.
-ACTIVE = Var("active", Type.BOOL)
-
-
-@dataclass(frozen=True)
-class Reach:
-    """The least and greatest offsets from the point (i, j)."""
-
-    west: int = 0
-    east: int = 0
-    south: int = 0
-    north: int = 0
-
-    def __or__(self, other: Reach) -> Reach:
-        return Reach(
-            min(self.west, other.west),
-            max(self.east, other.east),
-            min(self.south, other.south),
-            max(self.north, other.north),
-        )
-
-    @property
-    def depth(self) -> int:
-        return max(-self.west, self.east, -self.south, self.north)
-
-
-@dataclass(frozen=True)
-class Access:
-    """How code uses one array."""
-
-    read: bool = False
-    written: bool = False
-    reach: Reach = Reach()
-    #: The known offsets that are read.
-    offsets: frozenset[tuple[int, int]] = frozenset()
-    #: Some subscript is not a fixed offset from (i, j).
-    irregular: bool = False
-    #: The dummy has its own row length, so its (i, j) may be any point of the field.
-    repitched: bool = False
-    #: The first read of another point, and the first that no condition on the mask guards.
-    neighbour: Location | None = None
-    unguarded: Location | None = None
-
-    def __or__(self, other: Access) -> Access:
-        return Access(
-            self.read or other.read,
-            self.written or other.written,
-            self.reach | other.reach,
-            self.offsets | other.offsets,
-            self.irregular or other.irregular,
-            self.repitched or other.repitched,
-            self.neighbour or other.neighbour,
-            self.unguarded or other.unguarded,
-        )
-
-    @property
-    def pointwise(self) -> bool:
-        return self.reach.depth == 0 and not self.repitched
-
-
-@dataclass(frozen=True)
-class Field:
-    name: str  # The PSy routine's dummy argument.
-    text: str  # As the algorithm spells it.
-
-
-@dataclass(frozen=True)
-class Grid:
-    """A grid array. The optimised launches have one grid, so the owner is not compared."""
-
-    path: str  # Such as "%grid%dx_t".
-    type: Type
-    owner: Field = field(compare=False)
-
-    @property
-    def name(self) -> str:
-        return self.path.rpartition("%")[2]
-
-
-@dataclass(frozen=True)
-class Scalar:
-    text: str
-    type: Type
-
-
-@dataclass(frozen=True)
-class Box:
-    """Loop bounds, as Fortran."""
-
-    i1: str
-    i2: str
-    j1: str
-    j2: str
-
-
-Array = Field | Grid
-Argument = Field | Grid | Scalar | Import
 
 
 @dataclass(frozen=True)
@@ -176,28 +71,29 @@ class KernelCall:
 
 @dataclass(frozen=True)
 class Exchange:
+    """Brings the halos of these fields up to date."""
+
     fields: tuple[Field, ...]
 
 
 @dataclass(frozen=True)
-class Launch:
-    """One kernel on the device, which does `calls` in order at each point."""
+class CallGroup:
+    """Calls that share one launch, which does them in order at each point."""
 
     calls: tuple[KernelCall, ...]
-    #: Assumes one grid and distinct fields, and keeps values in registers.
+    #: May assume one grid, and that no written field is passed twice.
     optimised: bool = False
-    #: Has its geometry built in at run time.
-    specialised: bool = False
-    #: Divides by what is built in with a multiplication and a correction.
-    reciprocals: bool = False
-    #: Runs over a list of points where they are few.
-    compact: bool = False
-    #: Takes the rows from north to south.
-    southwards: bool = False
     #: Its interior points run while these halos are in flight.
     during: Exchange | None = None
     #: Why it is not part of the launch before.
     reason: str = ""
+    #: The code, once the plan has been lowered.
+    lowered: Launch | None = None
+
+    @property
+    def launch(self) -> Launch:
+        assert self.lowered, "the plan has not been lowered"
+        return self.lowered
 
     @cached_property
     def accesses(self) -> dict[Array, Access]:
@@ -208,7 +104,8 @@ class Launch:
         return merged
 
 
-Step = Launch | Exchange | HostCall
+Step = CallGroup | Exchange | HostCall
+Steps = tuple[Step, ...]
 
 
 @dataclass(frozen=True)
@@ -216,20 +113,26 @@ class InvokePlan:
     name: str
     fields: tuple[Field, ...]
     #: Right for any arguments: one launch for each call, in the program's order.
-    general: tuple[Step, ...]
+    general: Steps
     #: Taken when the fields are on one grid and the written ones are distinct.
-    optimised: tuple[Step, ...] = ()
+    optimised: Steps = ()
     boundary: Boundary = field(default_factory=Boundary)
     end_barrier: bool = False
     #: Why the invoke is wrong on more than one rank.
     one_rank_only: str = ""
+    #: The name of each pass that has run, and the plan as that pass left it.
+    history: tuple[tuple[str, InvokePlan], ...] = ()
 
     @property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> Steps:
         return self.optimised or self.general
 
     def calls(self) -> Iterator[KernelCall]:
-        return (call for step in self.general if isinstance(step, Launch) for call in step.calls)
+        return (call for group in groups(self.general) for call in group.calls)
+
+
+def groups(steps: Steps) -> Iterator[CallGroup]:
+    return (step for step in steps if isinstance(step, CallGroup))
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
-"""Generic traversal and rewriting of kernel nodes."""
+"""Generic traversal and rewriting of the nodes of kernels and launches."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from psyclone_opencl.ir.kernel import Node
+from psyclone_opencl.ir.kernel import Body, If, Node, Stmt
 
 T = TypeVar("T")
 
@@ -14,7 +14,7 @@ def children(node: Node) -> Iterator[Node]:
         if isinstance(value, Node):
             yield value
         elif isinstance(value, tuple):
-            yield from value
+            yield from (member for member in value if isinstance(member, Node))
 
 
 def walk(nodes: Node | Iterable[Node]) -> Iterator[Node]:
@@ -39,3 +39,18 @@ def rewrite(item: T, change: Callable[[Node], Node]) -> T:
         }
         result = change(replace(result, **parts) if parts else item)
     return result
+
+
+def spliced(body: Body, expand: Callable[[Stmt], Iterable[Stmt]]) -> Body:
+    """A copy of `body` with each statement, at any depth, replaced by any number of them."""
+    return tuple([new for node in body for new in expand(_with_spliced_bodies(node, expand))])
+
+
+def _with_spliced_bodies(node: Any, expand: Callable[[Stmt], Iterable[Stmt]]) -> Any:
+    parts = {
+        name: spliced(value, expand) if name in ("body", "otherwise") else value
+        for name, value in vars(node).items()
+    }
+    if isinstance(node, If):
+        parts["branches"] = tuple([_with_spliced_bodies(x, expand) for x in node.branches])
+    return replace(node, **parts)

@@ -14,7 +14,7 @@ chooses a procedure, which `procedures` turns into a function or inlines. `build
 fold constants. What cannot be translated raises one of the exceptions of `problems`.
 """
 
-from psyclone_opencl.kernels.opened import opened_copy, opened_name
+from psyclone_opencl.kernels.opened import opened_copy
 from psyclone_opencl.kernels.reader import KernelReader
 
-__all__ = ["KernelReader", "opened_copy", "opened_name"]
+__all__ = ["KernelReader", "opened_copy"]

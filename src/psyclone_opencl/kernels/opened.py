@@ -8,18 +8,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from psyclone_opencl.ir.kernel import opened_name
 from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.source.layout import standard_form
 from psyclone_opencl.source.sources import SourceFile, Sources
 from psyclone_opencl.source.syntax import rule_of
-from psyclone_opencl.text import shortened
 
 _PRIVATE_ATTRIBUTE = re.compile(r",\s*private\b(?=[^'\"]*::)", re.I)
-
-
-def opened_name(module: str) -> str:
-    return shortened(f"{module.lower()}_ocl_opened")
 
 
 def opened_copy(file: SourceFile) -> str:

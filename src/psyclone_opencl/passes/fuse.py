@@ -7,17 +7,18 @@ depends on. Exchanges move up to just after their field was written, out of the 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from psyclone_opencl.analysis.costs import argument_bytes, bytes_a_point, is_light, live_values
+from psyclone_opencl.analysis.arguments import ArgumentTable
+from psyclone_opencl.analysis.costs import bytes_a_point, is_light, live_values
 from psyclone_opencl.analysis.dependences import obstacle
 from psyclone_opencl.ir.kernel import Type
-from psyclone_opencl.ir.plan import Array, Exchange, Field, HostCall, KernelCall, Launch, Step
+from psyclone_opencl.ir.operands import Array, Field
+from psyclone_opencl.ir.plan import CallGroup, Exchange, HostCall, KernelCall, Step, Steps, groups
+from psyclone_opencl.ir.slots import MOST_ARGUMENT_BYTES, argument_bytes
 
 #: Past this many inputs a GPU runs too few work-items at once to hide their latency.
 _MOST_LIVE_VALUES = 128
-#: What every OpenCL device must accept.
-_MOST_ARGUMENT_BYTES = 1024
 #: These bound the time of this pass and of the device's compiler.
 _MOST_CALLS = 48
 _LAUNCHES_SEARCHED = 8
@@ -28,23 +29,28 @@ _LAUNCH_COST = 6
 _Apart = Callable[[KernelCall], bool]
 
 
-def fuse(steps: tuple[Step, ...], wp: Type, compact: bool) -> tuple[Step, ...]:
+def fuse(steps: Steps, wp: Type, compact: bool) -> Steps:
     """With `compact`, boundary kernels may be cheaper in a launch of their own: try each way."""
     policies: list[_Apart] = [lambda call: False]
-    if compact and any(c.guard for step in steps if isinstance(step, Launch) for c in step.calls):
+    if compact and any(c.guard for group in groups(steps) for c in group.calls):
         policies.insert(0, lambda call: call.guard is not None and not is_light(call))
         policies.append(lambda call: call.guard is not None)
 
-    def cost(plan: tuple[Step, ...]) -> int:
-        launches = [step.calls for step in plan if isinstance(step, Launch)]
+    def cost(plan: Steps) -> int:
+        launches = [group.calls for group in groups(plan)]
         dense = [x for x in launches if not (compact and all(call.guard for call in x))]
         return _LAUNCH_COST * len(launches) + sum(bytes_a_point(calls, wp) for calls in dense)
 
     return min((_Scheduler(wp, apart).arrange(steps) for apart in policies), key=cost)
 
 
+def keep_apart(steps: Steps) -> Steps:
+    """In place of `fuse`: only says why the calls are not fused."""
+    return tuple(replace(x, reason="fuse is off") if isinstance(x, CallGroup) else x for x in steps)
+
+
 @dataclass(eq=False)
-class _Slot:
+class _Place:
     """A place in the new order. It holds calls, or exchanges, or one host call."""
 
     calls: list[KernelCall] = field(default_factory=list)
@@ -54,7 +60,7 @@ class _Slot:
 
     def step(self) -> Step:
         if self.calls:
-            return Launch(tuple(self.calls), optimised=True, reason=self.reason)
+            return CallGroup(tuple(self.calls), optimised=True, reason=self.reason)
         return self.host or Exchange(tuple(self.fields))
 
     def uses(self, array: Array, written_only: bool) -> bool:
@@ -69,53 +75,55 @@ class _Scheduler:
         self._wp = wp
         self._policy = apart
         self._apart: set[KernelCall] = set()
-        self._slots: list[_Slot] = []
+        self._places: list[_Place] = []
 
-    def arrange(self, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    def arrange(self, steps: Steps) -> Steps:
         for step in steps:
             if isinstance(step, HostCall):
-                self._slots.append(_Slot(host=step))
+                self._places.append(_Place(host=step))
             elif isinstance(step, Exchange):
                 for item in step.fields:
                     self._add_exchange(item)
             else:
                 for call in step.calls:
                     self._add_call(call)
-        return tuple(slot.step() for slot in self._slots)
+        return tuple(place.step() for place in self._places)
 
-    def _last(self, matters: Callable[[_Slot], bool], earliest: int = 0) -> int:
-        """The last slot that matters, or the one before `earliest`."""
-        places = range(len(self._slots) - 1, earliest - 1, -1)
-        return next((place for place in places if matters(self._slots[place])), earliest - 1)
+    def _last(self, matters: Callable[[_Place], bool], earliest: int = 0) -> int:
+        """The index of the last place that matters, or the one before `earliest`."""
+        backwards = range(len(self._places) - 1, earliest - 1, -1)
+        return next((index for index in backwards if matters(self._places[index])), earliest - 1)
 
     def _add_exchange(self, item: Field) -> None:
         """Calls that it passes read no neighbours of the field, or it would be clean."""
-        after = self._last(lambda slot: slot.uses(item, written_only=True)) + 1
-        slot = next((slot for slot in self._slots[after:] if slot.fields), None)
-        if slot is None:
-            slot = _Slot()
-            self._slots.insert(after, slot)
-        slot.fields.append(item)
+        after = self._last(lambda place: place.uses(item, written_only=True)) + 1
+        place = next((place for place in self._places[after:] if place.fields), None)
+        if place is None:
+            place = _Place()
+            self._places.insert(after, place)
+        place.fields.append(item)
 
     def _add_call(self, call: KernelCall) -> None:
         if self._policy(call):
             self._apart.add(call)
         needs = call.accesses.items()
-        earliest = max(len(self._slots) - _LAUNCHES_SEARCHED, 0)
+        earliest = max(len(self._places) - _LAUNCHES_SEARCHED, 0)
         first = self._last(
-            lambda slot: any(slot.uses(x, not a.written) for x, a in needs), earliest
+            lambda place: any(place.uses(x, not a.written) for x, a in needs), earliest
         )
-        options = [slot for slot in self._slots[max(first, earliest) :] if slot.calls]
-        reasons = [self._refusal(slot.calls, call) for slot in options]
-        open_slots = [slot for slot, reason in zip(options, reasons, strict=True) if not reason]
-        if open_slots:
-            min(open_slots, key=lambda slot: self._added_bytes(slot.calls, call)).calls.append(call)
+        options = [place for place in self._places[max(first, earliest) :] if place.calls]
+        reasons = [self._refusal(place.calls, call) for place in options]
+        open_places = [place for place, reason in zip(options, reasons, strict=True) if not reason]
+        if open_places:
+            min(open_places, key=lambda place: self._added_bytes(place.calls, call)).calls.append(
+                call
+            )
         elif reasons:
-            self._slots.append(_Slot([call], reason=reasons[-1] or ""))
+            self._places.append(_Place([call], reason=reasons[-1] or ""))
         else:
-            waits = any(slot.calls or slot.host for slot in self._slots)
-            what = "a kernel on the host" if waits and self._slots[-1].host else "a halo exchange"
-            self._slots.append(_Slot([call], reason=f"{call.name} waits for {what}" * waits))
+            waits = any(place.calls or place.host for place in self._places)
+            what = "a kernel on the host" if waits and self._places[-1].host else "a halo exchange"
+            self._places.append(_Place([call], reason=f"{call.name} waits for {what}" * waits))
 
     def _added_bytes(self, calls: list[KernelCall], call: KernelCall) -> int:
         return bytes_a_point([*calls, call], self._wp) - bytes_a_point(calls, self._wp)
@@ -133,6 +141,7 @@ class _Scheduler:
             return f"{apart[0].name} runs on boundary points only"
         if live_values(both) > _MOST_LIVE_VALUES:
             return f"with {call.name} it would need too many registers"
-        if argument_bytes(both) > _MOST_ARGUMENT_BYTES or len(both) > _MOST_CALLS:
+        table = ArgumentTable(CallGroup(tuple(both), optimised=True))
+        if argument_bytes(table.entries) > MOST_ARGUMENT_BYTES or len(both) > _MOST_CALLS:
             return f"with {call.name} the kernel would be too large"
         return None

@@ -11,7 +11,7 @@ from psyclone.psyir.nodes import Assignment, Container, Literal, Loop, Node, Ref
 from psyclone.psyir.symbols import ArgumentInterface, DataSymbol, ImportInterface, UnresolvedType
 
 from psyclone_opencl.errors import Diagnostic, Error, Refusal
-from psyclone_opencl.ir.plan import Box, Field
+from psyclone_opencl.ir.operands import Box, Field
 from psyclone_opencl.text import shortened
 
 #: PSyclone's tree of one invoke. Other packages only pass it on.

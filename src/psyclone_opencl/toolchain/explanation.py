@@ -4,9 +4,11 @@ from typing import Any
 
 from psyclone_opencl.analysis.costs import bytes_a_point
 from psyclone_opencl.analysis.dependences import forwarded
+from psyclone_opencl.backend.listing import history_listing
 from psyclone_opencl.driver.generation import GeneratedFiles
 from psyclone_opencl.ir.kernel import Type
-from psyclone_opencl.ir.plan import Exchange, Field, HostCall, InvokePlan, Launch, Step
+from psyclone_opencl.ir.operands import Field
+from psyclone_opencl.ir.plan import Exchange, HostCall, InvokePlan, Step, groups
 
 VERSION = 1
 Data = dict[str, Any]
@@ -34,14 +36,21 @@ def explanation(generation: GeneratedFiles) -> Data:
     }
 
 
+def ir_listing(generation: GeneratedFiles) -> str:
+    plans = (
+        x for translation in generation.translations.values() for x in translation.plan.invokes
+    )
+    return "\n".join(line for plan in plans for line in history_listing(plan))
+
+
 def _invoke(plan: InvokePlan, wp: Type) -> Data:
-    dense = [step.calls for step in plan.steps if isinstance(step, Launch) and not step.compact]
+    dense = [group.calls for group in groups(plan.steps) if not group.launch.space.listed]
     boundary = plan.boundary
     resent = [x.text for x in plan.fields if boundary.everything or x.text in boundary.resend]
     return {
         "name": plan.name,
         "kernel_calls": sum(not isinstance(step, Exchange) for step in plan.general),
-        "launches": sum(isinstance(step, Launch) for step in plan.steps),
+        "launches": len(list(groups(plan.steps))),
         "bytes_per_point": sum(bytes_a_point(calls, wp) for calls in dense),
         "bytes_per_point_uniform": sum(bytes_a_point(calls, wp, grids=False) for calls in dense),
         "bytes_per_point_unfused": sum(bytes_a_point([call], wp) for call in plan.calls()),
@@ -66,8 +75,8 @@ def _entries(step: Step, wp: Type) -> list[Data]:
         [name for name, access in fields.items() if access.written],
     ) | {
         "queue": step.calls[0].queue,
-        "compact": step.compact,
-        "specialised": step.specialised,
+        "compact": step.launch.space.listed,
+        "specialised": step.launch.specialised,
         "overlaps_exchange": step.during is not None,
         "forwarded": [array.name for array in forwarded(step.calls)],
         "bytes_per_point": bytes_a_point(step.calls, wp),

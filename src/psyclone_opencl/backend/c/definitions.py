@@ -6,43 +6,37 @@ from psyclone_opencl.backend.c import library
 from psyclone_opencl.backend.c.printer import Printer, literal
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Type
+from psyclone_opencl.ir.launch import Launch
+from psyclone_opencl.ir.slots import slots_of
 from psyclone_opencl.ir.walk import walk
 
 
-def definitions(kernels: Sequence[ir.Kernel], contract: bool) -> str:
+def definitions(launches: Sequence[Launch]) -> str:
     """The text that must come before the kernels, with each definition once, callees first."""
-    constants = {item.name: item for kernel in kernels for item in kernel.constants}
-    functions = {item.name: item for kernel in kernels for item in kernel.functions}
-    printer = Printer(contract)
+    constants = {item.name: item for launch in launches for item in launch.constants}
+    functions = {item.name: item for launch in launches for item in launch.functions}
     parts = [
-        *(library.helper(*key) for key in dict.fromkeys(_helpers(kernels, contract))),
+        *(library.helper(*key) for key in dict.fromkeys(_helpers(launches))),
         *map(_constant, constants.values()),
-        *(_function(item, printer) for item in functions.values()),
+        *(_function(item, Printer()) for item in functions.values()),
     ]
     return "".join(f"{part}\n\n" for part in parts)
 
 
-def uses_double(kernel: ir.Kernel) -> bool:
+def uses_double(launch: Launch) -> bool:
     declared = [
-        *(item.type for item in kernel.dummies),
-        *(item.type for item in kernel.imports),
-        *(item.type for function in kernel.functions for item in function.parameters),
+        *(slot.type for slot in slots_of(launch.arguments)),
+        *(item.type for function in launch.functions for item in function.parameters),
+        *(item.type for item in launch.constants),
     ]
-    return Type.F64 in declared or any(node.type is Type.F64 for node in _expressions([kernel]))
+    used = (node.type for node in walk(launch.code) if isinstance(node, ir.Expr))
+    return Type.F64 in declared or Type.F64 in used
 
 
-def _expressions(kernels: Sequence[ir.Kernel]) -> Iterator[ir.Expr]:
-    functions = {item.name: item.body for kernel in kernels for item in kernel.functions}
-    for body in (*functions.values(), *(kernel.body for kernel in kernels)):
-        yield from (node for node in walk(body) if isinstance(node, ir.Expr))
-
-
-def _helpers(kernels: Sequence[ir.Kernel], contract: bool) -> Iterator[tuple[str, Type]]:
-    for node in _expressions(kernels):
+def _helpers(launches: Sequence[Launch]) -> Iterator[tuple[str, Type]]:
+    for node in (node for launch in launches for node in walk(launch.code)):
         if isinstance(node, ir.Builtin) and library.is_helper(node.name):
             yield from ((name, node.type) for name in library.needed(node.name))
-        elif contract and isinstance(node, ir.Binary) and node.type.is_real:
-            yield "muladd", node.type
 
 
 def _constant(array: ir.ConstantArray) -> str:

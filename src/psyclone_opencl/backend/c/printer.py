@@ -10,7 +10,7 @@ from psyclone_opencl.ir.kernel import Type
 
 # How tightly C binds. Bit operations, and && inside ||, get parentheses that C does not need,
 # because compilers warn without them.
-_SELECT, _LOGICAL, _BITS, _COMPARE, _SUM, _PRODUCT, _PREFIX, _ATOM = range(8)
+_SELECT, _LOGICAL, _BITS, _COMPARE, _SUM, _PRODUCT, _PREFIX, ATOM = range(8)
 _LEVELS = {
     **dict.fromkeys(("&&", "||"), _LOGICAL),
     **dict.fromkeys("&|^", _BITS),
@@ -20,7 +20,8 @@ _LEVELS = {
 }
 _NARROW = (Type.I8, Type.I16)  # C computes these as int.
 
-_Text = tuple[str, int]
+#: C, and how tightly its outermost operator binds.
+Text = tuple[str, int]
 
 
 def literal(value: int | float | bool, type: Type) -> str:
@@ -48,34 +49,8 @@ def _real(value: float, type: Type) -> str:
     return f"{float(f'{value:.9g}')!r}f"
 
 
-def _factors(node: ir.Expr) -> tuple[ir.Expr, ir.Expr] | None:
-    if isinstance(node, ir.Binary) and node.op == "*":
-        return node.left, node.right
-    if isinstance(node, ir.Unary) and (inner := _factors(node.operand)):
-        return _negated(inner[0]), inner[1]
-    return None
-
-
-def _negated(node: ir.Expr) -> ir.Expr:
-    return ir.Unary("-", node, node.type)
-
-
-def _fused(node: ir.Binary) -> ir.Expr | None:
-    """A real sum or difference with a product as one multiply-add."""
-    if not node.type.is_real or node.op not in ("+", "-"):
-        return None
-    right = node.right if node.op == "+" else _negated(node.right)
-    for product, addend in ((node.left, right), (right, node.left)):
-        if factors := _factors(product):
-            return ir.Builtin("muladd", (*factors, addend), node.type)
-    return None
-
-
 class Printer:
-    """With `contract`, it is the printer that fuses multiply-adds, so every driver agrees."""
-
-    def __init__(self, contract: bool) -> None:
-        self.contract = contract
+    """Prints the nodes of `ir.kernel`, with as few parentheses as keep their meaning."""
 
     def expr(self, node: ir.Expr) -> str:
         return self._text(node)[0]
@@ -96,49 +71,48 @@ class Printer:
     def _call(self, name: str, args: Iterable[ir.Expr]) -> str:
         return f"{name}({', '.join([self.expr(arg) for arg in args])})"
 
-    def _text(self, node: ir.Expr) -> _Text:
+    def _text(self, node: ir.Expr) -> Text:
         match node:
             case ir.Var(name):
-                return name, _ATOM
+                return name, ATOM
             case ir.Element(array, offset):
-                return f"{array}[{self.expr(offset)}]", _ATOM
+                return f"{array}[{self.expr(offset)}]", ATOM
             case ir.Address(name, _, is_array):
-                return (name, _ATOM) if is_array else (f"&{name}", _PREFIX)
+                return (name, ATOM) if is_array else (f"&{name}", _PREFIX)
             case ir.Paren(operand):
-                return self._operand(operand, _ATOM), _ATOM
+                return self._operand(operand, ATOM), ATOM
             case ir.Cast(operand, type):
                 return f"({type.value}){self._operand(operand, _PREFIX)}", _PREFIX
             case ir.Builtin(name, args, type):
-                return self._call(function_name(name, type), args), _ATOM
+                return self._call(function_name(name, type), args), ATOM
             case ir.Call(name, args):
-                return self._call(name, args), _ATOM
+                return self._call(name, args), ATOM
         text, level = self._operation(node)
         if node.type in _NARROW:
             return f"({node.type.value})({text})", _PREFIX
         return text, level
 
-    def _operation(self, node: ir.Expr) -> _Text:
+    def _operation(self, node: ir.Expr) -> Text:
         match node:
             case ir.Const(value, type):
                 text = literal(value, type)
-                return text, _PREFIX if text.startswith("-") else _ATOM
+                return text, _PREFIX if text.startswith("-") else ATOM
             case ir.Unary(op, operand):
-                return op + self._operand(operand, _ATOM), _PREFIX
+                return op + self._operand(operand, ATOM), _PREFIX
             case ir.Binary():
-                fused = _fused(node) if self.contract else None
-                return self._text(fused) if fused else self._binary(node)
+                return self._binary(node)
             case ir.Select(condition, if_true, if_false):
                 parts = [self._operand(part, _COMPARE) for part in (condition, if_true, if_false)]
                 return "{} ? {} : {}".format(*parts), _SELECT
         raise TypeError(f"{node!r} must be lowered before it is printed")
 
-    def _binary(self, node: ir.Binary) -> _Text:
+    def _binary(self, node: ir.Binary) -> Text:
         level = _LEVELS[node.op]
         left, right = level, level + 1
         if level in (_BITS, _COMPARE):
             left = right = _SUM if level == _COMPARE else _PREFIX
             if node.left.type is Type.BOOL:
-                left = right = _ATOM
+                left = right = ATOM
         elif level == _LOGICAL and getattr(node.left, "op", None) != node.op:
             left = right
         text = f"{self._operand(node.left, left)} {node.op} {self._operand(node.right, right)}"

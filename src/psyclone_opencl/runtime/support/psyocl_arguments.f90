@@ -11,7 +11,7 @@ module psyocl_arguments
   private
   public :: argument_type, arguments_type, OCL_READ, OCL_WRITE, OCL_NEIGHBOURS
   public :: ocl_begin_args, ocl_set_field, ocl_set_extents, ocl_set_grid, ocl_set_mask, ocl_set_box
-  public :: ocl_set_scalar, ocl_set_steady, ocl_set_table, ocl_no_table
+  public :: ocl_set_scalar, ocl_set_constant, ocl_set_table, ocl_no_table
 
   !> How a kernel uses a field; add them. OCL_NEIGHBOURS: it reads other points.
   integer, parameter :: OCL_READ = 1, OCL_WRITE = 2, OCL_NEIGHBOURS = 4
@@ -155,7 +155,7 @@ contains
   end subroutine ocl_set_scalar
 
   !> Three arguments: a scalar; whether it has kept its first value; and that value, to build in.
-  subroutine ocl_set_steady(args, value)
+  subroutine ocl_set_constant(args, value)
     class(arguments_type), intent(inout) :: args
     class(*), intent(in) :: value
     type(argument_type) :: before, now
@@ -167,7 +167,7 @@ contains
     args%list(args%count)%varies = now%varies
     call add_geometry(args, [merge(0, 1, now%varies)])
     call add(args, merge(0_long, now%bits, now%varies), now%bytes, .true.)
-  end subroutine ocl_set_steady
+  end subroutine ocl_set_constant
 
   !> One argument: a buffer with the present contents of a module's array.
   subroutine ocl_set_table(args, values, bytes, name)

@@ -1,0 +1,205 @@
+"""The OpenCL C of one launch: a function for one point, and the kernel that sweeps with it.
+
+The macros that it uses are in prelude.cl.
+"""
+
+from functools import reduce
+
+from psyclone_opencl.backend.c.printer import ATOM, Printer, Text
+from psyclone_opencl.backend.text import block, indent
+from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.ir.kernel import Type
+from psyclone_opencl.ir.launch import (
+    ACTIVE,
+    ConstantDivision,
+    EagerUse,
+    GridElement,
+    Hoisted,
+    InVectorLoop,
+    Launch,
+    Load,
+    Position,
+    Stage,
+    Store,
+)
+from psyclone_opencl.ir.operands import HERE, Offset
+from psyclone_opencl.ir.slots import (
+    CORNERS,
+    BoxEntry,
+    FieldEntry,
+    GridEntry,
+    ScalarEntry,
+    Slot,
+    extent_names,
+    slots_of,
+)
+
+#: The register constraints of NVIDIA's inline assembly.
+_CONSTRAINTS = {Type.F64: "d", Type.F32: "f", Type.I32: "r", Type.I64: "l"}
+_FROM_BITS = {Type.I32: "(int){}", Type.F32: "as_float((uint){})", Type.F64: "as_double({})"}
+
+
+class LaunchPrinter(Printer):
+    """Adds the nodes of `ir.launch`."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._pitches = {x.name: extent_names(x.extents)[0] for x in launch.entries(FieldEntry)}
+        self._grids = {entry.name for entry in launch.entries(GridEntry)}
+
+    def _text(self, node: ir.Expr) -> Text:
+        match node:
+            case Load(array, offset, early=True):
+                macro = "PSY_LOAD_GRID" if array in self._grids else "PSY_LOAD"
+                return f"{macro}({array}, {', '.join(map(str, offset))})", ATOM
+            case Load(array, offset) if array in self._grids:
+                return f"PSY_GRID({array}, {_indices(offset)})", ATOM
+            case Load(array, offset):
+                return self._in_field(array, offset), ATOM
+            case GridElement(array, indices):
+                return f"PSY_GRID({array}, {', '.join(map(self.expr, indices))})", ATOM
+            case Position(indices, pitch):
+                return self._call("PSY_AT", (*indices, pitch)), ATOM
+            case InVectorLoop():
+                return "PSY_IN_VECTOR_LOOP", ATOM
+            case Hoisted(name, value):
+                return f"PSY_ONCE({name}, {self.expr(value)})", ATOM
+            case ConstantDivision(dividend, divisor, inputs):
+                fixed = " && ".join(map(self._is_constant, inputs)) or "true"
+                return f"psy_divide({fixed}, {self.expr(dividend)}, {self.expr(divisor)})", ATOM
+        return super()._text(node)
+
+    def _statement(self, node: ir.Stmt) -> list[str]:
+        match node:
+            case Store(array, offset, value):
+                return [f"{self._in_field(array, offset)} = {self.expr(value)};"]
+            case EagerUse(variable):
+                return [f"PSY_USE_NOW({_CONSTRAINTS[variable.type]}, {variable.name});"]
+            case Stage(name, box, body, variables, offset, otherwise):
+                shifted = f"inside || PSY_IN({box}, {_indices(offset)})"
+                return [
+                    f"if ({f'PSY_RUNS({box})' if offset == HERE else shifted}) {{ /* {name} */",
+                    *indent([*self.declare(variables), *self.body(body)]),
+                    *(["} else {", *indent(self.body(otherwise))] if otherwise else []),
+                    "}",
+                ]
+        return super()._statement(node)
+
+    def _in_field(self, array: str, offset: Offset) -> str:
+        return f"{array}[PSY_AT({_indices(offset)}, {self._pitches[array]})]"
+
+    def _is_constant(self, name: str) -> str:
+        return f"PSY_UNIFORM({name})" if name in self._grids else f"{name}_is_constant"
+
+
+def kernel_text(name: str, launch: Launch) -> str:
+    pitch = extent_names(launch.entries(FieldEntry)[0].extents)[0]
+    direction = "PSY_SOUTHWARDS" if launch.space.southwards else "PSY_NORTHWARDS"
+    shared = _shared_values(launch)
+    passed = [*(slot.name for slot in slots_of(launch.arguments)), *shared]
+    lines = [
+        *point_functions(name, launch),
+        f"#define PSY_ARGUMENTS {', '.join(passed)}",
+        *_point_macro(name, launch),
+        *_head(name, launch),
+        *indent(_interior(launch)),
+        *(f"  const {type.value} {x} = {text};" for x, (type, text) in shared.items()),
+        f"  PSY_SWEEP({pitch}, {direction})",
+        "}",
+        *(f"#undef PSY_{macro}" for macro in ("PARAMETERS", "ARGUMENTS", "POINT")),
+    ]
+    return "\n".join(lines)
+
+
+def point_functions(name: str, launch: Launch) -> list[str]:
+    """`name`_point does one point; for a launch over a list, `name`_active selects the points."""
+    printer = LaunchPrinter(launch)
+    parameters = ", ".join(declaration(slot, "R") for slot in slots_of(launch.arguments))
+    declared = "const int i, const int j, const bool inside, PSY_PARAMETERS()"
+    declared += "".join(f", const {t.value} {x}" for x, (t, _) in _shared_values(launch).items())
+    code = [*printer.declare(launch.registers), *printer.body(launch.body)]
+    lines = [
+        f"#define PSY_PARAMETERS(R) {parameters}",
+        *block(f"PSY_INLINE void {name}_point({declared}) {{", code, "}"),
+    ]
+    if launch.space.listed:
+        active = ACTIVE.name
+        code = [f"bool {active} = false;", *printer.body(launch.selection), f"return {active};"]
+        lines += block(f"PSY_INLINE bool {name}_active({declared}) {{", code, "}")
+    return lines
+
+
+def declaration(slot: Slot, restrict: str = "") -> str:
+    if not slot.is_buffer:
+        return f"{slot.type.stored} {slot.name}"
+    qualified = f"{restrict} {slot.name}".lstrip()
+    return f"__global {'' if slot.is_written else 'const '}{slot.type.stored} *{qualified}"
+
+
+def _shared_values(launch: Launch) -> dict[str, tuple[Type, str]]:
+    """The type and the C of what a work-item computes once, for all its points."""
+    printer = LaunchPrinter(launch)
+    boxes = (entry.name for entry in launch.entries(BoxEntry))
+    return {f"{box}_has_edge": (Type.BOOL, f"PSY_HAS_EDGE({box})") for box in boxes} | {
+        item.name: (item.value.type, f"PSY_ONCE({printer.expr(item.value)}, 0)")
+        for item in launch.invariants
+    }
+
+
+def _point_macro(name: str, launch: Launch) -> list[str]:
+    mirrored = "window_i1 + window_i2 - i, window_j1 + window_j2 - j"
+    indices = mirrored if launch.space.mirrored else "i, j"
+    doing = f"#define PSY_POINT(inside) {name}_point({indices}, inside, PSY_ARGUMENTS)"
+    if not launch.space.listed:
+        return [doing]
+    finding = f"#define PSY_POINT(inside) PSY_APPEND({name}_active(i, j, inside, PSY_ARGUMENTS))"
+    return ["#ifdef PSY_FIND", finding, "#else", doing, "#endif"]
+
+
+def _head(name: str, launch: Launch) -> list[str]:
+    """What is built in is no longer an argument, since each one adds to the time of a launch."""
+    restrict = "restrict" if launch.distinct else "PSY_RESTRICT"
+    general = f"__kernel void {name}(PSY_WINDOW, PSY_PARAMETERS({restrict})) {{"
+    if not launch.specialised:
+        return [general]
+    slots = slots_of(launch.arguments)
+    kept = ", ".join(declaration(slot, restrict) for slot in slots if not slot.is_fixable)
+    fixed = (slot for slot in slots if slot.is_fixable)
+    scalars = (entry.name for entry in launch.entries(ScalarEntry) if entry.may_be_constant)
+    return [
+        "#ifdef PSY_FIXED",
+        f"__kernel void {name}(PSY_WINDOW, {kept}) {{",
+        *(
+            f"  const {declaration(slot)} = {_FROM_BITS[slot.type].format(f'FIX_{number}')};"
+            for number, slot in enumerate(fixed, 1)
+        ),
+        *(f"  if ({scalar}_is_constant) {scalar} = {scalar}_value;" for scalar in scalars),
+        "#else",
+        general,
+        "#endif",
+    ]
+
+
+def _interior(launch: Launch) -> list[str]:
+    """The bounds of the rectangle whose points meet all the conditions for being interior."""
+    lines = []
+    for place, corner in enumerate(CORNERS):
+        axis, is_upper = divmod(place, 2)
+        furthest: dict[str | None, int] = {}
+        for condition in launch.space.interior:
+            step, box = condition.offset[axis], condition.box
+            furthest[box] = (max if is_upper else min)(furthest.get(box, 0), step)
+        array_edge = extent_names("")[axis] if is_upper else "1"
+        bounds = (
+            _plus(f"{box}_{corner}" if box else array_edge, -step) for box, step in furthest.items()
+        )
+        tightest = ("max", "min")[is_upper] + "({}, {})"
+        lines.append(f"const int inside_{corner} = {reduce(tightest.format, bounds)};")
+    return lines
+
+
+def _indices(offset: Offset) -> str:
+    return ", ".join(map(_plus, "ij", offset))
+
+
+def _plus(text: str, step: int) -> str:
+    return f"{text} {'+-'[step < 0]} {abs(step)}" if step else text

@@ -1,0 +1,197 @@
+"""One OpenCL kernel, with every decision made: what the printers print.
+
+A launch runs `body` at each point (i, j) of its iteration space. The body is made of the nodes
+of `ir.kernel` and of those below. Arrays and scalars go by their names in the table of arguments,
+and every offset is from the launch's own point.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from psyclone_opencl.ir.kernel import (
+    Body,
+    ConstantArray,
+    Expr,
+    Function,
+    Local,
+    Node,
+    Stmt,
+    Type,
+    Var,
+)
+from psyclone_opencl.ir.operands import HERE, Offset
+from psyclone_opencl.ir.slots import Entry
+from psyclone_opencl.ir.walk import rewrite
+
+E = TypeVar("E", bound=Entry)
+
+#: The launch's point, counted from 1.
+INDICES = (Var("i", Type.I32), Var("j", Type.I32))
+#: The variable that a launch's `selection` sets.
+ACTIVE = Var("active", Type.BOOL)
+
+
+@dataclass(frozen=True)
+class Load(Expr):
+    """The value in memory of a field or grid array, at an offset."""
+
+    array: str
+    offset: Offset
+    type: Type
+    #: It was moved ahead of the tests that kept it inside the array, so it gives 0 outside.
+    early: bool = False
+
+
+@dataclass(frozen=True)
+class Store(Stmt):
+    array: str
+    offset: Offset
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Position(Expr):
+    """Where a point is, from 0, in an array whose rows are `pitch` long.
+
+    A field at a point that is no fixed offset is the `Element` at such a position.
+    """
+
+    indices: tuple[Expr, ...]
+    pitch: Expr
+    type: Type = Type.I64
+
+
+@dataclass(frozen=True)
+class GridElement(Expr):
+    """A grid array at a point that is no fixed offset."""
+
+    array: str
+    indices: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True)
+class Stage(Stmt):
+    """A kernel's code. `body` runs if the point at `offset` is in `box`; if not, `otherwise`."""
+
+    name: str
+    box: str
+    body: Body
+    locals: tuple[Local, ...] = ()
+    offset: Offset = HERE
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True)
+class InVectorLoop(Expr):
+    """True at the interior points of a build for a CPU, whose loop over them is vectorised."""
+
+    type: Type = Type.BOOL
+
+
+@dataclass(frozen=True)
+class EagerUse(Stmt):
+    """Does nothing, but may stop the compiler from sinking the variable's load into a branch."""
+
+    variable: Var
+
+
+@dataclass(frozen=True)
+class Hoisted(Expr):
+    """`value`, which is also the launch's invariant of this name. Each build takes the cheaper."""
+
+    name: str
+    value: Expr
+    type: Type
+
+
+@dataclass(frozen=True)
+class Invariant(Node):
+    """A value that a work-item computes once, before its points."""
+
+    name: str
+    value: Expr
+
+
+@dataclass(frozen=True)
+class ConstantDivision(Expr):
+    """`dividend / divisor`, done as a multiplication in a build where `inputs` are constants."""
+
+    dividend: Expr
+    divisor: Expr
+    #: The scalars and grid arrays that the divisor is made of.
+    inputs: tuple[str, ...]
+    type: Type
+
+
+@dataclass(frozen=True)
+class Within:
+    """The condition that the point at an offset lies in a box; with no box, in the arrays."""
+
+    box: str | None
+    offset: Offset = HERE
+
+
+@dataclass(frozen=True)
+class IterationSpace:
+    """The points to visit, which are those of all the boxes, and the order to take them in."""
+
+    #: A point that meets all of these is interior: every stage runs, and every load is safe.
+    #: The code for such points has none of the tests.
+    interior: tuple[Within, ...]
+    #: Only the points that the launch's `selection` picks are visited, if they are few.
+    listed: bool = False
+    #: The rows are taken from north to south.
+    southwards: bool = False
+    #: Each work-item does the opposite point. That is Fortran's order backwards, on a CPU.
+    mirrored: bool = False
+
+    def narrowed(self, conditions: Iterable[Within]) -> IterationSpace:
+        return replace(self, interior=tuple(dict.fromkeys([*self.interior, *conditions])))
+
+
+@dataclass(frozen=True)
+class Launch:
+    arguments: tuple[Entry, ...]
+    space: IterationSpace
+    body: Body
+    #: Variables of a point that all its stages can use.
+    registers: tuple[Local, ...] = ()
+    invariants: tuple[Invariant, ...] = ()
+    #: Code that sets ACTIVE wherever `body` might write, from the mask alone; or none.
+    selection: Body = ()
+    functions: tuple[Function, ...] = ()  # Callees first.
+    constants: tuple[ConstantArray, ...] = ()
+    #: The invoke has checked that the fields have one shape, and the written ones are distinct.
+    distinct: bool = False
+    #: It is built again for each set of values of its fixable slots.
+    specialised: bool = False
+
+    def entries(self, category: type[E]) -> list[E]:
+        return [entry for entry in self.arguments if isinstance(entry, category)]
+
+    @property
+    def code(self) -> tuple[Node, ...]:
+        """All its nodes, for `walk`."""
+        called = (node for function in self.functions for node in function.body)
+        return (*called, *self.invariants, *self.body, *self.selection)
+
+    def rewritten(self, change: Callable[[Node], Node]) -> Launch:
+        """With `change` applied to all of `code`, from the leaves up."""
+        return replace(
+            self,
+            functions=tuple(replace(x, body=rewrite(x.body, change)) for x in self.functions),
+            invariants=rewrite(self.invariants, change),
+            body=rewrite(self.body, change),
+            selection=rewrite(self.selection, change),
+        )
+
+
+def register_for(array: str, offset: Offset, type: Type) -> Var:
+    """The variable for an array's value at an offset: `u_field` at (-1, 0) is in `u_w1`."""
+    steps = zip(offset, ("we", "sn"), strict=True)
+    where = "".join(f"{compass[step > 0]}{abs(step)}" for step, compass in steps if step)
+    return Var(f"{array.rpartition('_')[0]}_{where or 'here'}", type)

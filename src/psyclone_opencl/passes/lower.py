@@ -1,0 +1,108 @@
+"""Turns each group of calls into a `Launch`, with a stage for each call and nothing optimised."""
+
+from dataclasses import replace
+
+from psyclone_opencl.analysis.arguments import ArgumentTable
+from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.ir.kernel import Type
+from psyclone_opencl.ir.launch import (
+    INDICES,
+    GridElement,
+    IterationSpace,
+    Launch,
+    Load,
+    Position,
+    Stage,
+    Store,
+    Within,
+)
+from psyclone_opencl.ir.operands import Field
+from psyclone_opencl.ir.plan import CallGroup, KernelCall, Near, Steps
+from psyclone_opencl.ir.slots import extent_names
+from psyclone_opencl.ir.walk import rewrite, walk
+
+
+def lower(steps: Steps) -> Steps:
+    return tuple(replace(x, lowered=launch_of(x)) if isinstance(x, CallGroup) else x for x in steps)
+
+
+def launch_of(group: CallGroup) -> Launch:
+    table = ArgumentTable(group)
+    calls = [_CallLowering(table, call, number) for number, call in enumerate(group.calls, 1)]
+    is_boundary = group.optimised and all(call.guard for call in group.calls)
+    kernels = [call.kernel for call in group.calls]
+    return Launch(
+        table.entries,
+        IterationSpace(tuple(map(Within, table.boxes.values()))),
+        tuple(item.stage(item.call.kernel.body) for item in calls),
+        selection=tuple(item.stage(item.call.guard or ()) for item in calls if is_boundary),
+        functions=tuple({x.name: x for kernel in kernels for x in kernel.functions}.values()),
+        constants=tuple({x.name: x for kernel in kernels for x in kernel.constants}.values()),
+        distinct=group.optimised,
+    )
+
+
+class _CallLowering:
+    """Rewrites a kernel's code in terms of the launch's point and arguments."""
+
+    def __init__(self, table: ArgumentTable, call: KernelCall, number: int) -> None:
+        self.call = call
+        self._table = table
+        self._label = f"call{number}"
+        kernel = call.kernel
+        self._indices = {kernel.i: INDICES[0].name, kernel.j: INDICES[1].name}
+        self._pitches = {x.name: x.pitch for x in kernel.dummies if x.pitch is not None}
+
+    def stage(self, body: ir.Body) -> Stage:
+        used = {
+            node.array if isinstance(node, ir.Element) else node.name
+            for node in walk(body)
+            if isinstance(node, ir.Var | ir.Address | ir.Element)
+        }
+        variables = tuple(item for item in self.call.kernel.locals if item.name in used)
+        box = self._table.boxes[self.call.box]
+        return Stage(self.call.name, box, rewrite(body, self._change), variables)
+
+    def _name(self, name: str) -> str:
+        if name in self.call.arguments:
+            return self._table.of(self.call, name).name
+        return self._indices.get(name, name)
+
+    def _change(self, node: ir.Node) -> ir.Node:
+        match node:
+            case ir.Var(name) | ir.Address(name):
+                return replace(node, name=self._name(name))
+            case ir.Element(array):
+                return replace(node, array=self._name(array))
+            case ir.Extent(array, dim):
+                return self._extent(array, dim)
+            case Near(array, offset, type) if array not in self._pitches:
+                return Load(self._name(array), offset, type)
+            case Near(array, offset, type):
+                pairs = zip(INDICES, offset, strict=True)
+                return self._anywhere(array, tuple(_plus(*pair) for pair in pairs), type)
+            case ir.Point(array, i, j, type):
+                return self._anywhere(array, (i, j), type)
+            case ir.Assign(Load(array, offset), value):
+                return Store(array, offset, value)
+            case ir.Leave(label) | ir.Block(label):
+                return replace(node, label=label + self._label)
+        return node
+
+    def _extent(self, array: str, dim: int) -> ir.Expr:
+        return ir.Var(extent_names(self._table.shape_of(self.call, array))[dim - 1], Type.I32)
+
+    def _anywhere(self, array: str, indices: tuple[ir.Expr, ...], type: Type) -> ir.Expr:
+        """A point that is no fixed offset, or one of a dummy that declares its own row length."""
+        stored = self._extent(array, 1)
+        declared = rewrite(self._pitches[array], self._change) if array in self._pitches else stored
+        position = Position(indices, declared)
+        if isinstance(self.call.arguments[array], Field):
+            return ir.Element(self._name(array), position, type)
+        if array in self._pitches:
+            indices = tuple(_plus(ir.Binary(op, position, stored, Type.I64), 1) for op in "%/")
+        return GridElement(self._name(array), indices, type)
+
+
+def _plus(value: ir.Expr, step: int) -> ir.Expr:
+    return ir.Binary("+", value, ir.Const(step, value.type), value.type) if step else value
