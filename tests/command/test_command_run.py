@@ -177,3 +177,9 @@ def test_every_option_is_a_flag_and_the_version_is_shown():
         text = CliRunner().invoke(main, [name, "--help"]).output
         assert all(f"--{option.replace('_', '-')}" in text for option in SPECS)
     assert __version__ in CliRunner().invoke(main, ["--version"]).output
+
+
+def test_importing_the_command_loads_neither_psyclone_nor_fparser():
+    modules = ", ".join(f"psyclone_opencl.cli.{name}" for name in ("run", "generate", "verify"))
+    code = f"import sys, {modules}; print(sorted({{'psyclone', 'fparser'}} & set(sys.modules)))"
+    assert harness.execute([sys.executable, "-c", code]).stdout == "[]\n"

@@ -18,11 +18,6 @@ from psyclone_opencl.files import (
     write_record,
 )
 from psyclone_opencl.options import Options
-from psyclone_opencl.psyclone_api.configuration import (
-    default_config_file,
-    load_config,
-    resolve_options,
-)
 from psyclone_opencl.source.sources import SourceFile, Sources
 from psyclone_opencl.toolchain.settings import Progress, Settings
 
@@ -39,6 +34,8 @@ class Staged:
 
 def load_options(settings: Settings) -> Options:
     """Load PSyclone's configuration, and combine its [opencl] section with the flags."""
+    from psyclone_opencl.psyclone_api.configuration import load_config, resolve_options
+
     load_config(settings.config)
     return resolve_options(settings.options)
 
@@ -112,6 +109,8 @@ def _key(files: Sequence[SourceFile], settings: Settings) -> str:
 
 
 def _configuration_digest(settings: Settings) -> str | None:
+    from psyclone_opencl.psyclone_api.configuration import default_config_file
+
     path = settings.config or default_config_file()
     return file_digest(path) if path else None
 
