@@ -45,6 +45,7 @@ class Options:
     compact: bool = _option(True, bool, "Run boundary kernels over a list of their points.")
     tune: bool = _option(True, bool, "Time work-group shapes on the device; keep the fastest.")
     overlap: bool = _option(True, bool, "Compute interior points while halos are exchanged.")
+    offload: bool = _option(True, bool, "Run host statements that sweep over fields on the device.")
     end_barrier: bool | None = _option(
         None, bool, "Wait for the device at the end of each invoke (default: with sync=device)."
     )

@@ -34,15 +34,17 @@ class PsyText:
     kernel_source: str
 
 
-def psy_text(plan: ModulePlan) -> PsyText:
+def psy_text(plan: ModulePlan, shared_support: str | None = None) -> PsyText:
+    """`shared_support` is the tag of a `standalone_support`; without one, the text has its own."""
     launches = Launches()
     bodies = {x.name: InvokeWriter(x, launches, plan.settings).write() for x in plan.invokes}
     file = kernel_file(plan.name, launches.kernels, plan.settings.wp)
     parts = _ALWAYS | {part: "" for body in bodies.values() for part in sorted(body.support)}
     entry = support_name(plan.name, "psy")
+    used = {support_name(shared_support or plan.name, part): names for part, names in parts.items()}
     lines = [
         f"!> The kernels of {plan.name}: their source, launches and arguments.",
-        *block(f"module {entry}", _specification(plan, parts, launches, file), "contains"),
+        *block(f"module {entry}", _specification(used, launches, file), "contains"),
         *(
             line
             for x in (_init(plan, launches, file), *launches.routines)
@@ -51,7 +53,8 @@ def psy_text(plan: ModulePlan) -> PsyText:
         "",
         f"end module {entry}",
     ]
-    modules = "\n".join([support_text(plan.name, parts), *continued(lines), ""])
+    support = [] if shared_support else [support_text(plan.name, parts)]
+    modules = "\n".join([*support, *continued(lines), ""])
     return PsyText(modules, entry, bodies, file.text)
 
 
@@ -60,17 +63,12 @@ def _chunks(file: KernelFile) -> list[list[str]]:
     return [lines[k : k + _LINES_A_STATEMENT] for k in range(0, len(lines), _LINES_A_STATEMENT)]
 
 
-def _specification(
-    plan: ModulePlan, parts: dict[str, str], launches: Launches, file: KernelFile
-) -> list[str]:
+def _specification(used: dict[str, str], launches: Launches, file: KernelFile) -> list[str]:
     lines = [
         "use, intrinsic :: iso_c_binding, only: c_float, c_double",
         "use, intrinsic :: iso_c_binding, only: c_int8_t, c_int16_t, c_int32_t, c_int64_t",
         "use field_mod, only: r2d_field",
-        *(
-            f"use {support_name(plan.name, part)}{f', only: {names}' if names else ''}"
-            for part, names in parts.items()
-        ),
+        *(f"use {module}{f', only: {names}' if names else ''}" for module, names in used.items()),
         "implicit none",
         f"private :: {_PRIVATE}",
         "",

@@ -1,17 +1,20 @@
-"""The Fortran support modules, under names that belong to one PSy file."""
+"""The Fortran support modules, under names that belong to one PSy file or to one program."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
+_FOLDER = "runtime/support"
+_FILE = re.compile(r"psyocl_(\w+)\.f90")
 _USE = re.compile(r"^\s*use psyocl_(\w+)", re.M)
 
 
 def support_name(psy_module: str, part: str) -> str:
     """Several PSy files link into one program, and each has its own copy of the modules."""
-    return f"psyocl_{hashlib.sha256(psy_module.lower().encode()).hexdigest()[:8]}_{part}"
+    return f"psyocl_{hashlib.sha256(os.fsencode(psy_module.lower())).hexdigest()[:8]}_{part}"
 
 
 def hooks_module(psy_module: str) -> str:
@@ -35,11 +38,12 @@ def support_text(psy_module: str, parts: Iterable[str]) -> str:
 
 
 def standalone_support(tag: str) -> str:
-    """A file that defines `hooks_module(tag)` and needs none of the user's modules."""
-    return support_text(tag, ["host"])
+    """A file of all the support modules, for the PSy files and host code of a whole program."""
+    names = sorted(path.name for path in files("psyclone_opencl").joinpath(_FOLDER).iterdir())
+    return support_text(tag, [match[1] for name in names if (match := _FILE.fullmatch(name))])
 
 
 @cache
 def _source(part: str) -> str:
-    path = files("psyclone_opencl").joinpath(f"runtime/support/psyocl_{part}.f90")
+    path = files("psyclone_opencl").joinpath(f"{_FOLDER}/psyocl_{part}.f90")
     return path.read_text("ascii")

@@ -20,6 +20,7 @@ _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 _EXAMPLES = """\b
 Examples:
   psyclone-opencl generate model.f90 -d kernels -o generated
+  psyclone-opencl generate model.f90 -d kernels -o generated --whole-program
   psyclone-opencl generate model.f90 step_mod.f90 -o generated --dm
   psyclone-opencl generate model.f90 -o generated --check --build-kernels
 """
@@ -58,6 +59,11 @@ Examples:
     default=True,
     help="Also generate for the used modules that hold invokes.  [default: on]",
 )
+@click.option(
+    "--whole-program",
+    is_flag=True,
+    help="Rewrite any file of the program, as `run` does. Name the main program's file.",
+)
 @click.option("--manifest", type=_NEW_FILE, help=f"[default: {MANIFEST} in the output folder]")
 @click.option("--depfile", type=_NEW_FILE, help=f"[default: {DEPFILE} in the output folder]")
 @click.option(
@@ -73,6 +79,7 @@ def generate(
     test_build: bool,
     save_binary: bool,
     follow: bool,
+    whole_program: bool,
     manifest: Path | None,
     depfile: Path | None,
     stamp: Path | None,
@@ -86,10 +93,13 @@ def generate(
     """
     if check and (save_binary or stamp):
         raise click.UsageError("--check writes nothing, so it takes no --save-binary or --stamp")
+    if whole_program and not follow:
+        raise click.UsageError("--whole-program follows every `use`, so it takes no --no-follow")
     settings = common.settings_from(**flags)
+    coverage = Coverage.PROGRAM if whole_program else Coverage.USED if follow else Coverage.NAMED
     with showing_progress(quiet) as progress:
         progress.step("generating")
-        output = _generated(algorithms, follow, settings, folder, manifest or folder / MANIFEST)
+        output = _generated(algorithms, coverage, settings, folder, manifest or folder / MANIFEST)
         for warning in dict.fromkeys(output.generation.warnings):
             progress.message(warning.render("warning"))
         binaries = _built(output, progress) if test_build or save_binary else {}
@@ -106,12 +116,12 @@ def generate(
 
 
 def _generated(
-    paths: Sequence[Path], follow: bool, settings: Settings, folder: Path, manifest: Path
+    paths: Sequence[Path], coverage: Coverage, settings: Settings, folder: Path, manifest: Path
 ) -> Output:
     from psyclone_opencl.driver import generation
 
     options = load_options(settings)
-    view = read_sources(settings.inputs(paths, Coverage.USED if follow else Coverage.NAMED))
+    view = read_sources(settings.inputs(paths, coverage))
     if not any(file.has_invoke for file in view.files):
         cause = f"no `call invoke` was found in {', '.join(map(str, paths))}"
         raise Refusal(Diagnostic(None, cause, "name the files that hold invokes, or use -d or -D"))

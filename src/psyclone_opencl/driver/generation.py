@@ -12,7 +12,6 @@ from psyclone_opencl.driver.translation import PendingTranslation
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host.psy_calls import psy_name
 from psyclone_opencl.host.report import Transfer
-from psyclone_opencl.host.search import used_files
 from psyclone_opencl.kernels import opened_copy
 from psyclone_opencl.options import Options
 from psyclone_opencl.psyclone_api.configuration import ensure_config
@@ -24,9 +23,6 @@ from psyclone_opencl.source.layout import standard_form
 from psyclone_opencl.source.sources import GENERATED, SourceFile
 
 T = TypeVar("T")
-
-#: Names the support module of the rewritten files that have no PSy layer.
-_HOST_TAG = "psy_host_code"
 
 
 @dataclass
@@ -43,6 +39,8 @@ class GeneratedFiles:
     translations: dict[Path, PendingTranslation] = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
+    #: The name in `files` of a whole program's support code.
+    support: str | None = None
 
     def add(self, stem: str, ending: str, text: str) -> str:
         """Add a file and return its name, which is numbered if two sources have the same stem."""
@@ -64,10 +62,13 @@ def generate(
     distributed: bool = False,
     verify: bool = False,
     script: Callable[[PsyirNode], None] | None = None,
+    support_stem: str | None = None,
 ) -> GeneratedFiles:
     """Generate for the files in `view` that hold invokes.
 
     `script` is given each PSy layer before it is translated, as `psyclone -s` would.
+    A whole program's support file and its modules are named after `support_stem`. The default,
+    the main program's, lets several programs share a folder of module files.
     """
     ensure_config()
     pipeline, metadata, result = Pipeline(view, options), Metadata(), GeneratedFiles()
@@ -78,9 +79,15 @@ def generate(
 
     def translate(file: SourceFile) -> PendingTranslation:
         boundaries = pipeline.boundaries(layers[file].calls)
-        return pipeline.translate(layers[file].schedules, boundaries, verify=verify)
+        return pipeline.translate(
+            layers[file].schedules, boundaries, verify=verify, shared_support=support
+        )
 
     files = [file for file in view.algorithms if file.has_invoke]
+    support = None
+    if view.is_whole_program and files and backend == "opencl":
+        support = f"{support_stem or view.files[0].path.stem}_support"
+        result.support = result.add(support, ".f90", standalone_support(support))
     layers = _for_each(files, build)
     if script:
         extend_search_path([*view.sources.folders, *view.sources.trees])
@@ -92,7 +99,7 @@ def generate(
         warnings = [warning for x in result.translations.values() for warning in x.warnings]
     else:
         warnings = [warning for layer in layers.values() for warning in layer.namesake_warnings()]
-    _add_files(result, pipeline, layers)
+    _add_files(result, pipeline, layers, support)
     plan = pipeline.host_plan
     result.inputs = pipeline.files_read()
     result.warnings = list(dict.fromkeys([*view.sources.warnings, *warnings, *plan.warnings]))
@@ -114,7 +121,10 @@ def _for_each(files: Sequence[SourceFile], work: Callable[[SourceFile], T]) -> d
 
 
 def _add_files(
-    result: GeneratedFiles, pipeline: Pipeline, layers: dict[SourceFile, PsyLayer]
+    result: GeneratedFiles,
+    pipeline: Pipeline,
+    layers: dict[SourceFile, PsyLayer],
+    support: str | None,
 ) -> None:
     """Add the kernels and the PSy layers, and then the new versions of the user's files."""
     rewritten: dict[Path, tuple[str, str]] = {}  # The ending of each new name, and the text.
@@ -123,34 +133,17 @@ def _add_files(
             translation.install()
             result.add(file.path.stem, ".cl", translation.kernel_source)
         result.add(file.path.stem, "_psy.f90", layer.text())
-        rewritten[file.path] = "_alg.f90", pipeline.rewrite(file, layer.calls, layer.name)
-    others = (file for file in pipeline.view.program if not file.has_invoke)
-    edited = [file for file in others if pipeline.host_plan.changes(file)]
-    module = _hooks_module(result, pipeline, list(layers.values()), edited) if edited else ""
-    for file in edited:
-        rewritten[file.path] = "_host.f90", pipeline.rewrite(file, (), module)
+        rewritten[file.path] = (
+            "_alg.f90",
+            pipeline.rewrite(file, layer.calls, support or layer.name),
+        )
+    for file in pipeline.view.program:
+        if support and not file.has_invoke and pipeline.host_plan.changes(file):
+            rewritten[file.path] = "_host.f90", pipeline.rewrite(file, (), support)
     for translation in result.translations.values():
         _add_module_copies(rewritten, translation.module_copies)
     for path, (ending, text) in rewritten.items():
         result.replaces[path] = result.add(path.stem, ending, text)
-
-
-def _hooks_module(
-    result: GeneratedFiles, pipeline: Pipeline, layers: list[PsyLayer], edited: list[SourceFile]
-) -> str:
-    """The module from which the `edited` files, which hold no invoke, import their transfers.
-
-    A PSy module will do, unless one may itself depend on an edited file, through a kernel's USE.
-    """
-    invokes = [call.invoke for layer in layers for call in layer.calls]
-    types = (invoke.kernel_type(kernel.name) for invoke in invokes for kernel in invoke.kernels)
-    needed = used_files(
-        pipeline.program, [each.scope.file for each in types if each and each.scope]
-    )
-    if set(needed).isdisjoint(edited):
-        return layers[0].name
-    result.add(_HOST_TAG, ".f90", standalone_support(_HOST_TAG))
-    return _HOST_TAG
 
 
 def _add_module_copies(rewritten: dict[Path, tuple[str, str]], copies: dict[Path, str]) -> None:

@@ -72,11 +72,14 @@ class Pipeline:
         boundaries: Mapping[str, Boundary],
         *,
         verify: bool = False,
+        shared_support: str | None = None,
     ) -> PendingTranslation:
         """Turn some schedules of one PSy module into kernels and the code that launches them."""
         sources = self.view.kernel_sources
         kernels = Kernels(self._kernel_program)
-        return translate_schedules(schedules, self.options, sources, kernels, boundaries, verify)
+        return translate_schedules(
+            schedules, self.options, sources, kernels, boundaries, verify, shared_support
+        )
 
     def rewrite(self, file: SourceFile, calls: Sequence[PsyCall], hooks_module: str) -> str:
         """The file's text with `calls` in place of its invokes, and with the planned transfers."""

@@ -19,7 +19,8 @@ class Coverage(Enum):
     NAMED = auto()
     #: The named files and all that they need. Those that hold invokes may be rewritten.
     USED = auto()
-    #: A main program and all that it needs. Any of them may be rewritten.
+    #: The named files, one of them a main program, and all that they need.
+    #: Any of them may be rewritten.
     PROGRAM = auto()
     #: PROGRAM if the one named file is a main program, and otherwise USED.
     PROGRAM_IF_MAIN = auto()
@@ -75,7 +76,7 @@ def read_sources(inputs: Inputs) -> SourceView:
         inputs.coverage is Coverage.PROGRAM_IF_MAIN and len(named) == 1 and named[0].has_program
     )
     if is_whole:
-        files = program_files(inputs.files[0], sources, inputs.built_modules)
+        files = program_files(named, sources, inputs.built_modules)
     elif inputs.coverage is Coverage.NAMED:
         files = named
     else:

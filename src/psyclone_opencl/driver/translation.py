@@ -72,6 +72,7 @@ def translate_schedules(
     kernels: Kernels,
     boundaries: Mapping[str, Boundary],
     verify: bool,
+    shared_support: str | None = None,
 ) -> PendingTranslation:
     """Translate schedules of one PSy module, or raise Refusal with the problems of them all.
 
@@ -97,7 +98,9 @@ def translate_schedules(
     private = _files_with_private_imports(plans, sources)
     warnings = dict.fromkeys([*planner.warnings, *private.values()])
     copies = {file.path: opened_copy(file) for file in private}
-    translated = earlier.extended(plan) if earlier else TranslatedModule(plan)
+    translated = (
+        earlier.extended(plan) if earlier else TranslatedModule(plan, shared_support=shared_support)
+    )
     return PendingTranslation(read, translated, tuple(warnings), copies)
 
 

@@ -32,10 +32,12 @@ class TranslatedModule:
     plan: ModulePlan
     #: The kernel file, if it was created for this module and so may be replaced.
     own_file: Path | None = None
+    #: The tag of the program's support file, if the module does not carry its own support code.
+    shared_support: str | None = None
 
     @cached_property
     def text(self) -> PsyText:
-        return psy_text(self.plan)
+        return psy_text(self.plan, self.shared_support)
 
     def extended(self, plan: ModulePlan) -> "TranslatedModule":
         return replace(self, plan=replace(plan, invokes=(*self.plan.invokes, *plan.invokes)))
@@ -52,7 +54,8 @@ class OpenCLContainer(Container):
     def lower_to_language_level(self) -> Any:
         for schedule in self.walk(GOInvokeSchedule):
             if schedule.name not in self.translated.text.bodies:
-                _announce_host_invoke(schedule, hooks_module(self.name))
+                tag = self.translated.shared_support or self.name
+                _announce_host_invoke(schedule, hooks_module(tag))
         super().lower_to_language_level()
         support = Verbatim([GENERATED, *self.translated.text.modules.split("\n")])
         if self.parent is None:

@@ -1,7 +1,6 @@
 """Works out which of the files on the search path make up a program."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from pathlib import Path
 
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.source.bundled import BUNDLED, bundled_modules
@@ -9,13 +8,19 @@ from psyclone_opencl.source.outline import outline
 from psyclone_opencl.source.sources import SourceFile, Sources
 
 
-def program_files(main: Path, sources: Sources, built: Container[str] = ()) -> list[SourceFile]:
-    """The file of a main program, and all the files that it needs."""
-    files = [sources.file(main)]
-    if not outline(files[0]).is_main:
+def program_files(
+    named: Sequence[SourceFile], sources: Sources, built: Container[str] = ()
+) -> list[SourceFile]:
+    """The one main program among the `named` files, then the others and all that they need."""
+    mains = [file for file in named if outline(file).is_main]
+    if not mains:
+        cause = f"{' and '.join(str(file.path) for file in named)} hold{'s' * (len(named) == 1)}"
         remedy = "give the file with the main program; its modules are found through `use`"
-        raise Refusal(Diagnostic(None, f"{main} holds no main program", remedy))
-    return with_needed(files, sources, built)
+        raise Refusal(Diagnostic(None, f"{cause} no main program", remedy))
+    if len(mains) > 1:
+        cause = f"{mains[0].path} and {mains[1].path} both hold a main program"
+        raise Refusal(Diagnostic(None, cause, "generate for one program at a time"))
+    return with_needed([*mains, *named], sources, built)
 
 
 def with_needed(

@@ -4,7 +4,8 @@
 #                        [MPI] [DL_ESM_INF <folder>] [FORTCL <folder>] [NO_RUNTIME])
 #
 # Compiles generated files in place of the target's algorithm files, and links the runtime and
-# OpenCL. With NO_RUNTIME it links nothing: the project brings dl_esm_inf, FortCL and OpenCL.
+# OpenCL. In an executable, any of the target's own files may be replaced (--whole-program).
+# With NO_RUNTIME it links nothing: the project brings dl_esm_inf, FortCL and OpenCL.
 #
 # Which files there are depends on the sources, so generation happens at configure time. CMake
 # configures again by itself when one of those sources changes.
@@ -32,8 +33,12 @@ function(psyclone_opencl_target target)
   list(TRANSFORM arg_DEFINES PREPEND "-D")
 
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}_generated")
-  _psyclone_opencl(ignored generate ${arg_ALGORITHMS} --output "${folder}" --quiet
+  set(generate generate ${arg_ALGORITHMS} --output "${folder}" --quiet
     ${shared} ${arg_SEARCH} ${arg_DEFINES} ${arg_OPTIONS})
+  _psyclone_opencl_whole_program(done ${target} "${folder}" ${generate})
+  if(NOT done)
+    _psyclone_opencl(ignored ${generate})
+  endif()
   file(READ "${folder}/psyclone-opencl.json" manifest)
   file(REAL_PATH "${folder}" folder)
   _psyclone_opencl_use_generated(${target} "${folder}" "${manifest}")
@@ -60,15 +65,57 @@ function(psyclone_opencl_target target)
   endif()
 endfunction()
 
-# Runs the command with the project's compiler, keeping the compiled runtime in the build tree.
-function(_psyclone_opencl output)
+# The command, with the project's compiler, keeping the compiled runtime in the build tree.
+macro(_psyclone_opencl_execute)
   execute_process(
     COMMAND "${CMAKE_COMMAND}" -E env "FC=${CMAKE_Fortran_COMPILER}"
       "PSYCLONE_OPENCL_CACHE=${CMAKE_BINARY_DIR}/psyclone-opencl"
-      "${PSYCLONE_OPENCL_COMMAND}" ${ARGN}
+      "${PSYCLONE_OPENCL_COMMAND}" ${words}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
-    OUTPUT_VARIABLE printed
-    COMMAND_ERROR_IS_FATAL ANY)
+    ${ARGN})
+endmacro()
+
+# Generates with --whole-program. That will not do if the main program, or a file that has to be
+# rewritten, belongs to another target.
+function(_psyclone_opencl_whole_program done target folder)
+  set(${done} FALSE PARENT_SCOPE)
+  get_property(type TARGET ${target} PROPERTY TYPE)
+  if(NOT type STREQUAL "EXECUTABLE" OR "--no-follow" IN_LIST ARGN)
+    return()
+  endif()
+  get_property(listed TARGET ${target} PROPERTY SOURCES)
+  get_property(home TARGET ${target} PROPERTY SOURCE_DIR)
+  set(own "")
+  foreach(source IN LISTS listed)
+    file(REAL_PATH "${source}" path BASE_DIRECTORY "${home}")
+    if(EXISTS "${path}" AND path MATCHES "\\.([fFxX][0-9]*|for|FOR)$")
+      list(APPEND own "${path}")
+    endif()
+  endforeach()
+  set(words ${ARGN} --whole-program ${own})
+  _psyclone_opencl_execute(RESULT_VARIABLE failed ERROR_VARIABLE said)
+  if(failed)
+    message(STATUS "${target}: cannot generate for the whole program: ${said}")
+    return()
+  endif()
+  file(READ "${folder}/psyclone-opencl.json" manifest)
+  file(REAL_PATH "${folder}" folder)
+  _psyclone_opencl_paths(replaced "${folder}" "${manifest}" replaces MEMBER)
+  _psyclone_opencl_paths(algorithms "${folder}" "${manifest}" algorithms GET)
+  list(REMOVE_ITEM replaced ${own} ${algorithms})
+  if(replaced)
+    message(STATUS "${target}: cannot generate for the whole program: ${replaced} is not its own")
+    return()
+  endif()
+  if(said)
+    message("${said}")
+  endif()
+  set(${done} TRUE PARENT_SCOPE)
+endfunction()
+
+function(_psyclone_opencl output)
+  set(words ${ARGN})
+  _psyclone_opencl_execute(OUTPUT_VARIABLE printed COMMAND_ERROR_IS_FATAL ANY)
   separate_arguments(printed UNIX_COMMAND "${printed}")
   set(${output} "${printed}" PARENT_SCOPE)
 endfunction()

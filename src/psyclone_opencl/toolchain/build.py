@@ -22,6 +22,7 @@ from psyclone_opencl.toolchain.libraries import (
     given_libraries,
     module_files,
     runtime_switches,
+    support_library,
 )
 from psyclone_opencl.toolchain.settings import SILENT, Progress, Settings
 from psyclone_opencl.toolchain.stage import Script, stage
@@ -68,7 +69,9 @@ def build(
             write_files({folder / part / ".psyclone-opencl-build": b""})
         staged = stage(view, settings, folder / "generated", progress, script)
         try:
-            return link(staged.files, name, settings, staged.options, folder, progress)
+            return link(
+                staged.files, name, settings, staged.options, folder, progress, staged.support
+            )
         except BuildError as error:
             raise _explained(error, view.files, settings) from error
 
@@ -80,14 +83,27 @@ def link(
     options: Options,
     folder: Path,
     progress: Progress = SILENT,
+    support: SourceFile | None = None,
 ) -> Path:
-    """Compile plain Fortran files, in any order, into an executable under `folder`."""
+    """Compile plain Fortran files, in any order, into an executable under `folder`.
+
+    `support` is one of them that is compiled once for all programs, unless it uses a module that
+    this program has replaced.
+    """
     compiler = find_compiler(settings.compiler, settings.mpi)
     flags = compiler_flags(compiler, settings, options)
     linkage = find_linkage(files, compiler, settings, options, progress, folder)
     searched = [Path(value).absolute() for value in settings.flag_values("-I")]
     searched += [library.folder for library in linkage.libraries]
     modules = {key: path for place in searched[::-1] for key, path in module_files(place).items()}
+    own = {
+        name for file in [*files, *linkage.sources] if file is not support for name in file.modules
+    }
+    if support and own.isdisjoint(support.uses):
+        library = support_library(support, compiler, flags, modules, progress, folder)
+        files = [file for file in files if file is not support]
+        linkage.libraries.insert(0, library)
+        modules |= library.modules
     switches = runtime_switches(settings.mpi, options.precision) if linkage.sources else ()
     extra = [
         *(f"-I{path}" for path in searched),

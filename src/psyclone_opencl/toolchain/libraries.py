@@ -1,11 +1,21 @@
 """dl_esm_inf, FortCL and dl_timer: the bundled ones, compiled on demand, or the user's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from psyclone_opencl.files import MachineError, digest, locked, read_bytes
+from psyclone_opencl.files import (
+    MachineError,
+    digest,
+    encode,
+    file_digest,
+    locked,
+    make_folder,
+    read_bytes,
+    write_files,
+)
 from psyclone_opencl.source.bundled import bundled_modules
+from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.toolchain.cache import cached_folder
 from psyclone_opencl.toolchain.compile import BuildStep, compile_steps, run_steps
 from psyclone_opencl.toolchain.settings import Progress, Settings
@@ -92,3 +102,25 @@ def bundled_library(
         last = BuildStep(f"archived {archive}", command, [archive], objects)
         run_steps(folder, [*steps, last], compiler, progress, {})
     return BuiltLibrary(folder, (folder / archive,))
+
+
+def support_library(
+    support: SourceFile,
+    compiler: Compiler,
+    flags: Sequence[str],
+    modules: Mapping[str, Path],
+    progress: Progress,
+    fallback: Path,
+) -> BuiltLibrary:
+    """Compile the support code, once for each compiler, set of flags and set of `modules`."""
+    used = [file_digest(modules[name]) for name in support.uses if name in modules]
+    searched = sorted({f"-I{modules[name].parent}" for name in support.uses if name in modules})
+    key = digest(compiler, flags, used, searched, support.text)
+    folder = cached_folder("runtime", f"support-{key}", fallback)
+    copy = SourceFile(folder / "generated" / support.path.name, support.text)
+    with locked(folder):
+        make_folder(copy.path.parent)
+        write_files({copy.path: encode(copy.text)})
+        [step] = compile_steps([copy], compiler, [*flags, *searched], modules)
+        run_steps(folder, [step], compiler, progress, {})
+    return BuiltLibrary(folder, (folder / step.outputs[0],))

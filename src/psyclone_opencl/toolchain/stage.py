@@ -30,6 +30,8 @@ class Staged:
 
     files: list[SourceFile]
     options: Options
+    #: The one of `files` that holds the support code, which is the same for every program.
+    support: SourceFile | None = None
 
 
 def load_options(settings: Settings) -> Options:
@@ -60,7 +62,8 @@ def stage(
     kept = [file for file in view.files if str(file.path.resolve()) not in record["replaced"]]
     options, reader = Options(**record["options"]), Sources()
     generated = [reader.file(folder / name) for name in record["names"] if not name.endswith(".cl")]
-    return Staged([*generated, *(_compilable(file, folder) for file in kept)], options)
+    support = reader.file(folder / record["support"]) if record.get("support") else None
+    return Staged([*generated, *(_compilable(file, folder) for file in kept)], options, support)
 
 
 def _generate(
@@ -79,6 +82,7 @@ def _generate(
         distributed=settings.mpi,
         verify=settings.verify,
         script=script,
+        support_stem="psyclone_opencl",
     )
     contents = {folder / name: encode(text) for name, text in generation.files.items()}
     write_files(contents)
@@ -87,6 +91,7 @@ def _generate(
             (folder / name).unlink(missing_ok=True)
     return {
         "names": list(generation.files),
+        "support": generation.support,
         "replaced": [str(path.resolve()) for path in generation.replaces],
         "digests": {str(p.absolute()): file_digest(p) for p in [*generation.inputs, *contents]},
         "warnings": [item.render("warning") for item in dict.fromkeys(generation.warnings)],
