@@ -32,6 +32,10 @@ class Action(IntEnum):
     REPLACE = auto()
     RELEASE = auto()
     GRIDS = auto()
+    #: A module's array that kernels read may be changed.
+    ARRAY_CHANGED = auto()
+    #: Before an invoke: every change of such an array has an ARRAY_CHANGED hook.
+    ARRAY_WATCHED = auto()
 
 
 _SEARCH = "give the folder that holds it with -d"
@@ -43,8 +47,9 @@ class Obstacle(Enum):
 
     NOT_REWRITTEN = (
         "its file is not rewritten",
-        "build with 'psyclone-opencl run'; or use get_data and set_data; or move the statement "
-        "to a file with an invoke (a psyclone script must then import trans_alg)",
+        "build with 'psyclone-opencl run' or 'generate --whole-program'; or use get_data and "
+        "set_data; or move the statement to a file with an invoke (a psyclone script must then "
+        "import trans_alg)",
     )
     NO_PLACE = (
         "no call can be put before it or its callers",
@@ -79,6 +84,8 @@ class Need:
     box: tuple[Any, ...] = ()
     #: Why no hook can serve, if that is known already.
     obstacle: Obstacle | None = None
+    #: The name of the module's variable, for ARRAY_CHANGED and ARRAY_WATCHED.
+    array: str = ""
 
     @property
     def is_pointer(self) -> bool:

@@ -30,6 +30,8 @@ class HostPlan:
     hooks: list[Hook] = field(default_factory=list)
     #: The calls of copy_field that stay on the device, with their arguments.
     copies: dict[Step, tuple[str, ...]] = field(default_factory=dict)
+    #: The lines that replace each assignment or move of fields that stays on the device.
+    replacements: dict[Step, tuple[str, ...]] = field(default_factory=dict)
     boundaries: dict[Step, Boundary] = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
     transfers: list[report.Transfer] = field(default_factory=list)
@@ -37,7 +39,7 @@ class HostPlan:
     files: list[SourceFile] = field(default_factory=list)
 
     def changes(self, file: SourceFile) -> bool:
-        steps = [*self.copies, *(hook.step for hook in self.hooks)]
+        steps = [*self.copies, *self.replacements, *(hook.step for hook in self.hooks)]
         return any(step.scope.file is file for step in steps)
 
 
@@ -135,7 +137,7 @@ class _Planner:
         reporter.add_boundaries(self._boundaries.causes(live))
         boundaries = {step: self._boundaries.of(step) for step in invokes}
         files = self._program.files
-        return HostPlan(hooks, copies, boundaries, reporter.warnings, reporter.transfers, files)
+        return HostPlan(hooks, copies, {}, boundaries, reporter.warnings, reporter.transfers, files)
 
     def _device_copies(self) -> dict[Step, tuple[str, ...]]:
         """A field that is transferred at boundaries must always be current on the host."""
