@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from psyclone_opencl.ir.kernel import Import
-from psyclone_opencl.ir.operands import Access, Argument, Box, Field, Grid, Scalar
+from psyclone_opencl.ir.operands import Access, Argument, Box, Field, Grid, Scalar, Table
 from psyclone_opencl.ir.plan import CallGroup, KernelCall
 from psyclone_opencl.ir.slots import (
     BoxEntry,
@@ -31,7 +31,7 @@ class ArgumentTable:
         boxes = dict.fromkeys(call.box for call in group.calls)
         self.boxes: dict[Box, str] = {box: f"box{n}" for n, box in enumerate(boxes, 1)}
         # A grid array's entry names that of its field, so the fields come first.
-        for category in (Field, Grid, Scalar, Import):
+        for category in (Field, Grid, Scalar, Table, Import):
             for call in group.calls:
                 for name, argument in call.arguments.items():
                     is_needed = category is not Grid or name in call.footprint
@@ -43,7 +43,7 @@ class ArgumentTable:
         """Fields come before boxes, which the host cuts back to the fields that are written."""
         found = list(self._entries.values())
         fields = [x for x in found if isinstance(x, FieldEntry)]
-        shapes = {x.extents: ExtentsEntry(x.extents, x.name) for x in reversed(fields)}
+        shapes = {x.extents: ExtentsEntry(x.extents, _one_of(x)) for x in reversed(fields)}
         return (
             *fields,
             *reversed(shapes.values()),
@@ -84,11 +84,13 @@ class ArgumentTable:
                 self._fields.setdefault(argument, entry)
                 return entry
             case Grid(path, type, owner):
-                return GridEntry(f"{stem}_grid", type, self._fields[owner].name, path)
+                return GridEntry(f"{stem}_grid", type, _one_of(self._fields[owner]), path)
             case Scalar(_, type):
                 return ScalarEntry(f"{stem}_arg", type, actual=argument)
+            case Table(_, type):
+                return TableEntry(f"{stem}_table", type, actual=argument)
         if argument.is_array:
-            return TableEntry(f"{stem}_table", argument)
+            return TableEntry(f"{stem}_table", argument.type, imported=argument)
         return ScalarEntry(f"{stem}_arg", argument.type, imported=argument)
 
     def _field_entry(self, call: KernelCall, dummy: str, field: Field, name: str) -> FieldEntry:
@@ -98,4 +100,9 @@ class ArgumentTable:
         type = next(item.type for item in call.kernel.dummies if item.name == dummy)
         extents = "" if group.optimised else f"{name}_"
         neighbours = bool(use.neighbour) or use.repitched
-        return FieldEntry(name, type, extents, use.read, use.written, neighbours, field)
+        uses = use.read, use.written, neighbours
+        return FieldEntry(name, type, extents, *uses, field, field.most_layers)
+
+
+def _one_of(entry: FieldEntry) -> str:
+    return f"{entry.name}(1)%field" if entry.most_layers else entry.name

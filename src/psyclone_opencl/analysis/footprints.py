@@ -92,6 +92,7 @@ class _Walker:
         value, target = self.read(node.value, guarded), node.target
         if isinstance(target, ir.Point):
             return ir.Assign(cast(ir.Point, self.point(target, guarded, True)), value)
+        assert isinstance(target, ir.Var | ir.Element)
         name = target.name if isinstance(target, ir.Var) else target.array
         if guarded or self.on_mask(node.value):
             self.from_mask.add(name)
@@ -177,7 +178,9 @@ class _Walker:
             access = Access(True, False, reach, offsets, not fixed, False, elsewhere)
             access = access if guarded else replace(access, unguarded=elsewhere)
         self.accesses[node.array] = self.accesses.get(node.array, Access()) | access
-        if fixed:
+        if node.layer is not None:
+            node = replace(node, layer=self.read(node.layer, guarded))
+        elif fixed:
             return Near(node.array, (reach.west, reach.south), node.type)
         return replace(node, i=self.read(node.i, guarded), j=self.read(node.j, guarded))
 

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from psyclone_opencl.backend.launches import Launches
+from psyclone_opencl.backend.set_args import from_bits
 from psyclone_opencl.backend.text import block, indent, logical, quoted
-from psyclone_opencl.ir.operands import Field
+from psyclone_opencl.ir.launch import Total
+from psyclone_opencl.ir.operands import Field, Scalar
 from psyclone_opencl.ir.plan import CallGroup, Exchange, HostCall, InvokePlan, ModuleOptions, Step
 
 
@@ -21,6 +23,9 @@ class RoutineBody:
 
 
 class InvokeWriter:
+    #: Whether reductions give their results even under verify.
+    takes_totals = False
+
     def __init__(self, plan: InvokePlan, launches: Launches, settings: ModuleOptions) -> None:
         self._plan = plan
         self._launches = launches
@@ -106,6 +111,8 @@ class InvokeWriter:
             halos, lines = self._wanted(step)
             return [*lines, f"call ocl_exchange({halos})"]
         return [
+            # It may read a module's field that an earlier kernel of the invoke wrote.
+            *self._closing(),
             *(f"call ocl_host_read({item.name})" for item in step.reads),
             *(f"call ocl_host_write({item.name})" for item in step.writes),
             *self._loops(step),
@@ -121,6 +128,8 @@ class InvokeWriter:
     def _launch(self, step: CallGroup) -> list[str]:
         launch, set_args = self._launches.add(step, self._plan.name)
         lines = [set_args, f"call ocl_enqueue({launch})"]
+        if step.has_reductions:
+            lines = [set_args, *self._reduction(step, launch)]
         if step.during:
             halos, wanted = self._wanted(step.during)
             lines = [*wanted, set_args, f"call ocl_enqueue_during_exchange({launch}, {halos})"]
@@ -133,6 +142,25 @@ class InvokeWriter:
                 f"call ocl_check_finite({launch}, {x.name}, {quoted(x.text)})" for x in written
             ]
         return lines
+
+    def _reduction(self, step: CallGroup, launch: str) -> list[str]:
+        """Run a launch that has totals, and give them to the scalars that they stand for."""
+        (call,), totals = step.calls, [item.target for item in step.launch.totals]
+        self._body.support.add("reductions")
+        self._declare("integer(c_int64_t), allocatable :: ocl_totals(:)")
+        lines = []
+        for reduction in call.kernel.reductions:
+            for variable in reduction.variables:
+                place = totals.index(Total(variable.name, variable.type)) + 1
+                value = from_bits(f"ocl_totals({place})", variable.type)
+                scalar = call.arguments[variable.name]
+                assert isinstance(scalar, Scalar)
+                if reduction.how in ("+", "*"):
+                    value = f"{scalar.text} {reduction.how} {value}"
+                lines.append(f"{scalar.text} = {value}")
+        # With verify, the host goes on from Fortran's values.
+        kept = [] if self._settings.verify and not self.takes_totals else lines
+        return block(f"if (ocl_reduce({launch}, {len(totals)}, ocl_totals)) then", kept, "end if")
 
     def _loops(self, call: HostCall) -> list[str]:
         self._declare("integer :: ocl_i, ocl_j")

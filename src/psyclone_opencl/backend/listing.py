@@ -15,10 +15,12 @@ from psyclone_opencl.ir.launch import (
     Hoisted,
     InVectorLoop,
     Launch,
+    LayerElement,
     Load,
     Position,
     Stage,
     Store,
+    Total,
 )
 from psyclone_opencl.ir.operands import HERE, Offset
 from psyclone_opencl.ir.plan import Exchange, HostCall, InvokePlan, Step
@@ -59,7 +61,9 @@ def launch_listing(launch: Launch) -> list[str]:
         f"points: {', '.join([*traits, 'interior within ' + ' '.join(interior)])}",
         *(f"{item.name} = {printer.expr(item.value)};" for item in launch.invariants),
         *(block("select {", printer.body(launch.selection), "}") if space.listed else []),
+        *(block("start {", printer.body(launch.totals), "}") if launch.totals else []),
         *printer.body(launch.body),
+        *(block("merge {", printer.body(launch.merge), "}") if launch.totals else []),
     ]
 
 
@@ -70,6 +74,10 @@ class _ListingPrinter(Printer):
                 return f"{array}{_offset(offset)}{'?' * early}", ATOM
             case GridElement(array, indices):
                 return self._call(array, indices), ATOM
+            case LayerElement(array, layer, position):
+                return f"{array}({self.expr(layer)})[{self.expr(position)}]", ATOM
+            case Total(name, _, other):
+                return f"{'other' if other else 'total'}.{name}", ATOM
             case Position(indices, pitch):
                 return self._call("position", (*indices, pitch)), ATOM
             case InVectorLoop():

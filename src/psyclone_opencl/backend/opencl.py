@@ -56,6 +56,7 @@ def preamble(launches: list[Launch]) -> str:
         "/* The first parameters of every kernel: the points to visit. */",
         f"#define PSY_WINDOW {', '.join(map(declaration, WINDOW_SLOTS))}\n",
         *([_resource("divide.cl")] if divides else []),
+        *([_resource("reduce.cl")] if any(launch.totals for launch in launches) else []),
         definitions(launches),
     ]
     return "\n".join(parts)

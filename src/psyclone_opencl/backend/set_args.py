@@ -49,18 +49,22 @@ def _dummies(launch: Launch) -> list[tuple[str, str, str]]:
     for entry in launch.arguments:
         match entry:
             case FieldEntry(name, actual=field):
-                found.append((name, "type(r2d_field)", field.name))
+                declared = "type(ocl_operand), dimension(:)" if field.most_layers else ""
+                found.append((name, declared or "type(r2d_field)", field.name))
+            case TableEntry(name, type, actual=table) if table:
+                found.append((name, f"{fortran_type(type)}, dimension(:), contiguous", table.text))
             case BoxEntry(name, box):
                 found.append((name, "integer, dimension(4)", f"[{', '.join(vars(box).values())}]"))
             case ScalarEntry(name, type, actual=scalar) if scalar:
-                declared = f"{'real' if type.is_real else 'integer'}({_kind(type)})"
-                found.append((name, declared, _converted(scalar.text, type)))
+                found.append((name, fortran_type(type), converted(scalar.text, type)))
     return found
 
 
 def _setting(entry: Entry, aliases: _Aliases) -> list[str]:
     """The statements that fill an entry's slots."""
     match entry:
+        case FieldEntry(name, most_layers=most) if most:
+            return [f"call ocl_set_layers(launch, {name}, {most}, {_use(entry)})"]
         case FieldEntry(name):
             return [f"call ocl_set_field(launch, {name}, {_use(entry)})"]
         case ExtentsEntry(field=field):
@@ -74,16 +78,30 @@ def _setting(entry: Entry, aliases: _Aliases) -> list[str]:
         case ScalarEntry(name, imported=item, may_be_constant=may_be_constant):
             setter = "ocl_set_constant" if may_be_constant else "ocl_set_scalar"
             return _import(item, aliases, setter) if item else [f"call {setter}(launch, {name})"]
-        case TableEntry(_, item):
+        case TableEntry(imported=item) if item:
             return _import(item, aliases, "ocl_set_table")
+        case TableEntry(name, type):
+            size = f"{type.bytes} * size({name}, kind=c_int64_t)"
+            return [f"call ocl_set_table(launch, {name}, {size}, {quoted(name)})"]
     raise TypeError(f"{entry!r} cannot be passed")
+
+
+def fortran_type(type: Type) -> str:
+    """The type in which the device takes a value. A logical is an integer there."""
+    return f"{'real' if type.is_real else 'integer'}({_kind(type)})"
+
+
+def from_bits(text: str, type: Type) -> str:
+    """Fortran for the value that the device left in the first bytes of an integer."""
+    value = f"transfer({text}, {'0.0' if type.is_real else '0'}_{_kind(type)})"
+    return f"{value} /= 0" if type is Type.BOOL else value
 
 
 def _kind(type: Type) -> str:
     return _KINDS.get(type, f"c_int{8 * type.bytes}_t")
 
 
-def _converted(text: str, type: Type) -> str:
+def converted(text: str, type: Type) -> str:
     if type is Type.BOOL:
         return f"merge(1_c_int32_t, 0_c_int32_t, {text})"
     return f"{'real' if type.is_real else 'int'}({text}, {_kind(type)})"
@@ -99,13 +117,13 @@ def _import(item: Import, aliases: _Aliases, setter: str) -> list[str]:
     name = aliases[item.source_module, item.variable]
     value, label = item.value.replace("{}", name), quoted(item.value.replace("{}", item.variable))
     if item.is_array:
-        values = _converted(value, item.type) if item.type is Type.BOOL else value
+        values = converted(value, item.type) if item.type is Type.BOOL else value
         size = f"{item.type.bytes} * size({value}, kind=c_int64_t)"
         lines = [f"call {setter}(launch, {values}, {size}, {label})"]
         absent = f"call ocl_no_table(launch, {label})"
     else:
-        lines = [f"call {setter}(launch, {_converted(value, item.type)})"]
-        zero = _converted("0", Type.I32 if item.type is Type.BOOL else item.type)
+        lines = [f"call {setter}(launch, {converted(value, item.type)})"]
+        zero = converted("0", Type.I32 if item.type is Type.BOOL else item.type)
         absent = f"call {setter}(launch, {zero})"
     for condition in reversed(item.defined.split(" .and. ") if item.defined else []):
         head = f"if ({condition.replace('{}', name)}) then"

@@ -56,6 +56,7 @@ class Binder:
             site.queue, site.local_size, guard,
         )  # fmt: skip
         problems = [*kernel.problems, *_bad_writes(call, footprint, actuals), *_races(call)]
+        problems += _not_variables(call)
         warnings = [
             *notes,
             *kernel.warnings,
@@ -78,7 +79,8 @@ class Binder:
         masks = frozenset(name for name, actual in actuals.items() if actual.integer_grid)
         if (id(kernel), masks) not in self._analysed:
             footprint = footprint_of(kernel, masks)
-            guard = boundary_guard(footprint.kernel, masks) if footprint.writes else None
+            may_skip_points = footprint.writes and not kernel.reductions
+            guard = boundary_guard(footprint.kernel, masks) if may_skip_points else None
             self._analysed[id(kernel), masks] = footprint, guard
         return self._analysed[id(kernel), masks]
 
@@ -152,6 +154,14 @@ def _bad_writes(
             cause = f"{start} at a point that may not be its own, and all points run at once"
             remedy = "write only at the kernel's own indices, and read the neighbours instead"
             yield Diagnostic(footprint.stray_writes[dummy], cause, remedy)
+
+
+def _not_variables(call: KernelCall) -> Iterator[Diagnostic]:
+    for variable in (x for reduction in call.kernel.reductions for x in reduction.variables):
+        actual = call.arguments[variable.name]
+        if not (isinstance(actual, Scalar) and actual.text[0].isalpha()):
+            cause = f"it writes '{_spelt(call, variable.name)}', which is given a constant"
+            yield _about(call.kernel, cause, "pass a variable")
 
 
 def _read_while_written(call: KernelCall) -> Iterator[tuple[str, str]]:

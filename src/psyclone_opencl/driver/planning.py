@@ -8,7 +8,7 @@ from psyclone_opencl.driver import halos
 from psyclone_opencl.driver.binding import Binder, Bound, on_host
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
-from psyclone_opencl.ir.plan import CallGroup, Exchange, InvokePlan, ModuleOptions, Step
+from psyclone_opencl.ir.plan import CallGroup, Exchange, InvokePlan, KernelCall, ModuleOptions, Step
 from psyclone_opencl.options import Options
 from psyclone_opencl.passes.pipeline import run_passes
 from psyclone_opencl.psyclone_api.schedule import Schedule
@@ -39,6 +39,8 @@ class Planner:
                 anywhere += halos.unbounded(item.call) if item.call else ()
                 if fields := halos.needed_halos(site, item.call):
                     steps.append(Exchange(tuple(fields)))
+            if item.call and options.fp_mode == "strict":
+                item.problems += _inexact_reductions(item.call)
             on_device = item.call if not item.problems else None
             steps.append(CallGroup((on_device,)) if on_device else item.fortran)
             self.warnings += on_host(item) or item.warnings
@@ -66,6 +68,14 @@ class Planner:
         if self.distributed:
             problems += [x for item in bound if item.call for x in halos.too_deep(item.call)]
         return problems
+
+
+def _inexact_reductions(call: KernelCall) -> list[Diagnostic]:
+    """Such a kernel runs on the host, whatever on_unsupported says."""
+    cause = f"kernel '{call.name}': a device adds its points in another order than Fortran does"
+    remedy = "use fp_mode=contract if the last bits of the sum may differ"
+    is_inexact = any(reduction.depends_on_order for reduction in call.kernel.reductions)
+    return [Diagnostic(call.kernel.location, cause, remedy)] * is_inexact
 
 
 def _stop_message(item: Diagnostic) -> str:

@@ -56,6 +56,10 @@ class Expr(Node):
     type: Type
 
 
+class Assignable(Expr):
+    """A node of `ir.launch` that an `Assign` may have as its target."""
+
+
 class Stmt(Node):
     pass
 
@@ -103,6 +107,8 @@ class Point(Expr):
     j: Expr
     type: Type
     location: Location | None = field(default=None, compare=False)
+    #: For a dummy that is an array of fields: which of them, from 0.
+    layer: Expr | None = None
 
 
 @dataclass(frozen=True)
@@ -180,7 +186,7 @@ class Call(Expr):
 
 @dataclass(frozen=True)
 class Assign(Stmt):
-    target: Var | Element | Point
+    target: Var | Element | Point | Assignable
     value: Expr
 
 
@@ -275,7 +281,7 @@ class Function:
 
 @dataclass(frozen=True)
 class Dummy:
-    """An argument that the invoke passes: a field or grid array, or a scalar that is only read."""
+    """An argument that the invoke passes: a field or grid array, or a scalar."""
 
     name: str
     type: Type
@@ -284,6 +290,26 @@ class Dummy:
     #: The row length of an explicit-shape or assumed-size dummy, from scalar dummies, imports and
     #: extents. Its `Point` is then element (i - 1) + (j - 1) * pitch of the field's storage.
     pitch: Expr | None = None
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Scalar dummies to which every point contributes, and how two contributions are combined.
+
+    `how` is "+" or "*"; "max", "min", "&&" or "||"; one of "<", "<=", ">" and ">=", for
+    `if (x > first) then; first = x; others = ...`; or "=", for what the last point assigns.
+    """
+
+    how: str
+    variables: tuple[Var, ...]
+    #: For a comparison and for "=": an I64 that the body sets, beside the variables, to a number
+    #: from 0 up that grows along Fortran's order of the points. It decides ties.
+    place: Var | None = None
+
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether its rounding differs from Fortran's, which takes the points one by one."""
+        return self.how in ("+", "*") and self.variables[0].type.is_real
 
 
 @dataclass(frozen=True)
@@ -339,6 +365,7 @@ class Kernel:
     functions: tuple[Function, ...] = ()  # Callees first.
     constants: tuple[ConstantArray, ...] = ()
     uses_random: bool = False
+    reductions: tuple[Reduction, ...] = ()
     #: Why no device can run it. The body then holds only the statements that translated.
     problems: tuple[Diagnostic, ...] = ()
     warnings: tuple[Diagnostic, ...] = ()

@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from psyclone_opencl.ir.kernel import (
+    Assign,
+    Assignable,
     Body,
     ConstantArray,
     Expr,
@@ -71,6 +73,28 @@ class GridElement(Expr):
     array: str
     indices: tuple[Expr, ...]
     type: Type
+
+
+@dataclass(frozen=True)
+class LayerElement(Assignable):
+    """An element of one of an array of fields."""
+
+    array: str
+    layer: Expr
+    position: Expr
+    type: Type
+
+
+@dataclass(frozen=True)
+class Total(Assignable):
+    """A variable that lives from one point to the next.
+
+    In a launch's `merge`, `other` is the same total for another part of the points.
+    """
+
+    name: str
+    type: Type
+    other: bool = False
 
 
 @dataclass(frozen=True)
@@ -163,6 +187,11 @@ class Launch:
     invariants: tuple[Invariant, ...] = ()
     #: Code that sets ACTIVE wherever `body` might write, from the mask alone; or none.
     selection: Body = ()
+    #: The first value of each `Total`. With any, the points are taken in fixed tiles, so that no
+    #: result depends on the shape of the work-groups.
+    totals: tuple[Assign, ...] = ()
+    #: Code that adds the totals of another part of the points to those of one part.
+    merge: Body = ()
     functions: tuple[Function, ...] = ()  # Callees first.
     constants: tuple[ConstantArray, ...] = ()
     #: The invoke has checked that the fields have one shape, and the written ones are distinct.
@@ -177,7 +206,7 @@ class Launch:
     def code(self) -> tuple[Node, ...]:
         """All its nodes, for `walk`."""
         called = (node for function in self.functions for node in function.body)
-        return (*called, *self.invariants, *self.body, *self.selection)
+        return (*called, *self.invariants, *self.totals, *self.body, *self.selection, *self.merge)
 
     def rewritten(self, change: Callable[[Node], Node]) -> Launch:
         """With `change` applied to all of `code`, from the leaves up."""

@@ -77,6 +77,8 @@ class Access:
 class Field:
     name: str  # The PSy routine's dummy argument.
     text: str  # As the algorithm spells it.
+    #: If not 0, this is an array of at most so many fields, which `Point.layer` picks from.
+    most_layers: int = 0
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,14 @@ class Scalar:
 
 
 @dataclass(frozen=True)
+class Table:
+    """An ordinary array of the host, flattened, that a host statement reads on the device."""
+
+    text: str
+    type: Type
+
+
+@dataclass(frozen=True)
 class Box:
     """Loop bounds, as Fortran."""
 
@@ -109,4 +119,4 @@ class Box:
 
 
 Array = Field | Grid
-Argument = Field | Grid | Scalar | Import
+Argument = Field | Grid | Scalar | Table | Import

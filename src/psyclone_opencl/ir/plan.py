@@ -91,6 +91,10 @@ class CallGroup:
     lowered: Launch | None = None
 
     @property
+    def has_reductions(self) -> bool:
+        return any(call.kernel.reductions for call in self.calls)
+
+    @property
     def launch(self) -> Launch:
         assert self.lowered, "the plan has not been lowered"
         return self.lowered

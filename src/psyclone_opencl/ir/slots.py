@@ -9,10 +9,10 @@ launches that do the same thing to different fields are equal, and share their c
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from psyclone_opencl.ir.kernel import Import, Type
-from psyclone_opencl.ir.operands import Box, Field, Scalar
+from psyclone_opencl.ir.operands import Box, Field, Scalar, Table
 
 #: The room for arguments that every OpenCL device has.
 MOST_ARGUMENT_BYTES = 1024
@@ -51,10 +51,16 @@ class FieldEntry(Entry):
     is_written: bool
     reads_neighbours: bool
     actual: Field = field(compare=False)
+    #: For an array of fields: a slot for each that it can hold, and then one for their number.
+    most_layers: int = 0
 
     @property
     def slots(self) -> tuple[Slot, ...]:
-        return (Slot(self.name, self.type, is_buffer=True, is_written=self.is_written),)
+        buffer = Slot(self.name, self.type, is_buffer=True, is_written=self.is_written)
+        if not self.most_layers:
+            return (buffer,)
+        layers = (replace(buffer, name=f"{self.name}_{n}") for n in range(self.most_layers))
+        return *layers, Slot(f"{self.name}_count", Type.I32, is_fixable=True)
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,7 @@ class GridEntry(Entry):
     """A grid array, stored without the axes that it is constant along."""
 
     type: Type
-    #: The `FieldEntry` whose grid it is, and the way there, such as "%grid%dx_t".
+    #: The field whose grid it is, in the set_args routine, and the way there, such as "%grid%dx_t".
     owner: str
     path: str
 
@@ -116,16 +122,19 @@ class ScalarEntry(Entry):
 
 @dataclass(frozen=True)
 class TableEntry(Entry):
-    """An array from a module, flattened and read-only."""
+    """An array, flattened and read-only, that comes as `actual` or from a module as `imported`."""
 
-    imported: Import
+    type: Type
+    imported: Import | None = None
+    actual: Table | None = field(default=None, compare=False)
 
     @property
     def slots(self) -> tuple[Slot, ...]:
-        return (Slot(self.name, self.imported.type, is_buffer=True),)
+        return (Slot(self.name, self.type, is_buffer=True),)
 
 
-#: The first parameters of every kernel: the rectangle to visit, or a list of points.
+#: The first parameters of every kernel: the rectangle to visit, or a list of points. A launch with
+#: totals has its buffer of partial totals in place of the list.
 WINDOW_SLOTS = (
     *(Slot(f"window_{corner}", Type.I32) for corner in CORNERS),
     Slot("points", Type.I32, is_buffer=True, is_written=True),

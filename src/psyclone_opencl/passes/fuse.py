@@ -25,6 +25,12 @@ _LAUNCHES_SEARCHED = 8
 #: The cost of a launch, as bytes a point of a middling grid.
 _LAUNCH_COST = 6
 
+_WAITS_FOR = {
+    HostCall: "a kernel on the host",
+    CallGroup: "a reduction",
+    type(None): "a halo exchange",
+}
+
 #: Whether a call should stay out of the launches that sweep every point.
 _Apart = Callable[[KernelCall], bool]
 
@@ -51,21 +57,22 @@ def keep_apart(steps: Steps) -> Steps:
 
 @dataclass(eq=False)
 class _Place:
-    """A place in the new order. It holds calls, or exchanges, or one host call."""
+    """A place in the new order. It holds calls, or exchanges, or one barrier."""
 
     calls: list[KernelCall] = field(default_factory=list)
     fields: list[Field] = field(default_factory=list)
-    host: HostCall | None = None
+    #: A step that no other may pass: a call on the host, or one whose result the host takes.
+    barrier: HostCall | CallGroup | None = None
     reason: str = ""
 
     def step(self) -> Step:
         if self.calls:
             return CallGroup(tuple(self.calls), optimised=True, reason=self.reason)
-        return self.host or Exchange(tuple(self.fields))
+        return self.barrier or Exchange(tuple(self.fields))
 
     def uses(self, array: Array, written_only: bool) -> bool:
         accesses = [call.accesses[array] for call in self.calls if array in call.accesses]
-        return bool(self.host) or array in self.fields or any(
+        return bool(self.barrier) or array in self.fields or any(
             access.written or not written_only for access in accesses
         )  # fmt: skip
 
@@ -80,7 +87,10 @@ class _Scheduler:
     def arrange(self, steps: Steps) -> Steps:
         for step in steps:
             if isinstance(step, HostCall):
-                self._places.append(_Place(host=step))
+                self._places.append(_Place(barrier=step))
+            elif isinstance(step, CallGroup) and step.has_reductions:
+                reason = f"{step.calls[0].name} is a reduction" * bool(self._places)
+                self._places.append(_Place(barrier=replace(step, reason=reason)))
             elif isinstance(step, Exchange):
                 for item in step.fields:
                     self._add_exchange(item)
@@ -121,8 +131,8 @@ class _Scheduler:
         elif reasons:
             self._places.append(_Place([call], reason=reasons[-1] or ""))
         else:
-            waits = any(place.calls or place.host for place in self._places)
-            what = "a kernel on the host" if waits and self._places[-1].host else "a halo exchange"
+            waits = any(place.calls or place.barrier for place in self._places)
+            what = _WAITS_FOR[type(self._places[-1].barrier) if waits else type(None)]
             self._places.append(_Place([call], reason=f"{call.name} waits for {what}" * waits))
 
     def _added_bytes(self, calls: list[KernelCall], call: KernelCall) -> int:

@@ -10,16 +10,19 @@ from psyclone_opencl.ir.launch import (
     GridElement,
     IterationSpace,
     Launch,
+    LayerElement,
     Load,
     Position,
     Stage,
     Store,
+    Total,
     Within,
 )
 from psyclone_opencl.ir.operands import Field
 from psyclone_opencl.ir.plan import CallGroup, KernelCall, Near, Steps
 from psyclone_opencl.ir.slots import extent_names
 from psyclone_opencl.ir.walk import rewrite, walk
+from psyclone_opencl.passes.totals import first_values, merging, totals_of
 
 
 def lower(steps: Steps) -> Steps:
@@ -31,11 +34,14 @@ def launch_of(group: CallGroup) -> Launch:
     calls = [_CallLowering(table, call, number) for number, call in enumerate(group.calls, 1)]
     is_boundary = group.optimised and all(call.guard for call in group.calls)
     kernels = [call.kernel for call in group.calls]
+    reductions = [(x, item.passed) for item in calls for x in item.call.kernel.reductions]
     return Launch(
         table.entries,
         IterationSpace(tuple(map(Within, table.boxes.values()))),
         tuple(item.stage(item.call.kernel.body) for item in calls),
         selection=tuple(item.stage(item.call.guard or ()) for item in calls if is_boundary),
+        totals=tuple(x for pair in reductions for x in first_values(*pair)),
+        merge=tuple(x for reduction, _ in reductions for x in merging(reduction)),
         functions=tuple({x.name: x for kernel in kernels for x in kernel.functions}.values()),
         constants=tuple({x.name: x for kernel in kernels for x in kernel.constants}.values()),
         distinct=group.optimised,
@@ -51,6 +57,7 @@ class _CallLowering:
         self._label = f"call{number}"
         kernel = call.kernel
         self._indices = {kernel.i: INDICES[0].name, kernel.j: INDICES[1].name}
+        self._totals = {x.name for item in kernel.reductions for x in totals_of(item)}
         self._pitches = {x.name: x.pitch for x in kernel.dummies if x.pitch is not None}
 
     def stage(self, body: ir.Body) -> Stage:
@@ -63,6 +70,10 @@ class _CallLowering:
         box = self._table.boxes[self.call.box]
         return Stage(self.call.name, box, rewrite(body, self._change), variables)
 
+    def passed(self, variable: ir.Var) -> ir.Expr:
+        """The value that the host passes for a scalar dummy."""
+        return replace(variable, name=self._name(variable.name))
+
     def _name(self, name: str) -> str:
         if name in self.call.arguments:
             return self._table.of(self.call, name).name
@@ -70,6 +81,8 @@ class _CallLowering:
 
     def _change(self, node: ir.Node) -> ir.Node:
         match node:
+            case ir.Var(name, type) if name in self._totals:
+                return Total(name, type)
             case ir.Var(name) | ir.Address(name):
                 return replace(node, name=self._name(name))
             case ir.Element(array):
@@ -81,6 +94,9 @@ class _CallLowering:
             case Near(array, offset, type):
                 pairs = zip(INDICES, offset, strict=True)
                 return self._anywhere(array, tuple(_plus(*pair) for pair in pairs), type)
+            case ir.Point(array, i, j, type, layer=layer) if layer is not None:
+                position = Position((i, j), self._extent(array, 1))
+                return LayerElement(self._name(array), layer, position, type)
             case ir.Point(array, i, j, type):
                 return self._anywhere(array, (i, j), type)
             case ir.Assign(Load(array, offset), value):

@@ -9,4 +9,5 @@ from psyclone_opencl.ir.launch import Launch
 
 
 def mirror(launch: Launch) -> Launch:
-    return replace(launch, space=replace(launch.space, mirrored=True))
+    """A launch with totals keeps its order, which decides between equal values."""
+    return replace(launch, space=replace(launch.space, mirrored=not launch.totals))

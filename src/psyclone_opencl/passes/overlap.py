@@ -12,6 +12,7 @@ def overlap(steps: Steps) -> Steps:
         if (
             isinstance(step, CallGroup)
             and isinstance(before, Exchange)
+            and not step.has_reductions
             and not any(access.repitched for access in step.accesses.values())
         ):
             result[-1] = replace(step, during=before)

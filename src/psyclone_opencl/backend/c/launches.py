@@ -17,10 +17,12 @@ from psyclone_opencl.ir.launch import (
     Hoisted,
     InVectorLoop,
     Launch,
+    LayerElement,
     Load,
     Position,
     Stage,
     Store,
+    Total,
 )
 from psyclone_opencl.ir.operands import HERE, Offset
 from psyclone_opencl.ir.slots import (
@@ -57,6 +59,10 @@ class LaunchPrinter(Printer):
                 return self._in_field(array, offset), ATOM
             case GridElement(array, indices):
                 return f"PSY_GRID({array}, {', '.join(map(self.expr, indices))})", ATOM
+            case LayerElement(array, layer, position):
+                return f"{array}_layer({self.expr(layer)})[{self.expr(position)}]", ATOM
+            case Total(name, _, other):
+                return f"other.{name}" if other else f"totals->{name}", ATOM
             case Position(indices, pitch):
                 return self._call("PSY_AT", (*indices, pitch)), ATOM
             case InVectorLoop():
@@ -96,6 +102,7 @@ def kernel_text(name: str, launch: Launch) -> str:
     direction = "PSY_SOUTHWARDS" if launch.space.southwards else "PSY_NORTHWARDS"
     shared = _shared_values(launch)
     passed = [*(slot.name for slot in slots_of(launch.arguments)), *shared]
+    passed += ["&totals"] * bool(launch.totals)
     lines = [
         *point_functions(name, launch),
         f"#define PSY_ARGUMENTS {', '.join(passed)}",
@@ -103,9 +110,10 @@ def kernel_text(name: str, launch: Launch) -> str:
         *_head(name, launch),
         *indent(_interior(launch)),
         *(f"  const {type.value} {x} = {text};" for x, (type, text) in shared.items()),
-        f"  PSY_SWEEP({pitch}, {direction})",
+        *indent(_reducing(name, launch) if launch.totals else [f"PSY_SWEEP({pitch}, {direction})"]),
         "}",
         *(f"#undef PSY_{macro}" for macro in ("PARAMETERS", "ARGUMENTS", "POINT")),
+        *(f"#undef {x.name}_layer" for x in launch.entries(FieldEntry) if x.most_layers),
     ]
     return "\n".join(lines)
 
@@ -116,9 +124,12 @@ def point_functions(name: str, launch: Launch) -> list[str]:
     parameters = ", ".join(declaration(slot, "R") for slot in slots_of(launch.arguments))
     declared = "const int i, const int j, const bool inside, PSY_PARAMETERS()"
     declared += "".join(f", const {t.value} {x}" for x, (t, _) in _shared_values(launch).items())
+    declared += f", {name}_totals *totals" * bool(launch.totals)
     code = [*printer.declare(launch.registers), *printer.body(launch.body)]
     lines = [
         f"#define PSY_PARAMETERS(R) {parameters}",
+        *(_layer_macro(entry) for entry in launch.entries(FieldEntry) if entry.most_layers),
+        *(_totals_definitions(name, launch) if launch.totals else []),
         *block(f"PSY_INLINE void {name}_point({declared}) {{", code, "}"),
     ]
     if launch.space.listed:
@@ -133,6 +144,32 @@ def declaration(slot: Slot, restrict: str = "") -> str:
         return f"{slot.type.stored} {slot.name}"
     qualified = f"{restrict} {slot.name}".lstrip()
     return f"__global {'' if slot.is_written else 'const '}{slot.type.stored} *{qualified}"
+
+
+def _layer_macro(entry: FieldEntry) -> str:
+    """Picks a buffer. Where the count is built in, the tests of the unused ones drop out."""
+    name, last = entry.name, entry.most_layers - 1
+    tests = (f"(k) == {n} || {name}_count == {n + 1} ? {name}_{n} : " for n in range(last))
+    return f"#define {name}_layer(k) ({''.join(tests)}{name}_{last})"
+
+
+def _totals_definitions(name: str, launch: Launch) -> list[str]:
+    """The host reads each total from eight bytes of its own."""
+    totals = (item.target for item in launch.totals if isinstance(item.target, Total))
+    members = [f"{x.type.stored} {x.name} __attribute__((aligned(8)));" for x in totals]
+    head = f"PSY_INLINE void {name}_merge({name}_totals *totals, const {name}_totals other) {{"
+    return [
+        *block("typedef struct {", members, f"}} {name}_totals;"),
+        *block(head, LaunchPrinter(launch).body(launch.merge), "}"),
+    ]
+
+
+def _reducing(name: str, launch: Launch) -> list[str]:
+    values = ", ".join(LaunchPrinter(launch).expr(item.value) for item in launch.totals)
+    return [
+        f"const {name}_totals start = {{{values}}};",
+        f"PSY_REDUCE({name}_totals, {name}_merge)",
+    ]
 
 
 def _shared_values(launch: Launch) -> dict[str, tuple[Type, str]]:

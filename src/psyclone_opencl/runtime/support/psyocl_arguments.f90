@@ -11,7 +11,7 @@ module psyocl_arguments
   private
   public :: argument_type, arguments_type, OCL_READ, OCL_WRITE, OCL_NEIGHBOURS
   public :: ocl_begin_args, ocl_set_field, ocl_set_extents, ocl_set_grid, ocl_set_mask, ocl_set_box
-  public :: ocl_set_scalar, ocl_set_constant, ocl_set_table, ocl_no_table
+  public :: ocl_set_scalar, ocl_set_constant, ocl_set_table, ocl_no_table, ocl_set_null, ocl_set_count
 
   !> How a kernel uses a field; add them. OCL_NEIGHBOURS: it reads other points.
   integer, parameter :: OCL_READ = 1, OCL_WRITE = 2, OCL_NEIGHBOURS = 4
@@ -188,6 +188,21 @@ contains
     character(len=*), intent(in) :: name
     call ocl_set_table(args, [0_long], 8_long, name)
   end subroutine ocl_no_table
+
+  !> One argument: a buffer that the kernel does not use.
+  subroutine ocl_set_null(args)
+    class(arguments_type), intent(inout) :: args
+    call add(args, 0_long, storage_size(0_handle) / 8, .false.)
+    args%list(args%count)%buffer => null()
+    args%list(args%count)%use = 0
+  end subroutine ocl_set_null
+
+  !> One argument: a number that a specialised kernel may have built in.
+  subroutine ocl_set_count(args, number)
+    class(arguments_type), intent(inout) :: args
+    integer, intent(in) :: number
+    call add_geometry(args, [number])
+  end subroutine ocl_set_count
 
   subroutine add_buffer(args, buffer, use)
     class(arguments_type), intent(inout) :: args

@@ -15,6 +15,7 @@ module psyocl_launches
   implicit none
   private
   public :: ocl_launch, ocl_define, ocl_enqueue, choose_variant, enqueue_window
+  public :: variant_type, list_type, make_kernel, set_arguments, note_buffers, count_launch
 
   !> Past this many variants, or point lists, a launch uses its general kernel.
   integer, parameter :: MAX_VARIANTS = 8
@@ -54,6 +55,9 @@ module psyocl_launches
     !> What the present arguments select. `points` is 0 where the whole window is visited.
     integer :: variant = 0, points = 0
     type(counter_type), pointer :: counter => null()
+    !> For a reduction: its partial totals on the device.
+    type(list_type) :: partials
+    integer(long) :: partials_bytes = 0
   end type ocl_launch
 
 contains

@@ -1,0 +1,56 @@
+/* Reductions, in an order that is the same on every device and for every work-group shape.
+ * The window is cut into tiles. Each column of a tile, a lane, is taken from south to north; the
+ * lanes are merged in a binary tree; and the result goes to element 1 + tile of `points`. A second
+ * launch, with the number of tiles in `point_count`, merges those into element 0 in the same way.
+ * psyocl_reductions.f90 has the size of a tile too. */
+#define PSY_LANES 128
+#define PSY_TILE_ROWS 16
+#define PSY_FOR_LANES(count) for (int lane = get_local_id(0); lane < (count); lane += get_local_size(0))
+
+#ifdef PSY_WHOLE_ROWS
+/* One work-item does the whole tile, a row at a time, so that its loop over lanes is vectorised. */
+#define PSY_SYNCHRONISE
+#define PSY_LANE_SPACE
+#define PSY_TILE(Totals) \
+  const int width = min(PSY_LANES, window_i2 - west + 1); \
+  for (int lane = 0; lane < PSY_LANES; ++lane) lanes[lane] = start; \
+  for (int j = south; j <= north; ++j) { \
+    if (PSY_IN(inside, west, j) && west + width - 1 <= inside_i2) { \
+      for (int lane = 0; lane < width; ++lane) { \
+        const int i = west + lane; Totals totals = lanes[lane]; PSY_POINT(true); lanes[lane] = totals; } \
+    } else { \
+      for (int lane = 0; lane < width; ++lane) { \
+        const int i = west + lane; Totals totals = lanes[lane]; PSY_POINT(false); lanes[lane] = totals; } } }
+#else
+#define PSY_SYNCHRONISE barrier(CLK_LOCAL_MEM_FENCE);
+#define PSY_LANE_SPACE __local
+#define PSY_TILE(Totals) PSY_FOR_LANES(PSY_LANES) { \
+  const int i = west + lane; \
+  Totals totals = start; \
+  if (PSY_IN(inside, i, south) && south + PSY_TILE_ROWS - 1 <= inside_j2) { \
+    _Pragma("unroll 4") for (int k = 0; k < PSY_TILE_ROWS; ++k) { const int j = south + k; PSY_POINT(true); } \
+  } else if (i <= window_i2) { \
+    _Pragma("unroll 1") for (int j = south; j <= north; ++j) PSY_POINT(false); } \
+  lanes[lane] = totals; }
+#endif
+
+#define PSY_REDUCE(Totals, merge) \
+  PSY_LANE_SPACE Totals lanes[PSY_LANES]; \
+  __global Totals *partials = (__global Totals *)points; \
+  const int across = (window_i2 - window_i1) / PSY_LANES + 1; \
+  const int tiles = point_count ? 1 : across * ((window_j2 - window_j1) / PSY_TILE_ROWS + 1); \
+  for (int tile = get_group_id(1); tile < tiles; tile += get_num_groups(1)) { \
+    if (point_count) { \
+      PSY_FOR_LANES(PSY_LANES) { \
+        Totals totals = start; \
+        _Pragma("unroll 4") for (int k = lane; k < point_count; k += PSY_LANES) merge(&totals, partials[k + 1]); \
+        lanes[lane] = totals; } \
+    } else { \
+      const int west = window_i1 + tile % across * PSY_LANES, south = window_j1 + tile / across * PSY_TILE_ROWS; \
+      const int north = min(south + PSY_TILE_ROWS - 1, window_j2); \
+      PSY_TILE(Totals) } \
+    for (int step = PSY_LANES / 2; step > 0; step /= 2) { \
+      PSY_SYNCHRONISE \
+      PSY_FOR_LANES(step) { Totals totals = lanes[lane]; merge(&totals, lanes[lane + step]); lanes[lane] = totals; } } \
+    if (get_local_id(0) == 0) partials[point_count ? 0 : tile + 1] = lanes[0]; \
+    PSY_SYNCHRONISE }
