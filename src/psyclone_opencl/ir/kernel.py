@@ -246,6 +246,31 @@ class Leave(Stmt):
 
 
 @dataclass(frozen=True)
+class Trap(Stmt):
+    """The start of a rare path that only the host can take, such as one that prints and stops.
+
+    The device abandons the point, and the host runs the Fortran kernel there. Never in a Function.
+    """
+
+    location: Location
+    #: The path is certain to end the program.
+    stops: bool = False
+
+
+@dataclass(frozen=True)
+class WorkArray:
+    """Device memory of which each point has `length` elements to itself.
+
+    It is used through `Element`, and never in a `Function` or by `Address`.
+    """
+
+    name: str
+    type: Type
+    #: Integer arithmetic, `min` and `max` on constants, scalar dummies, imports and extents.
+    length: Expr
+
+
+@dataclass(frozen=True)
 class Local:
     """A private scalar, or an array of `length` elements."""
 
@@ -366,6 +391,9 @@ class Kernel:
     constants: tuple[ConstantArray, ...] = ()
     uses_random: bool = False
     reductions: tuple[Reduction, ...] = ()
+    work: tuple[WorkArray, ...] = ()
+    #: The path of a `Trap` may set a variable that the kernel imports, and so change later points.
+    traps_change_imports: bool = False
     #: Why no device can run it. The body then holds only the statements that translated.
     problems: tuple[Diagnostic, ...] = ()
     warnings: tuple[Diagnostic, ...] = ()
