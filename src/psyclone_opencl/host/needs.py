@@ -31,11 +31,12 @@ class Action(IntEnum):
     #: The field is assigned the value of another one.
     REPLACE = auto()
     RELEASE = auto()
+    #: `move_alloc` takes the field's data away, or gives it another field's. No values move.
+    HAND_OVER = auto()
+    TAKE_OVER = auto()
+    #: A pointer is aimed at the field's data, and hooks will find the field by that address.
+    POINT = auto()
     GRIDS = auto()
-    #: A module's array that kernels read may be changed.
-    ARRAY_CHANGED = auto()
-    #: Before an invoke: every change of such an array has an ARRAY_CHANGED hook.
-    ARRAY_WATCHED = auto()
 
 
 _SEARCH = "give the folder that holds it with -d"
@@ -84,8 +85,8 @@ class Need:
     box: tuple[Any, ...] = ()
     #: Why no hook can serve, if that is known already.
     obstacle: Obstacle | None = None
-    #: The name of the module's variable, for ARRAY_CHANGED and ARRAY_WATCHED.
-    array: str = ""
+    #: The implied DO loops that the box depends on, outermost first, such as "k = 1, n".
+    over: tuple[str, ...] = ()
 
     @property
     def is_pointer(self) -> bool:
@@ -97,7 +98,7 @@ class Need:
         It covers the whole field, and no longer counts on the old values being overwritten.
         """
         action = self.action if self.action in (Action.READ, Action.GRIDS) else Action.WRITE
-        return replace(self, action=action, reference=reference, box=())
+        return replace(self, action=action, reference=reference, box=(), over=())
 
 
 class Needs:

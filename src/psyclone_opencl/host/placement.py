@@ -31,10 +31,6 @@ class Hook:
     step: Step
     #: Before each test of a DO WHILE loop, and not only before the loop.
     each_test: bool = False
-    #: The box is one of several points, which the runtime moves together.
-    is_point: bool = False
-    #: The implied DO loops round that point, outermost first, such as `("k", "1, n")`.
-    loops: tuple[tuple[str, str], ...] = ()
 
 
 def is_sealed(step: Step) -> bool:

@@ -30,8 +30,14 @@ class HostPlan:
     hooks: list[Hook] = field(default_factory=list)
     #: The calls of copy_field that stay on the device, with their arguments.
     copies: dict[Step, tuple[str, ...]] = field(default_factory=dict)
-    #: The lines that replace each assignment or move of fields that stays on the device.
+    #: The assignments of fields that stay on the device, each with its target and its source.
+    assignments: dict[Step, tuple[Reference, Reference]] = field(default_factory=dict)
+    #: The lines that replace an assignment of objects that hold fields, component by component.
     replacements: dict[Step, tuple[str, ...]] = field(default_factory=dict)
+    #: The module arrays, of those that kernels read, that each statement may change.
+    table_writes: dict[Step, set[str]] = field(default_factory=dict)
+    #: For each invoke, the module arrays whose every change is in `table_writes`.
+    watched_tables: dict[Step, set[str]] = field(default_factory=dict)
     boundaries: dict[Step, Boundary] = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
     transfers: list[report.Transfer] = field(default_factory=list)
@@ -39,7 +45,8 @@ class HostPlan:
     files: list[SourceFile] = field(default_factory=list)
 
     def changes(self, file: SourceFile) -> bool:
-        steps = [*self.copies, *self.replacements, *(hook.step for hook in self.hooks)]
+        steps = [*self.copies, *self.assignments, *self.replacements, *self.table_writes]
+        steps += [hook.step for hook in self.hooks]
         return any(step.scope.file is file for step in steps)
 
 
@@ -136,8 +143,14 @@ class _Planner:
         reporter.add_library_calls(filter(self._is_late, self._facts))
         reporter.add_boundaries(self._boundaries.causes(live))
         boundaries = {step: self._boundaries.of(step) for step in invokes}
-        files = self._program.files
-        return HostPlan(hooks, copies, {}, boundaries, reporter.warnings, reporter.transfers, files)
+        return HostPlan(
+            hooks=hooks,
+            copies=copies,
+            boundaries=boundaries,
+            warnings=reporter.warnings,
+            transfers=reporter.transfers,
+            files=self._program.files,
+        )
 
     def _device_copies(self) -> dict[Step, tuple[str, ...]]:
         """A field that is transferred at boundaries must always be current on the host."""
