@@ -40,7 +40,8 @@ use iso_fortran_env
 contains
 subroutine {name}(i, j, r, n, a, b, m)
 {uses}
-integer, intent(in) :: i, j, m(:,:)
+integer, intent(in) :: i, j
+integer(4), intent(in) :: m(:,:)
 real(8), intent(inout) :: r(:,:)
 integer(8), intent(inout) :: n(:,:)
 real(8), intent(in) :: a(:,:), b(:,:)
@@ -55,7 +56,8 @@ _DRIVER = f"""program driver
 implicit none
 real(8) :: a({NX},{NY}), b({NX},{NY}), r({NX},{SLOTS})
 integer(8) :: n({NX},{SLOTS})
-integer :: m({NX},{NY}), i
+integer(4) :: m({NX},{NY})
+integer :: i
 open(10, file='input', access='stream')
 open(11, file='output', access='stream')
 read(10) a, b, m
@@ -180,12 +182,12 @@ class Outcome:
         assert not faults, "\n".join([*faults, self.text])
 
 
-def compare(folder, texts, fflags="-O0", contracted=False):
+def compare(folder, texts, fflags="-O0", contracted=False, kinds=None):
     """An Outcome for each kernel. Fails if gfortran or the OpenCL compiler rejects any."""
     names = [f"kernel{number}" for number in range(len(texts))]
     modules = [module(name, text) for name, text in zip(names, texts, strict=True)]
     wanted = _fortran(folder, names, modules, fflags)
-    reader = KernelReader(Program(Sources()))
+    reader = KernelReader(Program(Sources(), kinds=kinds))
     kernels = [
         reader.read(SourceFile(Path(f"{name}.f90"), text), f"{name}_mod", name)
         for name, text in zip(names, modules, strict=True)

@@ -7,6 +7,7 @@ import direct
 import pytest
 
 from psyclone_opencl.kernels.intrinsics import TABLE
+from psyclone_opencl.semantics.kinds import DefaultKinds
 
 KERNELS = {**direct.collection("language.txt"), **direct.collection("intrinsics.txt")}
 TOLERANCES = {"rounded double": 2e-14, "rounded single": 2e-6}
@@ -31,6 +32,24 @@ def test_every_intrinsic_is_compared():
 def test_constant_powers_multiply_in_the_order_of_optimised_gfortran(tmp_path):
     lines = [f"=> b(i,j)**({n})" for n in (*range(3, 65), -2, -5, -7, -13)]
     (outcome,) = direct.compare(tmp_path, ["\n".join(lines)], fflags="-O2")
+    outcome.check()
+
+
+def test_default_kinds_follow_the_compilers_flags(tmp_path):
+    results = """1; 1.0; 1d0; x; k; d; .true.; i; real(i); float(k); sngl(d); dble(k); int(x)
+        nint(x); floor(x); ceiling(x); amax0(k, 1); max1(x, x); exponent(x); popcnt(k); leadz(k)
+        maskl(k); size(v); count(v > 0); maxloc(v, 1); lbound(v, 1); digits(x); kind(x); range(x)
+        selected_int_kind(3); selected_real_kind(3); real64; [(l, l = 1, 2)]"""
+    lines = [f"#> kind({item.strip()})" for item in re.split("[;\n]", results)]
+    text = """double precision :: d
+        real :: v(3)
+        x = 0.1 * a(i,j); k = i * 2**33; v = [(a(l,j), l = i - 1, i + 1)] / 3
+        => x + real(k + 1) + sum(v)
+        #> k + nint(1e12 * x) + huge(k) / 2 + leadz(k)
+        """
+    flags = "-fdefault-real-8 -fdefault-double-8 -fdefault-integer-8"
+    kinds = DefaultKinds(integer=8, real=8, double=8)
+    (outcome,) = direct.compare(tmp_path, [text + "\n".join(lines)], flags, kinds=kinds)
     outcome.check()
 
 

@@ -30,6 +30,16 @@ def cast(node: Expr, type: Type) -> Expr:
     return ir.Cast(node, type)
 
 
+def subscript(node: Expr) -> Expr:
+    """An integer as I32. Sums are narrowed term by term, so that `i + 1_8` is still `i + 1`."""
+    match node:
+        case ir.Cast(operand, Type.I64) if operand.type is Type.I32:
+            return operand
+        case ir.Binary("+" | "-" as op, left, Const(value), Type.I64) if abs(value) < 2**16:
+            return binary(op, subscript(left), int(value))
+    return cast(node, Type.I32)
+
+
 def reinterpret(node: Expr, type: Type) -> Expr:
     """The same bits as another type of the same size."""
     if isinstance(node, Const):

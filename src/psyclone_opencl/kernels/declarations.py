@@ -36,6 +36,10 @@ def kinded(base: str, kind: int) -> Type:
     return kinds[kind]
 
 
+def default_integer(frame: Frame) -> Type:
+    return kinded("integer", frame.kinds.integer)
+
+
 def type_of(frame: Frame, spec: TypeSpec) -> AnyType:
     """The device's form of a Fortran type."""
     match spec.base:

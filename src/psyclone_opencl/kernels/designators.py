@@ -88,7 +88,7 @@ def _section(array: Value, subscripts: Sequence[_Subscript]) -> Value:
 
 
 def _position(subscript: Expr, dim: Dim) -> Expr:
-    return build.subtract(build.cast(subscript, Type.I32), dim.lower)
+    return build.subtract(build.subscript(subscript), dim.lower)
 
 
 def _picked(frame: Frame, subscript: Value, dim: Dim) -> _Subscript:

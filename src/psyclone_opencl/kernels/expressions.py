@@ -46,7 +46,12 @@ def integer(frame: Frame, node: Any) -> Expr:
 
 
 def index(frame: Frame, node: Any) -> Expr:
-    return build.cast(integer(frame, node), Type.I32)
+    return build.subscript(integer(frame, node))
+
+
+def whole_number(frame: Frame, number: int) -> Value:
+    """A constant of the default integer kind."""
+    return values.scalar(build.const(number, declarations.default_integer(frame)))
 
 
 def condition(frame: Frame, node: Any) -> Expr:
@@ -63,7 +68,7 @@ def named(frame: Frame, node: Any) -> Value:
     if found is None:  # PSyclone accepts kernels that forget to use kind_params_mod.
         found = frame.shared.wp.bytes if name == "go_wp" else _implicit(frame, name)
     if isinstance(found, int):
-        return values.scalar(build.const(found))
+        return whole_number(frame, found)
     if isinstance(found, Symbol) and found.role is Role.DATA:
         found = variables.value_of(frame, found)
     if not isinstance(found, Value):
@@ -166,8 +171,8 @@ def implied_do(frame: Frame, name: Any, control: Sequence[Any]) -> Iterator[Fram
         start, stop = integer(frame, first), integer(frame, last)
     if isinstance(start, ir.Const) and isinstance(stop, ir.Const):
         span = int(stop.value - start.value)
-    elif start.type is stop.type is Type.I32:
-        span = build.known(build.subtract(stop, start))
+    else:
+        span = build.known(build.subtract(build.subscript(stop), build.subscript(start)))
         start = frame.unit.freeze(integer(frame, first), "first")
     if span is None:
         frame.unit.needs_caller(
@@ -183,10 +188,11 @@ def implied_do(frame: Frame, name: Any, control: Sequence[Any]) -> Iterator[Fram
 def counter_type(frame: Frame, name: str) -> Type:
     """The type of a counter that is local to a construct: that of the name outside it."""
     found = frame.find(name, libraries=False)
-    type = found.type if isinstance(found, Value) else Type.I32
+    default = declarations.default_integer(frame)
+    type = found.type if isinstance(found, Value) else default
     if isinstance(found, Symbol) and found.role is Role.DATA:
         type = declarations.declared_type(frame.owner(found), found)
-    return type if isinstance(type, Type) and type.is_integer else Type.I32
+    return type if isinstance(type, Type) and type.is_integer else default
 
 
 def _constructor_items(frame: Frame, nodes: Any) -> Iterator[Value]:

@@ -9,7 +9,7 @@ from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
 from psyclone_opencl.kernels import build, declarations, values
 from psyclone_opencl.kernels.frames import Frame, refuse_library_member
-from psyclone_opencl.kernels.problems import Unsupported
+from psyclone_opencl.kernels.problems import REDUCE_INSTEAD, Unsupported
 from psyclone_opencl.kernels.text import Text
 from psyclone_opencl.kernels.unit import Index
 from psyclone_opencl.kernels.values import Dim, Dims, Storage, Structure, Value
@@ -39,7 +39,7 @@ def module_variable(frame: Frame, symbol: Symbol) -> Value:
     refuse_library_member(symbol.name, symbol.scope)
     fixed = Unsupported(
         f"it writes the module variable '{symbol.name}', which all points share",
-        "write to a field, and combine its points on the host",
+        REDUCE_INSTEAD,
     )
     return replace(_value(frame, (), symbol), storage=Storage(symbol.name, fixed))
 

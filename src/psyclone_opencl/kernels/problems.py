@@ -9,6 +9,8 @@ CONSTANT_ELEMENTS = 65_536  # One array constructor or constant array.
 CONSTANT_BYTES = 64_000  # Those of one OpenCL file. A device need have only 64 KiB for them.
 INLINED_STATEMENTS = 20_000  # What inlining may add to one kernel or function.
 
+REDUCE_INSTEAD = "write to a field, and reduce that with sum or maxval after the invoke"
+
 
 class Unsupported(Exception):
     """A statement cannot be translated. The statements after it are still examined."""

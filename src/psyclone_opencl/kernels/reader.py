@@ -33,7 +33,7 @@ class KernelReader:
     def __init__(self, program: Program) -> None:
         self.wp = _working_precision(program)
         self._program = program
-        self._shared = SharedState(program, self.wp)
+        self.shared = SharedState(program, self.wp)
         self._tables: dict[str, int] = {}  # The bytes of those that accepted kernels use.
 
     def read(self, file: SourceFile, module: str, procedure: str) -> ir.Kernel:
@@ -42,8 +42,11 @@ class KernelReader:
 
     def _read(self, file: SourceFile, module: str, name: str) -> ir.Kernel:
         frame = self._frame(file, module, name)
-        unit, location = frame.unit, frame.unit.location
-        dummies = _bind_dummies(frame, self.wp)
+        return self.read_frame(frame, _bind_dummies(frame, self.wp))
+
+    def read_frame(self, frame: Frame, dummies: list[ir.Dummy]) -> ir.Kernel:
+        """Translate a procedure whose dummies are bound. The first two are the indices."""
+        unit, location, name = frame.unit, frame.unit.location, frame.scope.name
         try:
             _translate(frame)
             kernel = _assemble(frame, dummies)
@@ -72,7 +75,7 @@ class KernelReader:
     def _frame(self, file: SourceFile, module: str, name: str) -> Frame:
         try:
             scope = _module(self._program, file, module)
-            found = scope and calls.meaning(module_frame(self._shared, scope), name)
+            found = scope and calls.meaning(module_frame(self.shared, scope), name)
         except Unsupported as error:
             raise _refusal(error, file.at(1)) from None
         if (
@@ -83,7 +86,7 @@ class KernelReader:
             cause = f"the module '{module}' has no subroutine '{name}' that starts with two indices"
             raise Refusal(Diagnostic(file.at(1), cause, "correct the kernel or its metadata"))
         unit = Unit(found.scope.file.locate(found.scope.node))
-        return Frame(self._shared, unit, found.scope, found.host)
+        return Frame(self.shared, unit, found.scope, found.host)
 
 
 def _refusal(error: Unsupported, location: Location) -> Refusal:
@@ -140,15 +143,25 @@ def _bind_dummies(frame: Frame, wp: Type) -> list[ir.Dummy]:
     location = unit.location
     for symbol in sorted(symbols, key=lambda s: (bool(s.shape), not declarations.assumes_shape(s))):
         with unit.statement(symbol.location):
-            dummies[symbol.name] = dummy = _bind_dummy(frame, symbol, dummies[symbol.name])
-            if symbol in symbols[:2] and (dummy.type is not Type.I32 or dummy.is_array):
-                raise Invalid(f"the index '{symbol.name}' should be a default integer")
+            bind = _bind_index if symbol in symbols[:2] else bind_dummy
+            dummies[symbol.name] = bind(frame, symbol, dummies[symbol.name])
     unit.location = location
     unit.point = tuple(ir.Var(dummies[symbol.name].name, Type.I32) for symbol in symbols[:2])
     return list(dummies.values())
 
 
-def _bind_dummy(frame: Frame, symbol: Symbol, dummy: ir.Dummy) -> ir.Dummy:
+def _bind_index(frame: Frame, symbol: Symbol, dummy: ir.Dummy) -> ir.Dummy:
+    """The device's indices are I32, whatever the default integer is."""
+    dummy = bind_dummy(frame, symbol, dummy)
+    if dummy.type is not declarations.default_integer(frame) or dummy.is_array:
+        raise Invalid(f"the index '{symbol.name}' should be a default integer")
+    index = build.cast(ir.Var(dummy.name, Type.I32), dummy.type)
+    frame.actuals[symbol.name] = scalar(index, frame.actuals[symbol.name].storage)
+    return replace(dummy, type=Type.I32)
+
+
+def bind_dummy(frame: Frame, symbol: Symbol, dummy: ir.Dummy, writable: bool = False) -> ir.Dummy:
+    """Give a kernel's dummy its value. A scalar may be assigned only if it is `writable`."""
     declarations.refuse_dynamic(symbol)
     type = declarations.declared_type(frame, symbol)
     if not isinstance(type, Type):
@@ -156,9 +169,12 @@ def _bind_dummy(frame: Frame, symbol: Symbol, dummy: ir.Dummy) -> ir.Dummy:
     dummy = replace(dummy, type=type)
     if dummy.is_array:
         return _bind_field(frame, symbol, dummy)
+    if writable:
+        frame.actuals[symbol.name] = scalar(ir.Var(dummy.name, type), Storage(symbol.name))
+        return dummy
     fixed = Unsupported(
         f"it writes the scalar argument '{symbol.name}', which all points share",
-        "copy it to a local variable, or write to a field and combine its points on the host",
+        f"copy it to a local variable, or {problems.REDUCE_INSTEAD}",
     )
     frame.unit.stable.add(dummy.name)
     frame.actuals[symbol.name] = scalar(ir.Var(dummy.name, type), Storage(symbol.name, fixed))

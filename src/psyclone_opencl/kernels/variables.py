@@ -53,7 +53,7 @@ def _module_parameter(user: Frame, symbol: Symbol) -> Binding:
     try:
         value = _bound(home, symbol)
     except Unsupported:
-        could_be_kind = not symbol.shape and declarations.declared_type(home, symbol) is Type.I32
+        could_be_kind = not symbol.shape and symbol.base == "integer"
         if user.scope.is_module or could_be_kind:
             raise
         user.shared.unfolded.add(symbol)

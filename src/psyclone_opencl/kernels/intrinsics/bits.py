@@ -47,10 +47,10 @@ elemental("shifta rshift", "i:i shift:i")(lambda _, i, shift: _shift("shifta", i
 elemental("ibset", "i:i pos:i")(lambda _, i, pos: _or(i, _bit(i, pos)))
 elemental("ibclr", "i:i pos:i")(lambda _, i, pos: _and(i, build.invert(_bit(i, pos))))
 elemental("btest", "i:i pos:i")(lambda _, i, pos: build.binary("!=", _and(i, _bit(i, pos)), 0))
-elemental("popcnt", "i:i")(lambda _, i: _count("popcount", i))
-elemental("poppar", "i:i")(lambda _, i: _and(_count("popcount", i), 1))
-elemental("leadz", "i:i")(lambda _, i: _count("clz", i))
-elemental("trailz", "i:i")(lambda _, i: _count("trailz", i))
+elemental("popcnt", "i:i", "integer")(lambda _, i: _count("popcount", i))
+elemental("poppar", "i:i", "integer")(lambda _, i: _and(_count("popcount", i), 1))
+elemental("leadz", "i:i", "integer")(lambda _, i: _count("clz", i))
+elemental("trailz", "i:i", "integer")(lambda _, i: _count("trailz", i))
 
 
 @elemental("ibits", "i:i pos:i len:i")
@@ -94,14 +94,14 @@ def _dshiftr(unit: Unit, i: Expr, j: Expr, shift: Expr) -> Expr:
     return _dshiftl(unit, i, j, _rest(i.type, shift))
 
 
-@elemental("maskr", "i:i kind:i?")
-def _maskr(unit: Unit, count: Expr, kind: int | None) -> Expr:
-    return _low_bits(declarations.kinded("integer", kind or 4), count)
+@elemental("maskr", "i:i kind:i?", "integer")
+def _maskr(unit: Unit, count: Expr, kind: int) -> Expr:
+    return _low_bits(declarations.kinded("integer", kind), count)
 
 
-@elemental("maskl", "i:i kind:i?")
-def _maskl(unit: Unit, count: Expr, kind: int | None) -> Expr:
-    return build.invert(_right(build.const(-1, declarations.kinded("integer", kind or 4)), count))
+@elemental("maskl", "i:i kind:i?", "integer")
+def _maskl(unit: Unit, count: Expr, kind: int) -> Expr:
+    return build.invert(_right(build.const(-1, declarations.kinded("integer", kind)), count))
 
 
 def _compare_bits(op: str, unit: Unit, i: Expr, j: Expr) -> Expr:

@@ -18,7 +18,8 @@ def _model(
 
     @intrinsic(name, signature)
     def ask(frame: Frame, x: Value) -> Value:
-        return values.scalar(build.const(answer(x.intrinsic), x.intrinsic if same else Type.I32))
+        type = x.intrinsic if same else declarations.default_integer(frame)
+        return values.scalar(build.const(answer(x.intrinsic), type))
 
 
 _model("huge", "x:n", numbers.huge, same=True)
@@ -42,18 +43,19 @@ _model(
 def _kind(frame: Frame, x: Value) -> Value:
     if x.intrinsic is Type.BOOL and all(x is not item for item in expressions.LOGICALS.values()):
         raise Unsupported("'kind' of a logical is not supported", "name the kind itself")
-    return values.scalar(build.const(x.intrinsic.bytes))
+    kind = frame.kinds.integer if x.type is Type.BOOL else x.intrinsic.bytes
+    return expressions.whole_number(frame, kind)
 
 
 @intrinsic("selected_int_kind", "r:i")
 def _selected_int_kind(frame: Frame, r: Value) -> Value:
-    return values.scalar(build.const(kinds.selected_int_kind(constant(frame, r) or 0)))
+    return expressions.whole_number(frame, kinds.selected_int_kind(constant(frame, r) or 0))
 
 
 @intrinsic("selected_real_kind", "p:i? r:i?")
 def _selected_real_kind(frame: Frame, p: Value | None, r: Value | None) -> Value:
     digits, span = constant(frame, p) or 0, constant(frame, r) or 0
-    return values.scalar(build.const(kinds.selected_real_kind(digits, span)))
+    return expressions.whole_number(frame, kinds.selected_real_kind(digits, span))
 
 
 def _of_kind(frame: Frame, node: Expr, kind: Value | None) -> Expr:

@@ -71,14 +71,16 @@ def smaller(a: Expr, b: Expr) -> Expr:
 _MANY = "a1:n a2:n..."
 elemental("max max0 amax1 dmax1", _MANY)(lambda _, *args: reduce(larger, args))
 elemental("min min0 amin1 dmin1", _MANY)(lambda _, *args: reduce(smaller, args))
-elemental("amax0", _MANY)(lambda _, *args: build.cast(reduce(larger, args), Type.F32))
-elemental("amin0", _MANY)(lambda _, *args: build.cast(reduce(smaller, args), Type.F32))
-elemental("max1", _MANY)(lambda _, *args: build.cast(reduce(larger, args), Type.I32))
-elemental("min1", _MANY)(lambda _, *args: build.cast(reduce(smaller, args), Type.I32))
+elemental("amax0", _MANY, "real")(lambda _, *args: reduce(larger, args))
+elemental("amin0", _MANY, "real")(lambda _, *args: reduce(smaller, args))
+elemental("max1", _MANY, "integer")(lambda _, *args: reduce(larger, args))
+elemental("min1", _MANY, "integer")(lambda _, *args: reduce(smaller, args))
 elemental("abs iabs dabs", "a:n")(lambda _, a: _by_type("fabs", "iabs", a))
 elemental("sign isign dsign", "a:n b:n")(lambda _, a, b: _by_type("copysign", "isign", a, b))
 elemental("modulo", "a:n p:n")(lambda _, a, p: _by_type("modulo", "imodulo", a, p))
-elemental("dprod", "x:r y:r")(lambda _, x, y: build.binary("*", build.cast(x, Type.F64), y))
+elemental("dprod", "x:r y:r", "double")(
+    lambda _, x, y: build.binary("*", build.cast(x, Type.F64), y)
+)
 
 
 @elemental("mod amod dmod", "a:n p:n")
@@ -96,9 +98,9 @@ def _dim(unit: Unit, x: Expr, y: Expr) -> Expr:
 
 
 def _to_integer(builtin: str, names: str) -> None:
-    @elemental(names, "a:r kind:i?")
-    def convert(unit: Unit, a: Expr, kind: int | None) -> Expr:
-        return build.cast(build.builtin(builtin, a), declarations.kinded("integer", kind or 4))
+    @elemental(names, "a:r kind:i?", "integer")
+    def convert(unit: Unit, a: Expr, kind: int) -> Expr:
+        return build.cast(build.builtin(builtin, a), declarations.kinded("integer", kind))
 
 
 def _to_whole(builtin: str, names: str) -> None:
@@ -137,7 +139,11 @@ def _real(frame: Frame, a: Value, kind: Value | None) -> Value:
     )
 
 
-intrinsic("dble dfloat", "a:n")(lambda frame, a: _converted(frame, a, Type.F64))
+@intrinsic("dble dfloat", "a:n")
+def _dble(frame: Frame, a: Value) -> Value:
+    return _converted(frame, a, declarations.kinded("real", frame.kinds.double))
+
+
 elemental("logical", "l:l kind:i?")(lambda _, value, kind: value)
 
 
@@ -147,7 +153,7 @@ def _merge(frame: Frame, if_true: Value, if_false: Value, mask: Value) -> Value:
     return values.elementwise(frame.unit, build.select, mask, if_true, if_false)
 
 
-@elemental("exponent", "x:r")
+@elemental("exponent", "x:r", "integer")
 def _exponent(unit: Unit, x: Expr) -> Expr:
     x = unit.share(x)
     is_zero = build.binary("==", x, 0)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
-from psyclone_opencl.kernels import build, numbers, values
+from psyclone_opencl.kernels import build, declarations, numbers, values
 from psyclone_opencl.kernels.frames import Frame, Procedure
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
 from psyclone_opencl.kernels.unit import Unit
@@ -65,19 +65,30 @@ def intrinsic(names: str, signature: str) -> Callable[[F], F]:
     return register
 
 
-def elemental(names: str, signature: str) -> Callable[[F], F]:
-    """Register a function of the unit and scalar expressions. A KIND arrives as an integer."""
+def elemental(names: str, signature: str, result: str = "") -> Callable[[F], F]:
+    """Register a function of the unit and scalar expressions. A KIND arrives as an integer.
+
+    `result` is "integer", "real" or "double" if the result has that default kind unless KIND says
+    otherwise.
+    """
 
     def register(function: F) -> F:
         def apply(frame: Frame, *arguments: Value | None) -> Value:
-            options = {}
+            options: dict[str, int | None] = {}
+            default = getattr(frame.kinds, result) if result else None
             if signature.endswith("kind:i?"):
                 *given, kind = arguments
-                arguments, options = tuple(given), {"kind": constant(frame, kind)}
+                arguments, options = tuple(given), {"kind": constant(frame, kind) or default}
             operands = _typed([item for item in arguments if item])
-            return values.elementwise(
-                frame.unit, lambda *scalars: function(frame.unit, *scalars, **options), *operands
-            )
+
+            def one(*scalars: Expr) -> Expr:
+                node = function(frame.unit, *scalars, **options)
+                if default is None or options:
+                    return node
+                base = "integer" if result == "integer" else "real"
+                return build.cast(node, declarations.kinded(base, default))
+
+            return values.elementwise(frame.unit, one, *operands)
 
         intrinsic(names, signature)(apply)
         return function
