@@ -45,7 +45,7 @@ end program
 def plan(folder, files):
     """For step_mod.f90 alone, as under `psyclone -s`."""
     harness.write(folder, {"step_mod.f90": STEP, **files})
-    names = Program(Sources([folder], SEARCH, defines=None))
+    names = Program(Sources([folder], [folder, *SEARCH], defines=None))
     names.preferred = [names.sources.file(folder / "step_mod.f90")]
     found = plan_host(names, invokes_of(names, names.preferred[0]), lambda file: file.has_invoke)
     (boundary,) = found.boundaries.values()
@@ -156,7 +156,7 @@ end module"""
 def test_a_main_program_is_found_through_an_external_procedure(tmp_path):
     files = {
         "driver.f90": "subroutine drive(a, b)\nuse step_mod\ntype(r2d_field) :: a, b\n"
-        "call step(a, b)\nend",
+        "do n = 1, 9\ncall step(a, b)\nend do\nend",
         "main.f90": "program main\nuse field_mod\ntype(r2d_field) :: a, b\ncall drive(a, b)\n"
         "print *, a%data\nend",
     }

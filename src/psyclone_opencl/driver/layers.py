@@ -13,6 +13,7 @@ from psyclone_opencl.driver.reading import Inputs, SourceView, read_sources
 from psyclone_opencl.driver.translation import PendingTranslation, module_wide_options
 from psyclone_opencl.errors import Diagnostic, Error, warn
 from psyclone_opencl.host.invokes import Invoke
+from psyclone_opencl.host.plan import check_host
 from psyclone_opencl.host.psy_calls import PsyCall, psyclone_calls
 from psyclone_opencl.ir.boundary import ALWAYS
 from psyclone_opencl.options import Options
@@ -28,6 +29,12 @@ _HOST_UNSEEN = Diagnostic(
     "GOOpenCLTrans cannot see the host code, so sync=auto transfers at every invoke",
     "apply GOOpenCLAlgTrans to the algorithm layer first, once for each PSy layer; or use "
     "psyclone_opencl.script, the psyclone-opencl command, or sync=device",
+)
+_HOST_UNCHECKED = Diagnostic(
+    None,
+    "GOOpenCLTrans cannot see the host code, and assumes that once an invoke has run it uses "
+    "fields only through get_data, set_data and the library's other device-aware calls",
+    "apply GOOpenCLAlgTrans to the algorithm layer first; or give sync=device if that is so",
 )
 
 
@@ -109,6 +116,12 @@ def prepare_psy(
         boundaries, notes = pipeline.boundaries(calls), pipeline.host_plan.warnings
     elif options.sync == "auto":
         notes = [_HOST_UNSEEN]
+    elif options.sync == "device" and not module_wide_options(first):  # Once for each module.
+        is_chosen = _psy_options(first, given, left, "always").sync == "device"
+        if path:
+            notes = check_host(pipeline.program, pipeline.find_invokes(pipeline.view.files[0]))
+        elif not is_chosen:
+            notes = [_HOST_UNCHECKED]
     translation = pipeline.translate(schedules, boundaries)
     return PsyChange(translation, first, [*translation.warnings, *notes])
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.references import Part, Reference, is_field
-from psyclone_opencl.semantics import library
 from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, Symbol
 
 #: Whatever unseen code hands over.
@@ -46,11 +45,14 @@ class Aliases:
     def fields(self, variable: Symbol) -> set[Symbol]:
         return {origin for origin in self.origins(variable) if is_field(origin.derived)}
 
+    def named_origins(self, variable: Symbol) -> set[Symbol]:
+        return self.origins(variable) - {_ANONYMOUS}
+
     def is_outside(self, variable: Symbol) -> bool:
         return any(origin.derived is UNSEEN_TYPE for origin in self.origins(variable))
 
     def reaches_grid(self, variable: Symbol) -> bool:
-        return not self.origins(variable).isdisjoint(library.GRID.components.values())
+        return any(origin.has("grid array") for origin in self.origins(variable))
 
     def is_only_field_data(self, pointer: Symbol) -> bool:
         """Whether a pointer is never associated with anything but the data of fields."""

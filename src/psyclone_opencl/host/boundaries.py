@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from psyclone_opencl.host.contents import contents
 from psyclone_opencl.host.facts import How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.needs import Action, Need, Obstacle
 from psyclone_opencl.host.program import HostProgram
-from psyclone_opencl.host.references import Part, Reference, fields_in, holds_grid
+from psyclone_opencl.host.references import Part, Reference, is_field
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
+from psyclone_opencl.semantics import library
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import Symbol
 
@@ -38,7 +40,10 @@ class Boundaries:
 
     def add(self, need: Need, obstacle: Obstacle, detail: str = "") -> None:
         need = need.moved(need.reference)
-        fields = frozenset(self._aliases.origins(need.reference.last) if need.reference else ())
+        detail = detail or "".join(self._program.facts[need.origin].foreign[:1])
+        fields = frozenset(
+            self._aliases.named_origins(need.reference.last) if need.reference else ()
+        )
         name = str(need.reference or "")
         self._causes[Cause(need.origin, need.action, name, obstacle, fields, detail)] = None
 
@@ -49,23 +54,21 @@ class Boundaries:
         for place, facts in self._program.facts.items():
             reachable += [(place, use.reference) for use in facts.uses if use.how is How.EXPOSE]
         for place, reference in reachable:
+            is_missing = bool(self._program.facts[place].unseen)
             for need in self._exposed(reference, place):
-                self.add(need, Obstacle.UNSEEN_CALL, self._program.facts[place].unseen[0])
+                self.add(need, Obstacle.UNSEEN_CALL if is_missing else Obstacle.KEPT)
 
     def _exposed(self, reference: Reference, step: Step) -> Iterator[Need]:
-        for field in fields_in(reference, pointers=True):
-            yield Need(Action.WRITE, field, step)
-        if holds_grid(reference, pointers=True):
-            yield Need(Action.GRIDS, None, step)
-        is_shared = (
-            reference.root.declared_in is not None
-            and reference.root.declared_in.category == "module"
-        )
-        if is_shared and not reference.type and reference.last.has("pointer"):
-            yield Need(Action.WRITE, reference, step)
+        home = reference.root.declared_in
+        is_shared = home is not None and home.category == "module"
+        for part, _ in contents(reference, self._program.dynamic_types, pointers=True):
+            if is_field(part.type) or (is_shared and not part.type and part.last.has("pointer")):
+                yield Need(Action.WRITE, part, step)
+            if library.is_grid(part.type):
+                yield Need(Action.GRIDS, None, step)
 
     def _about(self, reference: Reference) -> list[Cause]:
-        origins = self._aliases.fields(reference.last)
+        origins = self._aliases.origins(reference.last)
         return [cause for cause in self._causes if not origins.isdisjoint(cause.fields)]
 
     def covers(self, reference: Reference) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from psyclone_opencl.host.references import Reference
+from psyclone_opencl.host.facts import Facts
+from psyclone_opencl.host.references import Reference, is_field
 from psyclone_opencl.host.search import used_files
 from psyclone_opencl.semantics import library
 from psyclone_opencl.semantics.program import Program
@@ -33,6 +34,8 @@ class Targets:
     unseen: bool = False
     #: Whether the types, kinds and ranks of the arguments decide among the procedures.
     is_generic: bool = False
+    #: The interface bodies of procedures that are written in C.
+    foreign: list[Scope] = field(default_factory=list)
 
     @property
     def units(self) -> dict[Scope, None]:
@@ -41,6 +44,7 @@ class Targets:
     def __iadd__(self, other: "Targets") -> "Targets":
         self.procedures += other.procedures
         self.unseen |= other.unseen
+        self.foreign += other.foreign
         self.is_generic |= other.is_generic
         return self
 
@@ -53,6 +57,16 @@ class Callees:
         #: The derived types of the program, and the procedures that it passes or points at.
         self.types: list[DerivedType] = []
         self.indirect: dict[Scope, None] = {}
+        #: Whether it may also pass or point at procedures whose source is unseen.
+        self.has_unseen_values = False
+        #: The procedures that foreign code may call back.
+        self.escaped: dict[Scope, None] = {}
+        #: What evaluating each statement function does, by its procedure and name.
+        self.statement_functions: dict[tuple[Scope, str], Facts] = {}
+
+    @property
+    def has_finalisers(self) -> bool:
+        return any(derived.finals for derived in self.types)
 
     def named(self, scope: Scope, name: str, within: tuple = ()) -> Targets:
         """The user's procedures that a name may stand for."""
@@ -67,11 +81,14 @@ class Callees:
             elif entity.has("result"):
                 found.procedures.append((entity.scope, None))
             elif entity.has("dummy", "pointer"):
-                found.procedures += [(procedure, None) for procedure in self.indirect]
-            elif entity.is_data:
-                external = self.external(entity.name)
-                # C reaches nothing but its arguments.
-                found += Targets(external.procedures) if entity.has("bind(c)") else external
+                found += Targets([(p, None) for p in self.indirect], self.has_unseen_values)
+            elif entity.has("bind(c)"):
+                own = self.external(entity.name).procedures
+                found += Targets(own, foreign=[] if own else [entity.scope.inner(entity.node)])
+            elif entity.is_data and not entity.has("intrinsic"):
+                found += self.external(entity.name)
+            elif entity.role is Role.UNSEEN and within:
+                found.unseen |= entity.has("listed")
         return found
 
     def external(self, name: str) -> Targets:
@@ -82,6 +99,7 @@ class Callees:
         """The procedures behind a binding or procedure component, overriding ones included."""
         found = Targets(unseen=UNSEEN_TYPE in derived.lineage())
         if (component := derived.component(name)) and component.has("external"):
+            found.unseen |= self.has_unseen_values
             found.procedures += [(p, _passed(p, component.attributes)) for p in self.indirect]
         family = dict.fromkeys([*derived.lineage(), *self.extensions(derived)])
         bindings = [binding for member in family for binding in member.bindings.values()]
@@ -96,7 +114,7 @@ class Callees:
             ):
                 named = self.named(binding.scope, binding.specifics[0])
                 found.procedures += [(p, _passed(p, binding.attributes)) for p in named.units]
-                found.unseen |= named.unseen
+                found.unseen |= named.unseen or not named.procedures
         return found
 
     def is_harmless(self, module: str) -> bool:
@@ -108,6 +126,37 @@ class Callees:
 
     def extensions(self, derived: DerivedType | None) -> list[DerivedType]:
         return [other for other in self.types if derived in list(other.lineage())[1:]]
+
+    def dynamic_types(self, variable: Symbol) -> list[DerivedType]:
+        """The types, other than the declared one, that a polymorphic variable may have."""
+        if variable.type and variable.type.name == "*":
+            return [library.FIELD, library.GRID, *self.types]
+        if variable.derived is library.FIELD_BASE:
+            return [library.FIELD, *self.extensions(library.FIELD)]
+        return self.extensions(variable.derived)
+
+    def added_component(self, derived: DerivedType, name: str) -> Symbol | None:
+        """A component of a field or grid that `library` does not model, if it is harmless.
+
+        A model's own grid_mod may add arrays for kernels, so an unknown one counts as such.
+        """
+        if plain := library.plain_component(derived, name):
+            return plain
+        is_grid = library.is_grid(derived)
+        if name in library.FIELD_METHODS | library.GRID_METHODS or not (
+            is_grid or is_field(derived)
+        ):
+            return None
+        module = self.semantics.module("grid_mod" if is_grid else "field_mod")
+        own = module.derived((library.GRID if is_grid else library.FIELD).name) if module else None
+        declared = own.component(name) if own else None
+        if is_grid and (declared or not own):
+            return library.grid_array(name)
+        is_harmless = declared and not declared.has("pointer") and not declared.derived
+        return declared if is_harmless else None
+
+    def is_unparsed(self, unit: Scope) -> bool:
+        return False
 
 
 def _passed(procedure: Scope, attributes: Iterable[str]) -> str | None:
@@ -145,8 +194,14 @@ def _candidates(
     scope: Scope, targets: Targets, actuals: list[ActualArgument], owner: ActualArgument | None
 ) -> Iterator[tuple[Scope, dict[Symbol, ActualArgument]]]:
     """The procedures that the number, keywords and derived types of the arguments allow."""
-    for procedure, passed in dict.fromkeys(targets.procedures):
-        dummies = {dummy.name: dummy for dummy in procedure.dummies}
+    signatures = (
+        (procedure, passed, listed)
+        for procedure, passed in dict.fromkeys(targets.procedures)
+        for listed in (procedure.dummies, *procedure.entries.values())
+    )
+    for procedure, passed, listed in signatures:
+        # Alternate returns are all called "*".
+        dummies = {d.name.replace("*", str(n)): d for n, d in enumerate(listed)}
         given = {dummies.pop(passed): owner} if owner and passed in dummies else {}
         order = list(dummies)
         keys = [a.keyword or "".join(order[n : n + 1]) for n, a in enumerate(actuals)]
@@ -154,11 +209,11 @@ def _candidates(
             continue
         pairs = {dummies[key]: actual for key, actual in zip(keys, actuals, strict=True)}
         complete = all(dummy in pairs or dummy.has("optional") for dummy in dummies.values())
-        if complete and all(_fits(scope, dummy, a.reference) for dummy, a in pairs.items()):
+        if complete and all(fits(scope, dummy, a.reference) for dummy, a in pairs.items()):
             yield procedure, {**given, **pairs}
 
 
-def _fits(scope: Scope, dummy: Symbol, actual: Reference | None) -> bool:
+def fits(scope: Scope, dummy: Symbol, actual: Reference | None) -> bool:
     """False only where the types certainly differ."""
     if actual is None or dummy.type is None or dummy.type.name == "*" or dummy.has("external"):
         return True

@@ -1,24 +1,23 @@
 """Reads expressions and procedure references into the facts of their statement."""
 
+import re
 from dataclasses import replace
-from typing import Any
 
-from fparser.two.Fortran2003 import Subscript_Triplet
+from fparser.two.utils import Base
 
-from psyclone_opencl.host.aliases import OUTSIDE, Aliases
-from psyclone_opencl.host.callees import ActualArgument, Callees, Targets, pairings
-from psyclone_opencl.host.facts import Copy, DataUse, Facts, How, ProcedureCall
-from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host import library_calls
+from psyclone_opencl.host.callees import ActualArgument, Targets, pairings
+from psyclone_opencl.host.facts import Copy, How
 from psyclone_opencl.host.idioms import fills_halos
+from psyclone_opencl.host.recorder import Recorder
 from psyclone_opencl.host.references import Part, Reference, is_field
 from psyclone_opencl.semantics import library
-from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, DerivedType, Role, Symbol
-from psyclone_opencl.source.fparser_state import private_fparser
 from psyclone_opencl.source.syntax import (
     Link,
     arguments,
     children,
+    descendants,
     identifier,
     items,
     links,
@@ -27,61 +26,76 @@ from psyclone_opencl.source.syntax import (
     word,
 )
 
-_INDEXED = ("Io_Implied_Do_Control", "Ac_Implied_Do_Control", "Forall_Triplet_Spec")
-_OPERATIONS = ("Expr", "_Operand")
-_COPY_DUMMIES = {2: ("field_in", "field_out"), 3: ("field", "src", "dest")}
+#: The grammar rules of operators, which a program may define.
+OPERATIONS = re.compile(r"(Level_[1-5]_(Unary_)?)?Expr|(Add|Mult|And|Or|Equiv)_Operand")
+#: The rules whose first name is the index of an implied loop.
+INDEXED = re.compile(r"(Io|Ac)_Implied_Do_Control|Forall_Triplet_Spec")
+#: The rules that do nothing but read the expressions inside them.
+ONLY_READING = re.compile(
+    r"\w+_List|\w+_Literal_Constant|(Binary|Octal|Hex)_Constant|Parenthesis|Null_Init"
+    r"|Array_Constructor|Ac_Spec|(Ac|Io)_Implied_Do|(Actual_Arg|Component|Alt_Return)_Spec"
+    r"|Subscript_Triplet|Substring_Range|Array_Section|Substring|Bounds_(Spec|Remapping)"
+    r"|Io_Unit|Format|Label|Stop_Code|Loop_Control|Forall_Header|Case_(Selector|Value_Range)"
+    r"|(Allocate|Explicit|Assumed|Deferred)_Shape_Spec|Assumed_Size_Spec|Char_Length"
+    r"|(Intrinsic|Declaration|Derived)_Type_Spec|(Kind|Length|Char)_Selector"
+    r"|Type_Param_(Value|Spec)"
+)
 
 
-class Expressions:
+class Expressions(Recorder):
     """Reads the expressions of one statement."""
 
-    def __init__(self, step: Step, callees: Callees, aliases: Aliases) -> None:
-        self.step = step
-        self.scope = step.scope
-        self.callees = callees
-        self.aliases = aliases
-        self.facts = Facts()
-
-    def use(self, reference: Reference | None, how: How, passed: bool = False) -> None:
-        if reference:
-            self.facts.uses.append(DataUse(reference, how, passed=passed))
-
-    def read(self, node: Any, how: How = How.READ) -> None:
+    def read(self, node: Base, how: How = How.READ) -> None:
         self.use(self.value(node), how)
 
-    def value(self, node: Any) -> Reference | None:
+    def value(self, node: Base) -> Reference | None:
         """Note what evaluating `node` does, except for the use of the designator returned."""
         if chain := links(node):
             return self.follow(chain)
-        parts = list(children(node))
-        if rule_of(node) in _INDEXED:
+        rule, parts = rule_of(node), list(children(node))
+        if OPERATIONS.fullmatch(rule):
+            symbol = next(item for item in node.children if isinstance(item, str))
+            operands = [self.actual(None, part) for part in parts]
+            return self.operate(f"operator({identifier(symbol)})", operands)
+        if INDEXED.fullmatch(rule):
             self.facts.indices.add(word(parts.pop(0)))
-        symbols = [item for item in node.children if isinstance(item, str)]
-        if rule_of(node).endswith(_OPERATIONS) and symbols:
-            return self.operate(
-                f"operator({identifier(symbols[0])})", [self.actual(None, p) for p in parts]
-            )
+        elif not ONLY_READING.fullmatch(rule):
+            return self.assume_the_worst(node)
         for part in parts:
             self.read(part)
         return None
 
-    def actual(self, keyword: str | None, node: Any) -> ActualArgument:
+    def assume_the_worst(self, node: Base) -> Reference:
+        """What is not understood counts as unseen code that is given all that it names."""
+        names = [word(inner) for inner in descendants(node) if rule_of(inner) == "Name"]
+        return self.unseen(str(node), [self.follow([Link(name)]) for name in names])
+
+    def actual(self, keyword: str | None, node: Base) -> ActualArgument:
         return ActualArgument(keyword, node, self.value(node))
 
     def operate(self, name: str, operands: list[ActualArgument]) -> Reference | None:
         """An operator, which the program may have defined."""
         targets = self.defined(name, operands)
         found = self.bind(targets, operands, None)
+        if targets.unseen:
+            return self.unseen(name, [operand.reference for operand in operands])
         for operand in operands:
             if not (found and operand.reference and operand.reference.type):
                 self.use(operand.reference, How.READ)
         return self.result(found)
 
     def defined(self, name: str, operands: list[ActualArgument]) -> Targets:
+        """The procedures that may define an operator or assignment for these operands."""
         targets = self.callees.named(self.scope, name)
-        for operand in operands:
-            if operand.reference and operand.reference.type:
-                targets += self.callees.bound(operand.reference.type, name)
+        types = [x.reference.type for x in operands if x.reference and x.reference.type]
+        # A name from an unseen module has UNSEEN_TYPE, but is most likely a number.
+        objects = [derived for derived in types if derived is not UNSEEN_TYPE]
+        for derived in objects:
+            targets += self.callees.bound(derived, name)
+        is_new = name.startswith("operator(.") and name[9:-1] not in library.DOTTED_OPERATORS
+        modules = [m.module for m in self.scope.meanings(name) if m.role is Role.UNSEEN]
+        targets.unseen |= not all(map(self.callees.is_harmless, modules))
+        targets.unseen &= bool(objects) or is_new
         return targets
 
     def follow(self, chain: list[Link], call: bool = False) -> Reference | None:
@@ -92,31 +106,48 @@ class Expressions:
             return self._named_procedure(entity, first, call)
         reference = Reference((self._part(self._variable(entity, first.name), first),))
         for link in rest:
-            derived = reference.type or UNSEEN_TYPE
-            component = derived.component(link.name)
+            component = self._component(reference, link.name)
             applied = link is rest[-1] and (call or link.bracketed)
-            if applied and (component is None or component.has("external")):
-                return self._bound_procedure(reference, link, call)
-            unseen = UNSEEN_TYPE if UNSEEN_TYPE in derived.lineage() else library.PLAIN_TYPE
-            component = component or Symbol(link.name, known_type=unseen)
+            if applied and (call or component is None or component.has("external")):
+                return self._bound_procedure(reference, link)
+            if component is None:
+                component = self._unknown_component(reference, link.name)
+            elif component.has("external"):
+                self.mentioned.update(self.callees.indirect)
             reference = Reference((*reference.parts, self._part(component, link)))
         return reference
+
+    def _component(self, owner: Reference, name: str) -> Symbol | None:
+        derived = owner.type or UNSEEN_TYPE
+        return derived.component(name) or self.callees.added_component(derived, name)
+
+    def _unknown_component(self, owner: Reference, name: str) -> Symbol:
+        """What a model's own field_mod adds to a field may be another way to its data."""
+        if is_field(owner.type):
+            self.foreign(name, [(owner, How.WRITE)])
+        lineage = owner.type.lineage() if owner.type else [UNSEEN_TYPE]
+        is_plain = {UNSEEN_TYPE, library.FIELD}.isdisjoint(lineage)
+        return Symbol(name, known_type=library.PLAIN_TYPE if is_plain else UNSEEN_TYPE)
 
     @staticmethod
     def is_procedure(entity: Symbol | None, link: Link, call: bool) -> bool:
         if entity and entity.is_data and not entity.has("external"):
             scalar = not entity.rank and entity.selector is None
-            return call or (link.bracketed and scalar and not entity.is_character)
+            is_substring = entity.is_character and ":" in word(link.listed)
+            return call or (link.bracketed and scalar and not is_substring)
         if entity and entity.is_data and entity.has("pointer", "dummy"):
             return call or link.bracketed
         return call or link.bracketed or bool(entity and entity.role in (Role.PROCEDURE, Role.DATA))
 
     def _variable(self, entity: Symbol | None, name: str) -> Symbol:
         if entity and entity.is_data:
+            if entity.has("external"):
+                self.mentioned.update(self.callees.indirect)
             return entity
-        return Symbol(
-            name, known_type=UNSEEN_TYPE if entity and entity.role is Role.UNSEEN else None
-        )
+        if entity and entity.role is Role.GENERIC:  # It may share its name with a specific one.
+            self._mention(name)
+        is_unseen = entity is not None and entity.role is Role.UNSEEN
+        return Symbol(name, known_type=UNSEEN_TYPE if is_unseen else None)
 
     def _part(self, variable: Symbol, link: Link) -> Part:
         for subscript in items(link.listed):
@@ -126,31 +157,115 @@ class Expressions:
     def _actuals(self, link: Link) -> list[ActualArgument]:
         return [self.actual(keyword, node) for keyword, node in arguments(link.listed)]
 
+    def _mention(self, name: str) -> None:
+        """A procedure is passed or pointed at, so an indirect call may run it."""
+        targets = self.callees.named(self.scope, name)
+        self.callees.indirect.update(targets.units)
+        self.callees.has_unseen_values |= targets.unseen or bool(targets.foreign)
+        self.mentioned.update(targets.units)
+
     def _named_procedure(self, entity: Symbol | None, link: Link, call: bool) -> Reference | None:
-        meanings = self.scope.meanings(link.name)
-        targets = self.callees.named(self.scope, link.name)
+        name, meanings = link.name, self.scope.meanings(link.name)
         if not (call or link.bracketed):
-            self.callees.indirect.update(targets.units)
+            self._mention(name)
             return None
         actuals = self._actuals(link)
+        if self._statement_function(name, actuals):
+            return None
+        targets = self.callees.named(self.scope, name)
         known = next((m.name for m in meanings if m.role is Role.LIBRARY), "")
         derived = next((m.known_type for m in meanings if m.role is Role.TYPE), None)
-        is_intrinsic = library.is_intrinsic(link.name, call)
-        if not is_intrinsic and all(meaning.role is Role.UNSEEN for meaning in meanings):
-            targets = self.callees.external(link.name)
+        is_declared = any(m.has("external", "dummy") or m.role is Role.PROCEDURE for m in meanings)
+        is_listed = any(m.has("listed") for m in meanings)
+        is_intrinsic = library.is_intrinsic(name, call) and not is_declared and not is_listed
+        if is_intrinsic and not targets.is_generic:
+            targets = Targets()
+        elif all(meaning.role is Role.UNSEEN for meaning in meanings):
+            targets = Targets(unseen=True) if is_listed else self.callees.external(name)
             if meanings and all(self.callees.is_harmless(m.module) for m in meanings):
-                targets.unseen = False
+                self._harmless(targets, actuals)
+                return None
         if call and self._fills_halos(targets, actuals):
             return None
-        if found := self.bind(targets, actuals, None):
-            return self.result(found)
+        if (found := self._dispatch(name, targets, actuals, None, derived is not None)) is not None:
+            # Among the user's procedures of a generic name there may also be a library's.
+            for actual in actuals if known or is_intrinsic else ():
+                if actual.reference and (known or not actual.reference.type):
+                    self.use(actual.reference, How.WRITE if call else How.READ, passed=True)
+            return found[0]
         if derived:
             return self._construct(derived, actuals)
-        if is_intrinsic or (entity and entity.is_data and entity.has("statement function")):
-            return self._intrinsic(link.name, actuals, call)
-        if not known and (targets.unseen or targets.procedures):
-            return self._unseen(link.name, actuals)
-        return self._library(known or link.name, actuals, call)
+        if is_intrinsic:
+            return library_calls.intrinsic(self, name, actuals, call)
+        if not known and (targets.procedures or not library.is_procedure(name)):
+            return self.unseen(name, [actual.reference for actual in actuals])
+        return library_calls.procedure(self, known or name, actuals, call)
+
+    def _harmless(self, targets: Targets, actuals: list[ActualArgument]) -> None:
+        """A procedure of a module that cannot be parsed, but has no means to keep anything."""
+        self.bind(targets, actuals, None)
+        self.facts.has_calls = True
+        for actual in actuals:
+            self.use(actual.reference, How.WRITE, passed=True)
+
+    def _dispatch(
+        self,
+        name: str,
+        targets: Targets,
+        actuals: list[ActualArgument],
+        owner: ActualArgument | None,
+        may_construct: bool = False,
+    ) -> tuple[Reference | None] | None:
+        """Call the user's procedures. Returns the result, or None if none of them fits."""
+        given = [actual.reference for actual in ([owner] if owner else []) + actuals]
+        if any(reference and reference.type is UNSEEN_TYPE for reference in given):
+            self.callees.has_unseen_values = True  # A name from there may be a procedure's.
+        found = self.bind(targets, actuals, owner)
+        unparsed = [unit for unit in targets.units if self.callees.is_unparsed(unit)]
+        for unit in unparsed:
+            self.call(unit, {})
+        if targets.unseen:
+            return (self.unseen(name, given),)
+        if unparsed:
+            return (self.foreign(name, [(reference, How.EXPOSE) for reference in given]),)
+        if targets.foreign:
+            return (self._call_c(name, targets, actuals),)
+        if found and may_construct:  # The generic's functions may not fit after all.
+            for reference in given:
+                self.use(None if reference and reference.type else reference, How.READ)
+        return (self.result(found),) if found else None
+
+    def _call_c(self, name: str, targets: Targets, actuals: list[ActualArgument]) -> Reference:
+        """C reaches only what it is given, and its interface says what it leaves unchanged."""
+        interfaces = Targets([(body, None) for body in targets.foreign])
+        pairs = [
+            x for _, given in pairings(self.scope, interfaces, actuals, None) for x in given.items()
+        ]
+        uses = []
+        for actual in actuals:
+            dummies = [dummy for dummy, given in pairs if given is actual]
+            if dummies and all(dummy.has("value") for dummy in dummies):
+                self.use(actual.reference, How.READ)
+            else:
+                reads = dummies and all(
+                    d.has("intent(in)") and not d.has("pointer") for d in dummies
+                )
+                uses.append((actual.reference, How.READ if reads else How.WRITE))
+        return self.foreign(name, uses)
+
+    def _statement_function(self, name: str, actuals: list[ActualArgument]) -> bool:
+        defined = self.callees.statement_functions
+        home = next((s for s in self.scope.outwards() if (s, name) in defined), None)
+        if home is None or self.scope.lookup(name) is not home.lookup(name):
+            return False
+        for actual in actuals:
+            self.use(actual.reference, How.READ)
+        definition = defined[home, name]
+        self.facts.calls += [replace(call, step=self.step) for call in definition.calls]
+        self.facts.foreign += definition.foreign
+        self.facts.call_count += 2 * definition.call_count
+        self.facts.has_calls |= definition.has_calls
+        return True
 
     def _fills_halos(self, targets: Targets, actuals: list[ActualArgument]) -> bool:
         """Such a call can stay on the device even if its procedure's file is not rewritten."""
@@ -158,84 +273,30 @@ class Expressions:
         field = actuals[0].reference if len(callees) == len(actuals) == 1 else None
         if not field or field.type is not library.FIELD or field.rank or self.facts.has_calls:
             return False
-        if not fills_halos(callees[0]):
+        if targets.unseen or not fills_halos(callees[0]):
             return False
         self.facts.copy = Copy(field, field, (spelling(actuals[0].node),))
         self.facts.has_calls = True
         return True
 
-    def _bound_procedure(self, owner: Reference, link: Link, call: bool) -> Reference | None:
+    def _bound_procedure(self, owner: Reference, link: Link) -> Reference | None:
         actuals, derived = self._actuals(link), owner.type or UNSEEN_TYPE
         targets, this = self.callees.bound(derived, link.name), ActualArgument(None, None, owner)
-        if found := self.bind(targets, actuals, this):
-            return self.result(found)
-        if targets.unseen or targets.procedures:
-            return self._unseen(link.name, [this, *actuals])
-        if is_field(derived):
-            return self._field_method(owner, link.name, actuals)
-        if derived is library.GRID and link.name == "get_tmask":
-            return owner.select(library.GRID.components["tmask"])
-        for actual in actuals:
-            self.use(actual.reference, How.READ)
-        return None
+        found = self._dispatch(link.name, targets, actuals, this)
+        declaring = (m for m in derived.lineage() if link.name in {*m.bindings, *m.components})
+        if next(declaring, None) is None and UNSEEN_TYPE not in derived.lineage():
+            # The library's own binding may run, even if an extension overrides it.
+            result = library_calls.method(self, owner, link.name, actuals)
+            return self._either(result, found[0]) if found else result
+        if found:
+            return found[0]
+        return self.unseen(link.name, [actual.reference for actual in (this, *actuals)])
 
-    def bind(
-        self, targets: Targets, actuals: list[ActualArgument], owner: ActualArgument | None
-    ) -> list[Scope]:
-        """Note the calls of those targets that fit the arguments, and return them."""
-        found = pairings(self.scope, targets, actuals, owner)
-        for callee, pairs in found:
-            given = {dummy: actual.reference for dummy, actual in pairs.items()}
-            self.facts.calls.append(ProcedureCall(self.step, callee, given))
-            self.facts.has_calls = True
-            for dummy, reference in given.items():
-                self._pass(dummy, reference)
-                is_reset = dummy.has("intent(out)") and not dummy.has("pointer") and dummy.derived
-                if is_reset and len(found) == 1 and not callee.result:
-                    self.use(reference, How.DISCARD)
-        return [callee for callee, _ in found]
-
-    def _pass(self, dummy: Symbol, reference: Reference | None) -> None:
-        self.aliases.add(dummy, reference)
-        if reference is None:
-            return
-        movable = dummy.has("pointer") or (dummy.has("allocatable") and dummy.derived)
-        if movable and not dummy.has("intent(in)"):
-            self.associate(reference, Reference((Part(dummy),)), known=False)
-        if dummy.has("value"):
-            self.use(reference, How.READ)
-        self.facts.uses.append(DataUse(reference, How.PASS, (dummy,), passed=True))
-
-    def associate(self, pointer: Reference, target: Reference | None, known: bool = True) -> None:
-        self.aliases.add(pointer.last, target)
-        self.facts.associations.append((pointer, target if known else None))
-        self.use(target, How.ESCAPE if pointer.type is UNSEEN_TYPE else How.POINT)
-
-    def result(self, callees: list[Scope]) -> Reference | None:
-        results = [callee.result for callee in callees if callee.result]
-        if not results:
-            return None
-        kept = results[0].attributes & {"pointer", "class"}
-        variable = replace(
-            results[0],
-            name=callees[0].name,
-            declared=results[0].type,
-            attributes={"computed", *kept},
-        )
-        if len({result.derived for result in results}) > 1:
-            variable = Symbol(variable.name, attributes={"computed"})
-        for result in results:
-            if result.has("pointer"):
-                variable.attributes.add("pointer")
-                self.aliases.add(variable, Reference((Part(result),)))
-        return Reference((Part(variable),))
-
-    def _unseen(self, name: str, actuals: list[ActualArgument]) -> Reference:
-        self.facts.unseen.append(name)
-        self.facts.has_calls = True
-        for actual in actuals:
-            self.use(actual.reference, How.EXPOSE, passed=True)
-        return Reference((Part(OUTSIDE),))
+    def _either(self, first: Reference | None, second: Reference | None) -> Reference | None:
+        if not (first and second):
+            return first or second
+        self.aliases.add(second.last, first)
+        return second
 
     def _construct(self, derived: DerivedType, actuals: list[ActualArgument]) -> Reference:
         components = [c for member in derived.lineage() for c in member.components.values()]
@@ -247,94 +308,3 @@ class Expressions:
                     self.associate(Reference((Part(component),)), actual.reference)
         attributes = {"computed", "new"} if derived is library.FIELD else {"computed"}
         return Reference((Part(Symbol(derived.name, attributes=attributes, known_type=derived)),))
-
-    def _intrinsic(self, name: str, actuals: list[ActualArgument], call: bool) -> Reference | None:
-        if name in library.INQUIRIES:
-            for actual in actuals[1 + (name in ("associated", "same_type_as")) :]:
-                self.use(actual.reference, How.READ)
-            return (
-                Reference((Part(Symbol(name, attributes={"pointer", "null"})),))
-                if name == "null"
-                else None
-            )
-        if name == "move_alloc" and (pair := _ordered(actuals[:2], ("from", "to"))):
-            source, target = (actual.reference for actual in pair)
-            if source and target and target.type:
-                self.use(target, How.DISCARD)
-                self.associate(target, source)
-                return None
-        for actual in actuals:
-            self.use(actual.reference, How.WRITE if call else How.READ)
-        return None
-
-    def _library(self, name: str, actuals: list[ActualArgument], call: bool) -> Reference | None:
-        if name in library.INQUIRIES:
-            return self._intrinsic(name, actuals, call)
-        self.facts.has_calls = True
-        if name == "copy_field" and self._copy(actuals):
-            return None
-        for actual in actuals:
-            if reference := actual.reference:
-                self._library_argument(name, reference, call)
-        return None
-
-    def _library_argument(self, name: str, reference: Reference, call: bool) -> None:
-        if name in ("c_loc", "loc"):
-            self.use(reference, How.ESCAPE)
-        elif name == "c_f_pointer" and reference.last.has("pointer"):
-            self.associate(reference, None)
-        elif name == "free_field":
-            self.use(reference, How.DISCARD)
-        elif name == "field_checksum" and is_field(reference.type):
-            self.facts.asks_device = True
-            self.use(reference, How.FETCH)
-        elif name == "set_field" and is_field(reference.type):
-            self.use(reference.select(library.DATA), How.WRITE)
-        else:
-            reads = library.only_reads(name, call)
-            self.use(reference, How.READ if reads else How.WRITE, passed=True)
-
-    def _copy(self, actuals: list[ActualArgument]) -> bool:
-        ordered = _ordered(actuals, _COPY_DUMMIES.get(len(actuals), ()))
-        if not ordered:
-            return False
-        source, target = ordered[0].reference, ordered[len(ordered) == 2].reference
-        if source and target and is_field(source.type) and is_field(target.type):
-            self.facts.copy = Copy(source, target, tuple(spelling(a.node) for a in ordered))
-            self.facts.results.append(target)
-            return True
-        for reference, how in ((source, How.READ), (target, How.WRITE)):
-            is_whole = reference is not None and is_field(reference.type)
-            self.use(reference.select(library.DATA) if reference and is_whole else reference, how)
-        return True
-
-    def _field_method(
-        self, owner: Reference, name: str, actuals: list[ActualArgument]
-    ) -> Reference | None:
-        self.facts.has_calls = self.facts.asks_device = True
-        for actual in actuals:
-            self.use(actual.reference, How.WRITE if name == "gather_inner_data" else How.READ)
-        if name == "gather_inner_data":
-            self.use(owner.select(library.DATA), How.READ)
-        elif name == "set_data":
-            self.use(owner, How.SEND)
-        elif name == "write_to_device":
-            # It sends the host's copy even if that is stale; in plain Fortran it does nothing.
-            self.use(Reference((*owner.parts, Part(library.DATA, _rectangle(actuals)))), How.READ)
-        elif name == "get_data" or (name == "read_from_device" and not actuals):
-            self.use(owner, How.FETCH)
-        return replace(owner.select(library.DATA), fetched=True) if name == "get_data" else None
-
-
-def _ordered(actuals: list[ActualArgument], dummies: tuple[str, ...]) -> list[ActualArgument]:
-    """The actuals in the order of the dummies, or none if they do not match."""
-    given = {actual.keyword or name: actual for name, actual in zip(dummies, actuals, strict=False)}
-    return [given[name] for name in dummies] if set(given) == set(dummies) else []
-
-
-def _rectangle(actuals: list[ActualArgument]) -> tuple[Any, ...]:
-    """The subscripts that the arguments of write_to_device stand for, if it has all four."""
-    given = [f"({a.node})" for a in _ordered(actuals[:4], ("startx", "starty", "nx", "ny"))]
-    spans = zip(given[:2], given[2:], strict=True)
-    with private_fparser():
-        return tuple(Subscript_Triplet(f"{start}:{start} + {count} - 1") for start, count in spans)

@@ -23,6 +23,8 @@ class How(Enum):
     POINT = auto()
     #: Deallocated, or replaced by a new field.
     DISCARD = auto()
+    #: A local variable at the end of its procedure or BLOCK.
+    EXPIRE = auto()
     #: Its address goes where it cannot be followed.
     ESCAPE = auto()
     #: Given to a procedure whose source is unseen.
@@ -42,6 +44,8 @@ class DataUse:
     dummies: tuple[Symbol, ...] = ()
     #: An actual argument: an element then stands for the rest of its array too.
     passed: bool = False
+    #: Given to foreign code, which may do the same again whenever it runs.
+    is_kept: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +85,24 @@ class Facts:
     associations: list[tuple[Reference, Reference | None]] = field(default_factory=list)
     #: The indices of DO loops, implied loops and FORALL.
     indices: set[str] = field(default_factory=set)
-    #: The procedures called whose source is unseen.
+    #: The procedures called that are not analysed: C, unknown parts of libraries, and `unseen`.
+    foreign: list[str] = field(default_factory=list)
+    #: Those that may be Fortran whose source is missing, and so may use modules.
     unseen: list[str] = field(default_factory=list)
+    #: More than 1 if one execution of the statement may enter procedures more than once.
+    call_count: int = 0
     #: Whether it calls anything but intrinsic functions.
     has_calls: bool = False
     #: Whether it makes one of the library's device-aware calls.
     asks_device: bool = False
+    #: The fields of which it has the library fetch a part, and send all or a part.
+    fetched: list[Reference] = field(default_factory=list)
+    sent: list[Reference] = field(default_factory=list)
     copy: Copy | None = None
+    #: The two arrays of a `move_alloc`, from and to.
+    move: tuple[Reference, Reference] | None = None
+    #: The two sides of an intrinsic assignment of objects, to and from, if both are variables.
+    assignment: tuple[Reference, Reference] | None = None
     #: For an invoke, the arguments that may be fields, by their text.
     invoked: dict[str, Reference] = field(default_factory=dict)
     #: The fields that an invoke or a copy changes.

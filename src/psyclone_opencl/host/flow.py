@@ -94,7 +94,7 @@ class Step:
     @property
     def is_jump_target(self) -> bool:
         labelled = self.rule not in ("Body", "Format_Stmt") and self.statement.label
-        return bool(labelled) and not self.ends_loop
+        return (bool(labelled) and not self.ends_loop) or self.rule == "Entry_Stmt"
 
     @property
     def has_preprocessor_lines(self) -> bool:
@@ -162,6 +162,7 @@ def _add(parent: Step, node: Any, scope: Scope) -> None:
         _add_members(
             step, [n for n in node.content[1:] if rule_of(n) != "Specification_Part"], inner
         )
+        step.add(step.end, inner, "End_Block_Stmt")
     elif kind in ("Execution_Part", "Do_Body", "Do_Block"):
         _add_members(parent, node.content, scope)
     else:

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any
 
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.semantics.program import Program
-from psyclone_opencl.semantics.symbols import DerivedType, Role
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import DerivedType, Role, Symbol
 from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.source.syntax import APPLICATIONS, arguments, rule_of, word
 
-_META_ARG = re.compile(r"go_arg\((\w+),(?!go_grid_)(\w+)")
+_META_ARG = re.compile(r"go_arg\((\w+),(\w+)")
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,33 @@ class Invoke:
         meanings = self.step.scope.meanings(name)
         return next((m.known_type for m in meanings if m.role is Role.TYPE and m.declared_in), None)
 
-    def arguments(self) -> Iterator[tuple[Any, str | None]]:
-        """Each actual with its access mode: "" for a scalar, None if the kernel is not found."""
+    def procedure(self, name: str) -> Scope | None:
+        """The subroutine that a kernel is bound to."""
+        derived = self.kernel_type(name)
+        if derived is None or derived.scope is None:
+            return None
+        specific = (b for b in derived.bindings.values() if b.role is Role.PROCEDURE)
+        binding = derived.bindings.get("code") or next(specific, None)
+        target = derived.scope.lookup(binding.specifics[0]) if binding else None
+        return target.procedure if target and target.role is Role.PROCEDURE else None
+
+    def arguments(self) -> Iterator[tuple[Any, str | None, Symbol | None]]:
+        """Each actual with its access mode and its dummy argument.
+
+        The mode is "" for a scalar. Both are None if the kernel is not found.
+        """
         for kernel in self.kernels:
-            derived = self.kernel_type(kernel.name)
+            derived, procedure = self.kernel_type(kernel.name), self.procedure(kernel.name)
             entries = _META_ARG.findall(word(derived.node)) if derived else []
-            modes: list[Any] = ["" if kind.endswith("_scalar") else mode for mode, kind in entries]
-            if len(modes) != len(kernel.arguments):
-                modes = [None] * len(kernel.arguments)
-            yield from zip(kernel.arguments, modes, strict=True)
+            dummies = chain(procedure.dummies[2:] if procedure else (), repeat(None))
+            given: list[tuple[str | None, Symbol | None]] = [
+                ("" if kind.endswith("_scalar") else mode, dummy)
+                for (mode, kind), dummy in zip(entries, dummies, strict=False)
+                if not kind.startswith("go_grid_")
+            ]
+            if len(given) != len(kernel.arguments):
+                given = [(None, None)] * len(kernel.arguments)
+            yield from ((node, *rest) for node, rest in zip(kernel.arguments, given, strict=True))
 
     def refuse(self, cause: str, remedy: str) -> Refusal:
         return Refusal(Diagnostic(self.step.location, cause, remedy))

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
 from typing import Any
 
+from psyclone_opencl.host.contents import hidden_fields
 from psyclone_opencl.host.facts import DataUse, How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.order import Event
 from psyclone_opencl.host.program import HostProgram
-from psyclone_opencl.host.references import Reference, fields_in, holds_grid, paths_to
-from psyclone_opencl.semantics import library
+from psyclone_opencl.host.references import Reference, fields_in, holds_grid
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.syntax import word
@@ -39,6 +39,12 @@ class Action(IntEnum):
     GRIDS = auto()
 
 
+_ON_OBJECTS = {
+    How.READ: Action.READ,
+    How.ASSIGN: Action.REPLACE,
+    How.DISCARD: Action.RELEASE,
+    How.EXPIRE: Action.RELEASE,
+}
 _SEARCH = "give the folder that holds it with -d"
 _DIRECT = "name the field itself in the statement that uses its data"
 
@@ -58,11 +64,12 @@ class Obstacle(Enum):
     )
     ADDRESS = ("its address is taken", _DIRECT)
     IN_USE = ("it stays in use while an invoke runs", "pass the field, and not its data")
-    DYNAMIC_TYPE = ("its type is known only at run time", _DIRECT)
+    DYNAMIC_TYPE = ("it is part of an object whose form is known only at run time", _DIRECT)
     MIXED_POINTER = ("the pointer may point at other arrays too", "give them their own pointer")
+    KEPT = ("'{}' is not analysed, and may keep a pointer to it", "give it a copy, or its source")
     UNSEEN_CALL = ("the source of '{}' was not found", _SEARCH)
     UNSEEN_FIELD = ("it comes from source that was not found", _SEARCH)
-    NO_MAIN = ("no main program that reaches it was found", _SEARCH)
+    NO_MAIN = ("no main program that runs it in a loop was found", _SEARCH)
 
     def __init__(self, reason: str, remedy: str) -> None:
         self.reason = reason
@@ -119,6 +126,8 @@ class Needs:
         for use in self._program.facts[step].uses:
             if use.how in (How.POINT, How.FETCH, How.SEND):
                 continue
+            if use.is_kept and use.reference.type:
+                continue
             if use.reference.type:
                 yield from ((need, step) for need in self._of_object(use, step))
             elif not any(dummy.has("pointer") for dummy in use.dummies):
@@ -128,22 +137,30 @@ class Needs:
         """A value of derived type, which may be a field or a grid, or hold some."""
         if use.how in (How.PASS, How.EXPOSE):
             return
-        reference, action = use.reference, Action.WRITE
-        if use.how is not How.READ and holds_grid(reference):
+        reference, facts = use.reference, self._program.facts[step]
+        action = _ON_OBJECTS.get(use.how, Action.WRITE)
+        if use.how not in (How.READ, How.EXPIRE) and holds_grid(reference):
             yield Need(Action.GRIDS, None, step)
-        if use.how in (How.READ, How.DISCARD):
-            action = Action.READ if use.how is How.READ else Action.RELEASE
-        elif use.how is How.ASSIGN:
-            action = Action.REPLACE
         obstacle = Obstacle.ADDRESS if use.how is How.ESCAPE else None
+        if use.how in (How.READ, How.WRITE) and self._launches.at(step):
+            obstacle = None if self._is_first(use, step) else Obstacle.IN_USE
         for field in fields_in(reference):
+            # Another procedure of the statement, such as a finaliser, may yet want the values.
+            if action is Action.RELEASE and facts.call_count > use.passed:
+                yield Need(Action.READ, field, step)
             yield Need(action, field, step, obstacle=obstacle)
-        if reference.last.has("class") and action is not Action.RELEASE:
-            own = {field.last for field in fields_in(reference)}
-            for extension in self._program.callees.extensions(reference.type):
-                for path in paths_to(extension, library.FIELD):
-                    if (field := reference.select(*path)).last not in own:
-                        yield Need(action, field, step, obstacle=Obstacle.DYNAMIC_TYPE)
+        if action is not Action.RELEASE:
+            for field in hidden_fields(reference, self._program.dynamic_types):
+                yield Need(action, field, step, obstacle=obstacle or Obstacle.DYNAMIC_TYPE)
+
+    def _is_first(self, use: DataUse, step: Step) -> bool:
+        """Whether a statement that runs invokes has done with a value before the first of them."""
+        if step.is_invoke:
+            return not self._program.writes(use)
+        is_argument = use.passed or step.rule == "Call_Stmt"
+        is_shared = any(dummy.has("target") for dummy in use.dummies)
+        is_once = self._program.facts[step].call_count == 1
+        return is_argument and is_once and not is_shared and not self._program.writes(use)
 
     def _of_array(self, use: DataUse, step: Step) -> Iterator[tuple[Need, Step]]:
         reference = use.reference
@@ -155,7 +172,10 @@ class Needs:
             return
         writes = self._program.writes(use)
         need = Need(Action.WRITE if writes else Action.READ, reference, step)
-        by_value = not writes and (step.is_invoke or not (reference.rank or _is_array(use)))
+        is_argument = use.passed and not step.is_invoke
+        by_value = self._is_first(use, step) and not (
+            is_argument and (reference.rank or _is_array(use))
+        )
         if use.how is How.ESCAPE:
             need = replace(need, obstacle=Obstacle.ADDRESS)
         elif self._launches.at(step) and not by_value:
@@ -207,7 +227,7 @@ class Needs:
         for earlier, certain in _backwards(step, self._launches):
             inside = set(earlier.walk())
             calls = any(
-                self._program.facts[s].calls or self._program.facts[s].unseen for s in inside
+                self._program.facts[s].calls or self._program.facts[s].foreign for s in inside
             )
             if self._launches.within(earlier) or (calls and not local):
                 return None

@@ -46,13 +46,24 @@ class Event:
         return step in self._follows(step.unit)
 
     def _followers(self, unit: Scope) -> set[Step]:
-        found, happened = set(), False
-        body = body_of(unit)
-        for step in body.walk() if self.within(body) else ():
-            if happened or step.is_jump_target or (self.repeats(step) and step.is_while):
-                happened = True
-                found.add(step)
-            happened = happened or self.at(step) or self.repeats(step)
+        found: set[Step] = set()
+        has_directives = "#" in unit.file.text and body_of(unit).has_preprocessor_lines
+
+        def visit(step: Step, happened: bool) -> bool:
+            """Returns whether it may have happened once the step is over."""
+            happened = happened or step.is_jump_target or (self.repeats(step) and step.is_while)
+            found.update([step] * happened)
+            entered = now = after = happened or self.at(step) or self.repeats(step)
+            for inner in step.body:
+                if inner.is_clause and step.is_branch and not has_directives:
+                    # No branch follows another.
+                    now = entered = entered or self.at(inner)
+                now = visit(inner, now)
+                after = after or now
+            return after
+
+        if self.in_unit(unit):
+            visit(body_of(unit), False)
         return found
 
     def repeats(self, step: Step) -> bool:
@@ -63,7 +74,7 @@ def entered_after(program: HostProgram, event: Event) -> set[Scope]:
     """The procedures that may be entered once the event has happened."""
     pending = list(program.open)
     for step, facts in program.facts.items():
-        if event.before(step) or (event.at(step) and len(facts.calls) + len(facts.unseen) > 1):
+        if event.before(step) or (event.at(step) and facts.call_count > 1):
             pending += [call.callee for call in facts.calls]
     return called_from(program, pending)
 

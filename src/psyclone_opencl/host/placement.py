@@ -235,9 +235,7 @@ class Placement:
         if not names:
             return True
         steps = list(construct.walk())
-        if any(map(_defines_unlisted, steps)):
-            return False
-        calls = any(self._program.facts[s].calls or self._program.facts[s].unseen for s in steps)
+        calls = any(self._program.facts[s].calls or self._program.facts[s].foreign for s in steps)
         for name in names:
             entity = construct.scope.lookup(name)
             if name in self._changed(construct):
@@ -260,7 +258,11 @@ class Placement:
         for step in construct.walk():
             for use in self._program.facts[step].uses:
                 reference = self._program.aliases.unaliased(use.reference)
-                if use.how is not How.SEND and not reference.field and self._program.writes(use):
+                if (
+                    use.how not in (How.SEND, How.EXPIRE)
+                    and not reference.field
+                    and self._program.writes(use)
+                ):
                     written += [reference, use.reference]
         return written
 
@@ -271,12 +273,6 @@ class Placement:
         origins = self._program.aliases.origins
         parts = (part for reference in self._written(construct) for part in reference.parts)
         return any(origins(part.variable) & origins(variable) for part in parts)
-
-
-def _defines_unlisted(step: Step) -> bool:
-    """INQUIRE and namelist input define variables that their facts do not show."""
-    is_namelist = step.rule == "Read_Stmt" and step.node.children[2] is None
-    return is_namelist or step.rule == "Inquire_Stmt"
 
 
 def _may_change_unnamed(variable: Symbol, construct: Step, calls: bool) -> bool:

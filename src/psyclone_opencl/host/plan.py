@@ -9,6 +9,7 @@ from psyclone_opencl.host.boundaries import Boundaries
 from psyclone_opencl.host.facts import Copy, How, ProcedureCall
 from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.invokes import Invoke
+from psyclone_opencl.host.kept import KeptData
 from psyclone_opencl.host.needs import Action, Need, Needs, Obstacle
 from psyclone_opencl.host.order import Event, TimeSteps, called_from, entered_after
 from psyclone_opencl.host.placement import Hook, Placement, is_sealed, without_subscripts
@@ -16,6 +17,7 @@ from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference, fields_in, is_field
 from psyclone_opencl.host.regions import enclosing_region
 from psyclone_opencl.host.search import main_programs
+from psyclone_opencl.host.unannounced import Unannounced
 from psyclone_opencl.ir.boundary import ALWAYS, Boundary
 from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.semantics.scopes import Scope
@@ -64,6 +66,26 @@ def plan_host(
     return deeply(lambda: _plan(semantics, [invoke.step for invoke in invokes], may_edit, program))
 
 
+def check_host(semantics: Program, invokes: Sequence[Invoke]) -> list[Diagnostic]:
+    """Warnings about the host code round `invokes` that sync=device would get wrong."""
+
+    def check() -> list[Diagnostic]:
+        files = list(dict.fromkeys(invoke.step.scope.file for invoke in invokes))
+        try:
+            mains = _mains(semantics, main_programs(semantics, files))
+            others = [invoke.step.unit for invoke in invokes]
+            return Unannounced(HostProgram(semantics, mains, others)).warnings()
+        except Refusal as refusal:
+            return list(map(report.unchecked, refusal.diagnostics))
+
+    return deeply(check)
+
+
+def _mains(semantics: Program, files: Sequence[SourceFile]) -> list[Scope]:
+    units = (unit for file in dict.fromkeys(files) for unit in semantics.units(file))
+    return [unit for unit in units if unit.category == "program"]
+
+
 def _plan(
     semantics: Program,
     steps: list[Step],
@@ -73,17 +95,47 @@ def _plan(
     algorithms = list(dict.fromkeys(step.scope.file for step in steps))
     try:
         files = [*algorithms, *(program or main_programs(semantics, algorithms))]
-        parsed = (semantics.units(file) for file in files if file.has_program or file in algorithms)
-        mains = [unit for units in parsed for unit in units if unit.category == "program"]
-        others = [step.unit for step in steps] if mains else _procedures(semantics, algorithms)
-        is_complete = bool(program and mains)
-        whole = HostProgram(semantics, mains, [] if is_complete else others)
-        return _Planner(whole, may_edit).plan(steps, is_complete)
+        mains = _mains(semantics, [f for f in files if f.has_program or f in algorithms])
+        if program and mains:
+            return _Planner(HostProgram(semantics, mains, []), may_edit).plan(steps, True)
+        return _part_of_program(semantics, steps, may_edit, mains)
     except Refusal as refusal:
         plan = _alone(semantics, algorithms, may_edit)
         plan.boundaries = dict.fromkeys(steps, ALWAYS)
         plan.warnings = [report.unreadable(diagnostic) for diagnostic in refusal.diagnostics]
         return plan
+
+
+def _part_of_program(
+    semantics: Program,
+    steps: list[Step],
+    may_edit: Callable[[SourceFile], bool],
+    mains: list[Scope],
+) -> HostPlan:
+    """A main program that was only found by searching may not be the one that gets built.
+
+    If it runs no invoke in a loop, as a unit test, counting on it would gain nothing. Otherwise
+    the user is told, unless it is in a folder that they gave.
+    """
+    whole = HostProgram(semantics, mains, [step.unit for step in steps]) if mains else None
+    found = [main for main in mains if main.file not in semantics.preferred]
+    if whole is None or (found == mains and not _has_time_loop(whole)):
+        files = list(dict.fromkeys(step.scope.file for step in steps))
+        whole, found = HostProgram(semantics, [], _procedures(semantics, files)), []
+    plan = _Planner(whole, may_edit).plan(steps, False)
+    trees = [tree.resolve() for tree in semantics.sources.trees]
+    guessed = [m for m in found if not any(map(m.file.path.resolve().is_relative_to, trees))]
+    if guessed == mains:
+        plan.warnings += map(report.assumed_main, guessed)
+    return plan
+
+
+def _has_time_loop(program: HostProgram) -> bool:
+    invokes = Event(program, lambda step: step.is_invoke)
+    reached = (step for step in program.facts if step.unit in program.reached)
+    return any(
+        invokes.repeats(s) or (s.is_jump_target and invokes.in_unit(s.unit)) for s in reached
+    )
 
 
 def _alone(
@@ -113,7 +165,9 @@ class _Planner:
         threaded = [
             c.callee for s, f in self._facts.items() for c in f.calls if enclosing_region(s)
         ]
-        self._threaded = called_from(program, threaded)
+        #: The procedures that threads or kernels run, where a hook has no place.
+        self._threaded = called_from(program, [*threaded, *program.kernels])
+        self._in_kernels = called_from(program, list(program.kernels))
         self._invokes = Event(program, self._is_invoke)
         self._late = entered_after(program, self._invokes)
         self._launches = Event(program, lambda s: self._is_invoke(s) or self._may_copy(s))
@@ -132,9 +186,7 @@ class _Planner:
                 self._settle(need, place)
             if facts.copy and not self._may_copy(step):
                 self._copy_on_host(step, facts.copy)
-        unseen = (step for step, facts in self._facts.items() if facts.unseen)
-        if first := next((s for s in unseen if self._is_late(s) or self._invokes.at(s)), None):
-            self._boundaries.expose(first, [] if is_complete else self._program.modules)
+        self._allow_for_foreign_code(is_complete)
         copies = self._device_copies()
         hooks = _without_unsafe_boxes(self._hooks)
         live = [step for step in invokes if step.unit in self._program.reached or not is_complete]
@@ -151,6 +203,20 @@ class _Planner:
             transfers=reporter.transfers,
             files=self._program.files,
         )
+
+    def _allow_for_foreign_code(self, is_complete: bool) -> None:
+        late = [step for step in self._facts if self._is_late(step) or self._invokes.at(step)]
+        kept = KeptData(self._program)
+        for step in filter(kept.is_reached_at, late):
+            for need in kept.needs(step):
+                if not need.obstacle and self._launches.at(step):
+                    self._boundaries.add(need, Obstacle.IN_USE)
+                else:
+                    self._settle(need, step)
+        foreign = [step for step in late if self._facts[step].foreign]
+        unseen = [step for step in foreign if self._facts[step].unseen and not is_complete]
+        if foreign:
+            self._boundaries.expose([*unseen, *foreign][0], self._program.modules if unseen else [])
 
     def _device_copies(self) -> dict[Step, tuple[str, ...]]:
         """A field that is transferred at boundaries must always be current on the host."""
@@ -186,11 +252,13 @@ class _Planner:
 
     def _is_editable(self, unit: Scope) -> bool:
         is_pure = bool(unit.prefixes & {"pure", "elemental"}) and "impure" not in unit.prefixes
-        return self._may_edit(unit.file) and not is_pure and unit not in self._threaded
+        is_closed = is_pure or unit in self._threaded or self._program.callees.is_unparsed(unit)
+        return self._may_edit(unit.file) and not is_closed
 
     def _is_late(self, step: Step) -> bool:
         """Whether an invoke may have run before a statement does."""
-        return step.unit in self._late or self._invokes.before(step)
+        is_kernel = step.unit in self._in_kernels
+        return is_kernel or step.unit in self._late or self._invokes.before(step)
 
     def _copy_on_host(self, step: Step, copy: Copy) -> None:
         if copy.fills_halo and not self._is_editable(step.unit):
@@ -206,7 +274,8 @@ class _Planner:
         if key in self._settled or (reference and self._is_never_on_device(reference, step)):
             return
         self._settled.add(key)
-        if need.obstacle:
+        is_momentary = need.obstacle is Obstacle.DYNAMIC_TYPE and not self._launches.at(step)
+        if need.obstacle and (self._is_late(step) or not is_momentary):
             self._boundaries.add(need, need.obstacle)
         if need.obstacle or not self._is_late(step):
             return
@@ -233,7 +302,7 @@ class _Planner:
         units = called_from(self._program, [call.callee for call in self._facts[step].calls])
         inside = (self._facts[inner] for unit in units for inner in body_of(unit).walk())
         return not any(map(self._is_editable, units)) and not any(
-            facts.unseen or facts.invoked or facts.asks_device
+            facts.foreign or facts.invoked or facts.asks_device
             for facts in (self._facts[step], *inside)
         )
 
@@ -257,7 +326,8 @@ class _Planner:
         if reference.has("pointer") or len(self._program.aliases.origins(root)) > 1:
             return False
         is_local = root.declared_in is not None and root.declared_in.unit is step.unit
-        quiet = is_local and not root.is_kept and not self._launches.in_unit(step.unit)
+        is_kept = root.is_kept or self._program.semantics.saves_locals
+        quiet = is_local and not is_kept and not self._launches.in_unit(step.unit)
         return root.has("computed") or (quiet and not reference.has("allocatable"))
 
     def _prepare_pointer(self, need: Need, step: Step) -> Obstacle | None:
@@ -300,8 +370,11 @@ class _Planner:
         else:
             need = need.moved(reference)
         for call in self._program.sites[unit]:
+            # A launch may come between one hook and the last of a statement's several calls.
+            is_repeated = self._launches.at(call.step) and self._facts[call.step].call_count > 1
             for lifted in _at_call(need, call) if own else [need]:
-                self._settle(lifted, call.step)
+                obstacle = lifted.obstacle or (Obstacle.IN_USE if is_repeated else None)
+                self._settle(replace(lifted, obstacle=obstacle), call.step)
 
 
 def _at_call(need: Need, call: ProcedureCall) -> Iterator[Need]:

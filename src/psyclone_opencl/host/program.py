@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
+from fparser.two.utils import Base
+
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host.aliases import OUTSIDE, Aliases
 from psyclone_opencl.host.callees import Callees
@@ -16,11 +18,20 @@ from psyclone_opencl.host.search import used_files
 from psyclone_opencl.host.sentinels import check_sentinels
 from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.semantics.scopes import Scope
-from psyclone_opencl.semantics.symbols import Role, Symbol
+from psyclone_opencl.semantics.symbols import DerivedType, Role, Symbol
 from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.source.syntax import links, rule_of
 
 _DATA_MACRO = re.compile(r"^[ \t]*#\s*define.*%\s*(get_)?data\b", re.I | re.M)
+#: A Cray pointer gets its target from `loc`, which already counts as an escape.
+_HARMLESS_DECLARATIONS = ("Asynchronous_Stmt", "Bind_Stmt", "Volatile_Stmt", "Cray_Pointer_Stmt")
+
+
+def _not_understood(scope: Scope, node: Base) -> Diagnostic:
+    where = scope.file.locate(node)
+    if rule_of(node) == "Include_Stmt":
+        return Diagnostic(where, "cannot find this file", "give the folder that holds it with -d")
+    return Diagnostic(where, "this declaration is not understood", "write it in Fortran 2008")
 
 
 class HostProgram:
@@ -37,6 +48,9 @@ class HostProgram:
         self.files: list[SourceFile] = []
         #: Procedures that may be called from where we cannot see, at any time.
         self.open: dict[Scope, None] = {}
+        #: The procedures of the kernels that invokes name.
+        self.kernels: set[Scope] = set()
+        self._callable_from_c: dict[Scope, None] = {}
         self._scan(mains)
         self.reached = set(self.units)
         self.open.update(dict.fromkeys(unit for unit in others if unit not in self.reached))
@@ -67,18 +81,27 @@ class HostProgram:
                 seen.update(new)
             self._add_files([unit.file for unit in self.units])
             if any(facts.unseen for facts in self.facts.values()):
-                self.open.update(self.callees.indirect)
-        for dummy in (dummy for unit in self.open for dummy in unit.dummies if dummy.derived):
-            self.aliases.add(dummy, Reference((Part(OUTSIDE),)))
+                self.callees.escaped.update(self.callees.indirect)
+            if any(facts.foreign for facts in self.facts.values()):
+                self.callees.escaped.update(self._callable_from_c)
+            self.open.update(self.callees.escaped)
+        for dummy in (dummy for unit in self.open for dummy in unit.dummies):
+            if dummy.derived or dummy.has("pointer"):
+                self.aliases.add(dummy, Reference((Part(OUTSIDE),)))
 
     def _extent(self) -> tuple[int, ...]:
-        return len(self.callees.indirect), len(self.callees.types), len(self.open)
+        callees = self.callees
+        found = (callees.indirect, callees.types, callees.escaped, self.open)
+        return (*map(len, found), callees.has_unseen_values)
 
     def _scan_unit(self, unit: Scope) -> Iterator[Scope]:
-        check_sentinels(unit, self.callees)
+        if unit not in self.kernels:
+            check_sentinels(unit, self.callees)
         for step in body_of(unit).walk():
             self.facts[step] = Scanner(step, self.callees, self.aliases).scan()
-            yield from (call.callee for call in self.facts[step].calls)
+            called = [call.callee for call in self.facts[step].calls]
+            self.kernels.update(called if step.is_invoke else ())
+            yield from called
 
     def _add_files(self, start: list[SourceFile]) -> None:
         if set(self.files).issuperset(start):
@@ -108,12 +131,31 @@ class HostProgram:
                 self.callees.types.append(entity.known_type)
                 for name in entity.known_type.finals:
                     self.open.update(self.callees.named(scope, name).units)
+        if "bind(c)" in scope.prefixes:
+            self._callable_from_c[scope] = None
+        for node in scope.unread:
+            if rule_of(node) not in _HARMLESS_DECLARATIONS:
+                raise Refusal(_not_understood(scope, node))
         for node in scope.declarations:
             target = links(node.children[-1]) if rule_of(node) == "Proc_Decl" else None
             for link in target or ():
                 self.callees.indirect.update(self.callees.named(scope, link.name).units)
         for inner in scope.contained:
             self._add_declarations(inner)
+
+    def dynamic_types(self, variable: Symbol) -> list[DerivedType]:
+        """The types that a polymorphic variable may have, going by what it is associated with."""
+        origins, possible = self.aliases.origins(variable), self.callees.dynamic_types(variable)
+        is_free = (x.has("class") and x.has("allocatable", "pointer", "computed") for x in origins)
+        if not any(is_free) and not self.aliases.is_outside(variable):
+            return [derived for derived in possible if any(x.derived is derived for x in origins)]
+        if not (variable.type and variable.type.name == "*"):
+            return possible
+        # What CLASS(*) holds can be used only through SELECT TYPE, or under another name.
+        guards = (name for name in self.aliases.selectors if name.declared)
+        names = [*origins, *(name for name in guards if self.aliases.named_origins(name) & origins)]
+        declared = {name.derived for name in names}
+        return [derived for derived in possible if not declared.isdisjoint(derived.lineage())]
 
     def writes(self, use: DataUse) -> bool:
         """Whether a use may change the values of what it names."""
@@ -128,7 +170,7 @@ class HostProgram:
             if dummy.has("intent(in)", "value") and not dummy.has("pointer"):
                 continue
             uses = self._uses[dummy]
-            if dummy.has("intent(out)", "namelist") or any(
+            if dummy.has("intent(out)") or any(
                 u.how is not How.PASS and self.writes(u) for u in uses
             ):
                 return True

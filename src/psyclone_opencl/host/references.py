@@ -67,7 +67,7 @@ class Reference:
 
     @property
     def is_grid_array(self) -> bool:
-        return self.last in library.GRID.components.values()
+        return self.last.has("grid array")
 
     def has(self, *attributes: str) -> bool:
         return any(part.variable.has(*attributes) for part in self.parts)

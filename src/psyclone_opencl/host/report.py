@@ -13,6 +13,7 @@ from psyclone_opencl.host.order import TimeSteps
 from psyclone_opencl.host.placement import Hook
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference
+from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import Symbol
 
 _TO_HOST, _TO_DEVICE = frozenset({"host"}), frozenset({"device"})
@@ -60,6 +61,17 @@ class _Cost:
 def unreadable(problem: Diagnostic) -> Diagnostic:
     cause = f"{problem.cause}; so every invoke copies all its fields to the device and back"
     return Diagnostic(problem.location, cause, problem.remedy)
+
+
+def unchecked(problem: Diagnostic) -> Diagnostic:
+    cause = f"{problem.cause}; so host code that sync=device gets wrong cannot be looked for"
+    return Diagnostic(problem.location, cause, problem.remedy)
+
+
+def assumed_main(main: Scope) -> Diagnostic:
+    cause = "transfers are planned for this main program, and may be wrong for any other"
+    remedy = "if this is the one that gets built, give its folder with -d; if not, give the other's"
+    return Diagnostic(main.file.locate(main.node), cause, remedy)
 
 
 class Reporter:

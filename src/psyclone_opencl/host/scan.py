@@ -5,16 +5,20 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fparser.two import Fortran2003 as F
+from fparser.two import Fortran2008 as F08
 from fparser.two.utils import Base
 
 from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.host import input_output
 from psyclone_opencl.host.aliases import OUTSIDE
 from psyclone_opencl.host.callees import ActualArgument
+from psyclone_opencl.host.contents import contents
 from psyclone_opencl.host.expressions import Expressions
-from psyclone_opencl.host.facts import Facts, How, ProcedureCall
+from psyclone_opencl.host.facts import DataUse, Facts, How, ProcedureCall
 from psyclone_opencl.host.invokes import read_invoke
 from psyclone_opencl.host.references import Part, Reference, is_field
-from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, Role, Symbol
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, Symbol
 from psyclone_opencl.source.syntax import Link, children, items, links, look_up, rule_of, word
 
 _ASSIGNMENT = "assignment(=)"
@@ -22,7 +26,7 @@ _LOOP_INDEX = re.compile(r"\bdo\s*\d*\s*,?\s*(\w+)\s*=")
 
 
 class Scanner(Expressions):
-    """Reads one statement. One whose class is not in `_READERS` only reads its expressions."""
+    """Reads one statement. One whose class is not in `READERS` is assumed to do its worst."""
 
     def scan(self) -> Facts:
         if self.step.is_invoke:
@@ -33,25 +37,34 @@ class Scanner(Expressions):
             self._statement(self.step.node)
         if rule_of(self.step.node).endswith("_Do_Stmt"):
             self.facts.indices.update(_LOOP_INDEX.findall(self.step.statement.bare.lower()))
+        elif self.facts.indices and not self.step.body:  # An implied loop repeats its calls.
+            self.facts.call_count *= 2
         return self.facts
 
     def _statement(self, node: Base) -> None:
-        (look_up(_READERS, node) or Scanner._read_all)(self, node)
+        (look_up(READERS, node) or Scanner.assume_the_worst)(self, node)
 
     def _read_all(self, node: Base) -> None:
         for child in children(node):
             self.read(child)
 
     def _invoke(self) -> None:
-        for node, mode in read_invoke(self.step).arguments():
+        invoke = read_invoke(self.step)
+        for node, mode, dummy in invoke.arguments():
             reference = self.value(node)
             if reference and is_field(reference.type):
                 self.facts.invoked[word(node)] = reference
                 self.facts.results += [reference] * (mode != "go_read")
             elif mode or (mode is None and reference and reference.type is UNSEEN_TYPE):
                 self.facts.invoked[word(node)] = Reference((Part(OUTSIDE),))
+            elif reference and dummy:
+                self.facts.uses.append(DataUse(reference, How.PASS, (dummy,), passed=True))
             else:
-                self.use(reference, How.READ)
+                self.use(reference, How.WRITE)
+        # A kernel may use a module's fields and arrays too.
+        for procedure in filter(None, (invoke.procedure(use.name) for use in invoke.kernels)):
+            self.call(procedure, {})
+            self.facts.call_count += 1
 
     def _include_stmt(self, node: Base) -> None:
         cause, remedy = "cannot find this file", "give the folder that holds it with -d"
@@ -60,15 +73,16 @@ class Scanner(Expressions):
     def _declaration(self, node: Base) -> None:
         """Only the bounds, lengths and initial targets are evaluated, not the names declared."""
         if rule_of(node) == "Stmt_Function_Stmt":
-            self._statement_function(self.scope.lookup(word(node.children[0])), node.children[2])
+            self._define_function(word(node.children[0]), node.children[2])
             return
         if rule_of(node) != "Type_Declaration_Stmt":
-            self.read(node.children[-1])
+            self.value(node.children[-1])
             return
         spec, attributes, entities = node.children
         shapes = [part for entity in items(entities) for part in entity.children[1:3] if part]
-        for part in [*items(attributes), *shapes, spec]:
-            self._read_all(part)
+        shapes += [a.children[1] for a in items(attributes) if isinstance(a, F.Dimension_Attr_Spec)]
+        for part in [*shapes, spec]:
+            self.read(part)
 
     def _if_stmt(self, node: Base) -> None:
         self.read(node.children[0])
@@ -85,38 +99,58 @@ class Scanner(Expressions):
     def _assignment_stmt(self, node: Base) -> None:
         first, *rest = links(node.children[0]) or [Link("")]
         entity = self.scope.lookup(first.name)
-        if not rest and self.is_procedure(entity, first, call=False):
-            self._statement_function(entity, node.children[2])
+        is_plain = entity is None or (entity.is_data and not entity.has("external"))
+        if not rest and is_plain and self.is_procedure(entity, first, call=False):
+            self._define_function(first.name, node.children[2])
             return
         target, source = (self.actual(None, side) for side in node.children[::2])
         left, right = target.reference, source.reference
-        if left and left.type:
+        if left and left.type and left.type is not UNSEEN_TYPE:
             self._assign_object(target, source)
             return
-        calls = self.bind(self.defined(_ASSIGNMENT, [target, source]), [target, source], None)
+        calls = self._defined_assignment(target, source)
+        if left and left.type and right and (right.type or right.rank):
+            self.unseen(_ASSIGNMENT, [left, right])  # An unseen type may define it.
         self.use(right, How.READ)
         self.use(left, How.ASSIGN if node is self.step.node and not calls else How.WRITE)
 
-    def _assign_object(self, target: ActualArgument, source: ActualArgument) -> None:
-        """Assignment of a derived type, which the program may have defined."""
-        left, right = target.reference, source.reference
-        start = len(self.facts.calls)
-        self.bind(self.defined(_ASSIGNMENT, [target, source]), [target, source], None)
+    def _defined_assignment(
+        self, target: ActualArgument, source: ActualArgument
+    ) -> list[ProcedureCall]:
+        start, targets = len(self.facts.calls), self.defined(_ASSIGNMENT, [target, source])
+        self.bind(targets, [target, source], None)
         calls = self.facts.calls[start:]
+        if targets.unseen:
+            self.unseen(_ASSIGNMENT, [target.reference, source.reference])
+        return calls
+
+    def _assign_object(self, target: ActualArgument, source: ActualArgument) -> None:
+        """Assignment of a derived type, which the program may define for it or for a component."""
+        left, right = target.reference, source.reference
+        assert left
+        before = self.facts.call_count
+        calls = self._defined_assignment(target, source)
         if calls and _replace_intrinsic(calls, source):
             return
+        for part, _ in contents(left, self.callees.dynamic_types):
+            if part.type and part is not left:
+                # A component is one variable, whichever object it belongs to.
+                other = Reference((*(right or left).parts, *part.parts[len(left.parts) :]))
+                self.call_implicitly(self.callees.bound(part.type, _ASSIGNMENT).units, part, other)
+        self.finalise(left)
         self.use(right, How.READ)
-        if calls or ((defined := self.scope.lookup(_ASSIGNMENT)) and defined.role is Role.UNSEEN):
+        if self.facts.call_count > before or self.step.rule != "Assignment_Stmt":
             self.use(left, How.WRITE)
         else:
             self.use(left, How.DISCARD if right and right.root.has("new") else How.ASSIGN)
+            if right and not self.facts.has_calls:
+                self.facts.assignment = left, right
 
-    def _statement_function(self, function: Symbol | None, expression: Base) -> None:
-        """Its expression is evaluated wherever it is used, so data that it names escapes."""
-        if function and function.is_data:
-            function.attributes.add("statement function")
+    def _define_function(self, name: str, expression: Base) -> None:
+        """A statement function is evaluated wherever it is used, so data that it names escapes."""
         self.read(expression)
         self.facts.uses = [replace(use, how=How.ESCAPE) for use in self.facts.uses]
+        self.callees.statement_functions[self.scope, name] = self.facts
 
     def _pointer_assignment_stmt(self, node: Base) -> None:
         left, bounds, right = node.children
@@ -125,6 +159,8 @@ class Scanner(Expressions):
         pointer, target = self.value(left), self.value(right)
         if pointer:
             self.associate(pointer, target)
+            is_unseen = target is not None and target.type is UNSEEN_TYPE
+            self.callees.has_unseen_values |= is_unseen and pointer.last.has("external")
 
     def _nullify_stmt(self, node: Base) -> None:
         for item in items(node.children[1]):
@@ -132,7 +168,9 @@ class Scanner(Expressions):
                 self.facts.associations.append((pointer, None))
 
     def _allocate_stmt(self, node: Base) -> None:
-        _, allocations, options = node.children
+        spec, allocations, options = node.children
+        if spec is not None and rule_of(spec) != "Type_Name":
+            self.read(spec)
         for item in items(allocations):
             is_shaped = rule_of(item) == "Allocation"
             if is_shaped:
@@ -145,27 +183,18 @@ class Scanner(Expressions):
             else:
                 self.use(reference, How.WRITE)
         for option in items(options):
-            reference = self.value(option.children[1])
-            self.use(None if word(option).startswith("mold=") else reference, How.READ)
+            if word(option).startswith("mold="):
+                self.value(option.children[1])
+            else:
+                input_output.specifier(self, option)
 
     def _deallocate_stmt(self, node: Base) -> None:
         for item in items(node.children[0]):
             reference = self.value(item)
+            self.finalise(reference)
             self.use(reference, How.DISCARD if reference and reference.type else How.WRITE)
-
-    def _read_stmt(self, node: Base) -> None:
-        for control in children(node.children[:2]):
-            self.read(control)
-        self._input(node.children[2])
-
-    def _input(self, listed: Base) -> None:
-        for item in items(listed):
-            if rule_of(item) == "Io_Implied_Do":
-                self.read(item.children[1])
-                self._input(item.children[0])
-            else:
-                self.read(item, How.WRITE)
-                self.facts.indices.add(word(item))
+        for option in items(node.children[1]):
+            input_output.specifier(self, option)
 
     def _associate_stmt(self, node: Base) -> None:
         self._bind_names([item.children[2] for item in items(node.children[1])])
@@ -186,33 +215,73 @@ class Scanner(Expressions):
         name.rank = target.rank if target else 1
         if target and not name.declared:
             name.known_type = target.type
+            if target.last.has("class"):
+                name.attributes.add("class")
 
     def _return_stmt(self, node: Base) -> None:
         """The caller copies a function's result, so the host's data must be current."""
-        result = self.step.unit.result
-        if result and result.derived and not result.has("pointer"):
-            self.use(Reference((Part(result),)), How.READ)
+        if rule_of(node) == "Return_Stmt":
+            self._read_all(node)
+        unit = self.step.unit
+        for result in unit.results:
+            if result.derived and not result.has("pointer"):
+                self.use(Reference((Part(result),)), How.READ)
+        for scope in self.scope.outwards() if unit.category == "procedure" else ():
+            if scope.unit is unit:
+                self._leave(scope)
+
+    def _end_block_stmt(self, node: Base) -> None:
+        self._leave(self.scope)
+
+    def _leave(self, scope: Scope) -> None:
+        """The unsaved variables of a procedure or BLOCK cease to exist."""
+        for variable in scope.symbols.values() if scope.category != "associate" else ():
+            lasts = variable.is_kept or variable.has("pointer", "result", "parameter", "external")
+            if variable.is_data and not lasts and variable.derived:
+                self.finalise(Reference((Part(variable),)))
+                if not scope.program.saves_locals:
+                    self.use(Reference((Part(variable),)), How.EXPIRE)
 
     def _ignore(self, node: Base) -> None:
-        """These statements hold names, but evaluate none."""
+        """These statements evaluate nothing, though some hold names."""
 
 
-_READERS: dict[type, Callable[[Scanner, Base], None]] = {
+_ONLY_READING = (
+    *(F.If_Then_Stmt, F.Else_If_Stmt, F.Select_Case_Stmt, F.Case_Stmt, F.Arithmetic_If_Stmt),
+    *(F.Where_Construct_Stmt, F.Masked_Elsewhere_Stmt, F.Forall_Construct_Stmt, F.Stop_Stmt),
+    *(F.Label_Do_Stmt, F.Nonlabel_Do_Stmt, F.Computed_Goto_Stmt, F08.Error_Stop_Stmt),
+)
+_INERT = (
+    *(F.Continue_Stmt, F.Cycle_Stmt, F.Exit_Stmt, F.Goto_Stmt, F.Else_Stmt, F.Elsewhere_Stmt),
+    *(F.Type_Guard_Stmt, F.Format_Stmt, F.Data_Stmt, F.Entry_Stmt, F.End_Program_Stmt),
+    *(F.End_Do_Stmt, F08.Block_Stmt, F08.Critical_Stmt, F.Comment),
+)
+_POSITIONING = (
+    *(F.Open_Stmt, F.Close_Stmt, F.Backspace_Stmt, F.Endfile_Stmt, F.Rewind_Stmt),
+    *(F.Flush_Stmt, F.Wait_Stmt),
+)
+_RETURNING = (F.Return_Stmt, F.Contains_Stmt, F.End_Function_Stmt, F.End_Subroutine_Stmt)
+
+#: The statements that the analysis understands.
+READERS: dict[type, Callable[[Scanner, Base], object]] = {
     F.Allocate_Stmt: Scanner._allocate_stmt,
     F.Assignment_Stmt: Scanner._assignment_stmt,
     F.Associate_Stmt: Scanner._associate_stmt,
     F.Call_Stmt: Scanner._call_stmt,
     F.Deallocate_Stmt: Scanner._deallocate_stmt,
+    F08.End_Block_Stmt: Scanner._end_block_stmt,
     F.If_Stmt: Scanner._if_stmt,
     F.Include_Stmt: Scanner._include_stmt,
+    F.Inquire_Stmt: input_output.inquire,
     F.Nullify_Stmt: Scanner._nullify_stmt,
     F.Pointer_Assignment_Stmt: Scanner._pointer_assignment_stmt,
-    F.Read_Stmt: Scanner._read_stmt,
     F.Select_Type_Stmt: Scanner._select_type_stmt,
     **dict.fromkeys((F.Where_Stmt, F.Forall_Stmt), Scanner._where_stmt),
-    **dict.fromkeys((F.Return_Stmt, F.Contains_Stmt, F.End_Function_Stmt), Scanner._return_stmt),
-    **dict.fromkeys((F.End_Subroutine_Stmt, F.End_Program_Stmt, F.Entry_Stmt), Scanner._ignore),
-    **dict.fromkeys((F.Type_Guard_Stmt, F.Format_Stmt, F.Data_Stmt), Scanner._ignore),
+    **dict.fromkeys((F.Read_Stmt, F.Write_Stmt, F.Print_Stmt), input_output.transfer),
+    **dict.fromkeys(_POSITIONING, input_output.positioning),
+    **dict.fromkeys(_RETURNING, Scanner._return_stmt),
+    **dict.fromkeys(_ONLY_READING, Scanner._read_all),
+    **dict.fromkeys(_INERT, Scanner._ignore),
 }
 
 

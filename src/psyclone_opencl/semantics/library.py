@@ -57,14 +57,35 @@ _GRID_ARRAYS = (
 )
 
 
-def _array(name: str) -> Symbol:
+_GRID_OTHERS = "name offset global_nx global_ny nx ny dx dy boundary_conditions subdomain decomp"
+_FIELD_OTHERS = (
+    "defined_on internal whole num_halos ntiles tile data_on_device device_ptr "
+    "read_from_device_c read_from_device_f write_to_device_c write_to_device_f"
+)
+FIELD_METHODS = frozenset(
+    {"get_data", "set_data", "gather_inner_data", "read_from_device", "write_to_device"}
+    | {"halo_exchange", "read_halo_from_device", "write_halo_to_device"}
+)
+GRID_METHODS = frozenset({"decompose", "get_tmask"})
+DOTTED_OPERATORS = (".and.", ".or.", ".eqv.", ".neqv.", ".not.", ".xor.")
+
+
+def _array(name: str, *attributes: str) -> Symbol:
     spec = TypeSpec("integer") if name == "tmask" else TypeSpec("real", "go_wp")
-    return Symbol(name, declared=spec, rank=2, attributes={"allocatable"})
+    return Symbol(name, declared=spec, rank=2, attributes={"allocatable", *attributes})
+
+
+@cache
+def grid_array(name: str) -> Symbol:
+    """A component of the grid that kernels may be given."""
+    return _array(name, "grid array")
 
 
 #: Any other type of a known library: it holds no fields.
 PLAIN_TYPE = DerivedType("")
-GRID = DerivedType("grid_type", components={name: _array(name) for name in _GRID_ARRAYS.split()})
+GRID = DerivedType(
+    "grid_type", components={name: grid_array(name) for name in _GRID_ARRAYS.split()}
+)
 DATA = _array("data")
 HALO = Symbol("halo", rank=1, attributes={"allocatable"}, known_type=PLAIN_TYPE)
 _GRID_POINTER = Symbol("grid", attributes={"pointer"}, known_type=GRID)
@@ -90,7 +111,11 @@ _MODULES = re.compile(
 
 #: Procedures that reach nothing but their arguments, when the sources do not define them.
 _PROCEDURES = re.compile(
-    r"(gocean|parallel|timer|mpi|nf|nf90|omp|acc|ieee|c|compiler|ocl)_\w+|h5\w+_f|cl[a-z]+"
+    r"(gocean|parallel|timer|p?mpi|nf|nf90|omp|acc|ieee|compiler|ocl)_\w+|h5\w+_f"
+    r"|c_(loc|funloc|f_pointer|f_procpointer|associated|sizeof)|cl(finish|flush|waitforevents)"
+    r"|cl(get|set|create|build|enqueue|release|retain)(device|platform|context|command|kernel"
+    r"|program|buffer|mem|event|ndrange|read|write|copy|fill|barrier|marker|map|unmap)[a-z]*"
+    r"|grid_init|(copy|set|free)_field|field_checksum|init_device|check_status"
     r"|model_write_log|go_decompose|on_master|get_rank|get_num_ranks|map_comms|global_sum|gather"
     r"|exchange_generic|(region|halo|tile|subdomain|decomposition)_type|region_constructor"
     r"|abort|exit|flush|system|sleep|getarg|iargc|getenv|getcwd|chdir|etime|dtime|second|time"
@@ -109,6 +134,12 @@ INQUIRIES = frozenset(
 
 _SUBROUTINES = re.compile(r"mvbits|move_alloc|(random|get)_\w+|cpu_time|date_and_time|system_clock")
 _READERS = re.compile(r"model_write_log|field_checksum|nf(90)?_put\w+|mpi_[irsb]?send|h5dwrite_f")
+_WRITERS = re.compile(r"nf|cl|p?mpi|h5|[ed]time|getcwd")
+#: MPI's calls that start a transfer, and those that let it go on or end it.
+_KEEPERS = re.compile(
+    r"p?mpi_(i(?!nit|nfo|nter|mprobe|probe|s_)|\w+_init$|win_|r?(put|get|accumulate)$|get_address"
+    r"|wait|test|start|file_i|file_\w+_(begin|end)$)"
+)
 
 
 def is_module(name: str) -> bool:
@@ -154,8 +185,36 @@ def is_intrinsic(name: str, is_subroutine: bool) -> bool:
 
 def only_reads(procedure: str, is_subroutine: bool) -> bool:
     """Whether a library procedure leaves the arrays that it is given unchanged."""
-    is_mathematical = not is_subroutine and not procedure.startswith(("nf", "cl", "mpi"))
-    return is_mathematical or bool(_READERS.fullmatch(procedure))
+    is_mathematical = not is_subroutine and is_procedure(procedure)
+    return bool(
+        _READERS.fullmatch(procedure) or (is_mathematical and not _WRITERS.match(procedure))
+    )
+
+
+def keeps_arguments(procedure: str) -> bool:
+    """Whether a library procedure may use its arguments after it returns, or another call's."""
+    is_listed = is_procedure(procedure) or procedure in _bundled_procedures()
+    return not is_listed or bool(_KEEPERS.match(procedure))
+
+
+def is_grid(derived: DerivedType | None) -> bool:
+    return derived is not None and GRID in derived.lineage()
+
+
+def plain_component(derived: DerivedType, name: str) -> Symbol | None:
+    """A component of the library's field or grid that the device has no copy of."""
+    lineage = list(derived.lineage())
+    is_field = FIELD in lineage or FIELD_BASE in lineage
+    names = _FIELD_OTHERS if is_field else _GRID_OTHERS if GRID in lineage else ""
+    is_plain = name in names.split() or (name.endswith("_device") and GRID in lineage)
+    return Symbol(name, known_type=PLAIN_TYPE) if is_plain else None
+
+
+@cache
+def _bundled_procedures() -> frozenset[str]:
+    texts = (path.read_text(encoding="utf-8").lower() for path in _paths().values())
+    pattern = re.compile(r"\b(?:subroutine|function|interface|type ::) (\w+)")
+    return frozenset(name for text in texts for name in pattern.findall(text))
 
 
 @cache

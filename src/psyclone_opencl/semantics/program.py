@@ -10,8 +10,9 @@ from psyclone_opencl.semantics.scopes import CATEGORIES, Scope
 from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.outline import outline
 from psyclone_opencl.source.sources import GAP, SourceFile, Sources
-from psyclone_opencl.source.syntax import look_up
+from psyclone_opencl.source.syntax import look_up, word
 
+_ENTRY = re.compile(r"entry\s+(\w+)", re.I)
 _CONDITIONAL = re.compile(r"^[ \t]*#\s*if", re.M)
 
 
@@ -27,6 +28,8 @@ class Program:
         self.sources = sources
         self.precision = precision
         self.kinds = kinds or DefaultKinds()
+        #: Whether the compiler's flags give every local variable the SAVE attribute.
+        self.saves_locals = False
         #: Files whose modules and procedures win over those of the search path.
         self.preferred: list[SourceFile] = []
         #: Why each module that was found, but counts as unseen, could not be parsed.
@@ -61,6 +64,17 @@ class Program:
             return None
         modules = (self._unit(file, n) for n in nodes if look_up(CATEGORIES, n) == "module")
         return next((scope for scope in modules if scope.name == name), None)
+
+    def submodule(self, module: str, name: str, near: SourceFile) -> Scope | None:
+        """A submodule of a module, or the module itself if that submodule's source is missing."""
+        found = map(self.sources.file, self.sources.matching(r"\bsubmodule\b"))
+        for file in (near, *self.preferred, *found):
+            if f"{module}:{name}" in outline(file).submodules:
+                for node in file.tree.content:
+                    is_submodule = look_up(CATEGORIES, node) == "submodule"
+                    if is_submodule and word(node.content[0].items[1]) == name:
+                        return self._unit(file, node)
+        return self.module(module, near)
 
     def externals(self, name: str, near: SourceFile | None = None) -> list[Scope]:
         """The external procedures, and those of submodules, that a name may stand for.
@@ -103,17 +117,20 @@ class Program:
     def _defining(self, name: str) -> list[SourceFile]:
         """A file with another main program cannot be linked with this one."""
         own = [file for file in self.preferred if name in external_names(file)]
-        pattern = rf"\b(subroutine|function|procedure){GAP}{re.escape(name)}\b"
+        pattern = rf"\b(subroutine|function|procedure|entry){GAP}{re.escape(name)}\b"
         files = map(self.sources.file, self.sources.matching(pattern))
         return own or [f for f in files if name in external_names(f) and not f.has_program]
 
     def _procedures(self, files: list[SourceFile], name: str) -> list[Scope]:
         units = [unit for file in files for unit in self.units(file)]
         units += [p for unit in units if unit.category == "submodule" for p in unit.contained]
-        return [unit for unit in units if (unit.category, unit.name) == ("procedure", name)]
+        procedures = (unit for unit in units if unit.category == "procedure")
+        return [unit for unit in procedures if name == unit.name or name in unit.entries]
 
 
 def external_names(file: SourceFile) -> list[str]:
     """The procedures that a file defines outside modules, found without parsing it."""
     found = outline(file)
-    return sorted(found.procedures if found.submodules else found.externals)
+    names = found.procedures if found.submodules else found.externals
+    entries = (_ENTRY.match(statement.bare) for statement in file.statements if names)
+    return sorted(names.union(match[1].lower() for match in entries if match))

@@ -56,6 +56,10 @@ class Scope:
         self.prefixes: set[str] = set()
         self.dummies: list[Symbol] = []
         self.result: Symbol | None = None
+        #: The dummy arguments of each of its ENTRY statements, by name.
+        self.entries: dict[str, list[Symbol]] = {}
+        #: `result`, and the results of its ENTRY statements.
+        self.results: list[Symbol] = []
         #: The declarations that may hold expressions to evaluate or procedures to point at.
         self.declarations: list[Base] = []
         #: Statements of the specification part whose meaning `symbols` does not show.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import string
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -33,16 +34,40 @@ def read(scope: Scope) -> None:
                 scope.name = word(part.items[1])
             case Fortran2008.Submodule_Stmt():
                 scope.name = word(part.items[1])
-                scope.parent = scope.program.module(word(part.items[0].items[0]), scope.file)
+                module, parent = part.items[0].items
+                scope.parent = scope.program.module(word(module), scope.file)
+                if parent is not None:
+                    scope.parent = scope.program.submodule(word(module), word(parent), scope.file)
             case F.Specification_Part():
                 _part(scope, part)
             case F.Execution_Part():
                 for statement in (s for s in part.content if isinstance(s, F.Data_Stmt)):
                     _data(scope, statement)
+                for statement in (s for s in part.content if isinstance(s, F.Entry_Stmt)):
+                    _entry(scope, statement)
             case F.Module_Subprogram_Part() | F.Internal_Subprogram_Part():
                 for node in (n for n in part.content if isinstance(n, _SUBPROGRAMS)):
-                    name = word(node.content[0].items[1])
-                    scope.symbols[name] = Symbol(name, scope, Role.PROCEDURE, node)
+                    for name in (word(node.content[0].items[1]), *_entry_names(node)):
+                        scope.symbols[name] = Symbol(name, scope, Role.PROCEDURE, node)
+
+
+def _entry_names(part: Base) -> Iterator[str]:
+    for inner in part.content:
+        if isinstance(inner, F.Entry_Stmt):
+            yield word(inner.items[0])
+        elif isinstance(inner, F.Specification_Part | F.Implicit_Part | F.Execution_Part):
+            yield from _entry_names(inner)
+
+
+def _entry(scope: Scope, statement: Base) -> None:
+    name, dummies, suffix = statement.items
+    scope.entries[word(name)] = [scope.symbol(dummy) for dummy in items(dummies)]
+    for dummy in scope.entries[word(name)]:
+        dummy.attributes.add("dummy")
+    if scope.result:
+        result = scope.symbol((isinstance(suffix, F.Suffix) and suffix.items[0]) or name)
+        result.attributes.add("result")
+        scope.results.append(result)
 
 
 def _heading(scope: Scope, statement: Base) -> None:
@@ -54,6 +79,9 @@ def _heading(scope: Scope, statement: Base) -> None:
     if isinstance(statement, F.Function_Stmt):
         scope.result = scope.symbol((isinstance(suffix, F.Suffix) and suffix.items[0]) or name)
         scope.result.attributes.add("result")
+        scope.results.append(scope.result)
+    if ")bind(c" in word(statement) or isinstance(suffix, F.Language_Binding_Spec):
+        scope.prefixes.add("bind(c)")
     for spec in prefix.items if prefix else ():
         if isinstance(spec, F.Prefix_Spec):
             scope.prefixes.add(word(spec))
@@ -199,10 +227,9 @@ def _equivalence(scope: Scope, statement: Base) -> None:
 
 
 def _namelist(scope: Scope, statement: Base) -> None:
-    members = {word(member) for _, listed in statement.items for member in items(listed)}
-    for dummy in scope.dummies:
-        if dummy.name in members:
-            dummy.attributes.add("namelist")
+    for name, listed in statement.items:
+        group = Symbol(word(name), scope, Role.NAMELIST, statement)
+        scope.symbols.setdefault(group.name, group).specifics += map(word, items(listed))
 
 
 def _data(scope: Scope, statement: Base) -> None:
@@ -241,7 +268,7 @@ def _interface(scope: Scope, block: Base) -> None:
         elif isinstance(member, F.Subroutine_Body | F.Function_Body):
             symbol = scope.symbol(member.content[0].items[1], member)
             symbol.attributes.add("external")
-            if ")bind(c" in word(member.content[0]):
+            if re.search(r"\bbind\s*\(\s*c\b", str(member.content[0]), re.I):
                 symbol.attributes.add("bind(c)")
             specifics.append(symbol.name)
     name = block.content[0].items[0]
@@ -312,6 +339,7 @@ READERS: dict[type, Callable[[Scope, Base], None]] = {
     F.Equivalence_Stmt: _equivalence,
     F.Namelist_Stmt: _namelist,
     F.Data_Stmt: _data,
+    F.Entry_Stmt: _entry,
     F.Stmt_Function_Stmt: lambda scope, statement: scope.declarations.append(statement),
     F.Allocatable_Stmt: partial(_attribute, "allocatable"),
     F.External_Stmt: partial(_attribute, "external"),
@@ -324,5 +352,5 @@ READERS: dict[type, Callable[[Scope, Base], None]] = {
     F.Value_Stmt: partial(_attribute, "value"),
     **dict.fromkeys((F.Comment, F.Format_Stmt, F.Import_Stmt, F.Protected_Stmt), _nothing),
     **dict.fromkeys((F.Asynchronous_Stmt, F.Bind_Stmt, F.Volatile_Stmt), _unread),
-    **dict.fromkeys((F.Cray_Pointer_Stmt, F.Entry_Stmt, F.Include_Stmt), _unread),
+    **dict.fromkeys((F.Cray_Pointer_Stmt, F.Include_Stmt), _unread),
 }

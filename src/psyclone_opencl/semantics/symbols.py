@@ -24,6 +24,7 @@ class Role(Enum):
     PROCEDURE = auto()
     GENERIC = auto()
     TYPE = auto()
+    NAMELIST = auto()
     #: A name from one of the modules that `library` lists.
     LIBRARY = auto()
     #: A name that may come from a module whose source is missing or cannot be parsed.
@@ -48,9 +49,9 @@ class Symbol:
     rank: int = 0
     initial: Base | None = None
     #: Fortran's attributes as `word` spells them, implied ones included, and "dummy", "result",
-    #: "component", "class", "assumed-size", "enumerator", "common", "equivalence", "namelist".
+    #: "component", "class", "assumed-size", "enumerator", "common", "equivalence".
     attributes: set[str] = field(default_factory=set)
-    #: The names of the procedures behind a generic name or a binding.
+    #: The names of the procedures behind a generic name or a binding; a namelist's members.
     specifics: list[str] = field(default_factory=list)
     #: The enumerator before this one.
     previous: Symbol | None = None
