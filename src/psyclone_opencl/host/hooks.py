@@ -1,5 +1,6 @@
 """Writes the calls that keep host and device copies in step into the user's files."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -9,7 +10,7 @@ from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.needs import Action
 from psyclone_opencl.host.placement import Hook
 from psyclone_opencl.host.plan import HostPlan
-from psyclone_opencl.host.references import RANGES, Part
+from psyclone_opencl.host.references import RANGES, Part, Reference
 from psyclone_opencl.host.rewrite import Rewrite
 from psyclone_opencl.semantics import library
 from psyclone_opencl.source.syntax import rule_of, word
@@ -23,9 +24,13 @@ _WHOLE = {
     Action.OVERWRITE: ("overwrite", ""),
     Action.REPLACE: ("release", "detach"),
     Action.RELEASE: ("release", ""),
+    Action.HAND_OVER: ("hand_over", ""),
+    Action.TAKE_OVER: ("release", "take_over"),
+    Action.POINT: ("point", ""),
     Action.GRIDS: ("grids_changed", ""),
 }
 _BOX = {Action.READ: ("read_box", ""), Action.WRITE: ("read_box", "wrote_box")}
+_LARGEST = str(2**31 - 1)
 _REGION = ("xstart", "xstop", "ystart", "ystop")
 _GUARDS = {"optional": "present", "allocatable": "allocated", "pointer": "associated"}
 
@@ -42,22 +47,55 @@ def write_hooks(rewrite: Rewrite, plan: HostPlan, psy_module: str) -> None:
         (rewrite.before_each_test if each_test else rewrite.before)(step, before)
         if after:
             rewrite.after(step, after)
-    for step, arguments in plan.copies.items():
+    for routine, tables in (
+        ("table_changed", plan.table_writes),
+        ("watch_table", plan.watched_tables),
+    ):
+        for step, names in tables.items():
+            if step.scope.file is rewrite.file:
+                lines = [f"call ocl_host_{routine}('{name}')" for name in sorted(names)]
+                _import_routines(rewrite, step, module, lines)
+                rewrite.before(step, lines)
+    replacements = {
+        **{step: _copy(arguments) for step, arguments in plan.copies.items()},
+        **{step: [_assignment(*sides)] for step, sides in plan.assignments.items()},
+        **plan.replacements,
+    }
+    for step, replacement in replacements.items():
         if step.scope.file is rewrite.file:
-            rewrite.use(step, module, "ocl_copy_field")
-            _write_copy(rewrite, step, arguments)
+            _import_routines(rewrite, step, module, replacement)
+            rewrite.before(step, list(replacement[:-1]))
+            rewrite.replace(step, replacement[-1])
 
 
-def _write_copy(rewrite: Rewrite, step: Step, arguments: tuple[str, ...]) -> None:
+def _import_routines(rewrite: Rewrite, step: Step, module: str, lines: Iterable[str]) -> None:
+    for line in lines:
+        for routine in re.findall(r"\bcall (ocl_\w+)", line):
+            rewrite.use(step, module, routine)
+
+
+def _copy(arguments: tuple[str, ...]) -> list[str]:
+    """With one argument, the copy is of each of that field's periodic halos."""
     if len(arguments) > 1:
-        rewrite.replace(step, f"call ocl_copy_field({', '.join(arguments)})")
-        return
+        return [f"call ocl_copy_field({', '.join(arguments)})"]
     field, halo = arguments[0], f"{arguments[0]}%halo(ocl_halo)"
-    rewrite.before(
-        step, ["block", "  integer :: ocl_halo", f"  do ocl_halo = 1, {field}%num_halos"]
-    )
-    rewrite.replace(step, f"    call ocl_copy_field({field}, {halo}%source, {halo}%dest)")
-    rewrite.after(step, ["  end do", "end block"])
+    return [
+        "block",
+        "  integer :: ocl_halo",
+        f"  do ocl_halo = 1, {field}%num_halos",
+        f"    call ocl_copy_field({field}, {halo}%source, {halo}%dest)",
+        "  end do",
+        "end block",
+    ]
+
+
+def _assignment(to: Reference, source: Reference) -> str:
+    if to.field and source.field:
+        return f"call ocl_assign_data({to.field}, {source.field})"
+    last = to.parts[-1]
+    if last.subscripts or not last.variable.has("allocatable") or to.rank != source.rank:
+        return f"call ocl_assign_field({to}, {source})"
+    return f"call ocl_assign_allocatable({to}, {source}{f', lbound({source})' * to.rank})"
 
 
 def _needed(hooks: list[Hook]) -> Iterable[Hook]:
@@ -113,6 +151,10 @@ def _call(rewrite: Rewrite, hook: Hook, routine: str) -> list[str]:
         regions = ("dest",) if routine.endswith("wrote_box") else ("source", "dest")
         boxes = [[f"{text}%{region}%{bound}" for bound in _REGION] for region in regions]
     lines = [f"call {routine}({', '.join([field, *box])})" for box in boxes]
+    for control in hook.need.over:
+        # The index is declared anew, so that the program's own keeps its value.
+        indices.append(control.partition("=")[0].strip())
+        nest.append((f"do {control}", "end do"))
     if nest and nest[-1][1] == "end if":
         lines = [nest.pop()[0].removesuffix("then") + lines[0]]
     for opening, closing in reversed(nest):
@@ -163,7 +205,7 @@ def _bounds(subscript: Any) -> list[str]:
         low, high, stride = (*subscript.children, None)[:3]
     if stride is not None and not word(stride).isdigit():
         low = high = None
-    return [_integer(low, "1"), _integer(high, str(2**31 - 1))]
+    return [_integer(low, f"-{_LARGEST}"), _integer(high, _LARGEST)]
 
 
 def _integer(node: Any, default: str) -> str:

@@ -5,7 +5,7 @@ module psyocl_arguments
   use field_mod, only: r2d_field
   use psyocl_system
   use psyocl_state
-  use psyocl_fields, only: WP_BYTES, attached_buffer, bring_to_device
+  use psyocl_fields, only: WP_BYTES, attached_buffer, bring_to_device, prepare_write
   use psyocl_grids, only: grid_buffer, update_table
   implicit none
   private
@@ -61,6 +61,7 @@ contains
     type(buffer_type), pointer :: buffer
     buffer => attached_buffer(field)
     call bring_to_device(buffer)
+    if (iand(use, OCL_WRITE) /= 0) call prepare_write(buffer)
     call add_buffer(args, buffer, use)
     args%bytes_per_point = args%bytes_per_point + WP_BYTES * count([btest(use, 0), btest(use, 1)])
     if (iand(use, OCL_WRITE) /= 0) args%limits(2::2) = min(args%limits(2::2), [buffer%nx, buffer%ny])

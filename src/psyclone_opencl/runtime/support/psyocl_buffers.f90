@@ -1,14 +1,17 @@
 !> Device buffers: creation, release and blocking transfers.
 module psyocl_buffers
   use clfortran
-  use fortcl, only: cl_context
+  use kind_params_mod, only: go_wp
   use psyocl_system
   use psyocl_state
   use psyocl_queues
   use psyocl_profile, only: tally
+  use psyocl_storage, only: new_storage, drop_storage, prepare_write
+  use psyocl_staging, only: STAGED_BYTES, transfer_staged
   implicit none
   private
   public :: new_buffer, release_buffer, register, find_buffer, evict, transfer_bytes, transfer_box, keep_shadow
+  public :: host_values, whole_box
 
 contains
 
@@ -18,29 +21,24 @@ contains
     character(len=*), intent(in) :: name
     integer(handle), optional, intent(in) :: host
     type(buffer_type), pointer :: buffer
-    integer(c_int32_t) :: status
     allocate(buffer)
-    state%serial = state%serial + 1
-    buffer%serial = state%serial
     buffer%name = name
     buffer%in_place = present(host)
-    if (present(host)) then
-      buffer%memory = clCreateBuffer(cl_context, ior(CL_MEM_READ_WRITE, CL_MEM_USE_HOST_PTR), int(bytes, c_size_t), &
-                                     pointer_to(host), status)
-    else
-      ! FortCL's create_rw_buffer would end with status 0 when the device is full.
-      buffer%memory = clCreateBuffer(cl_context, CL_MEM_READ_WRITE, int(max(bytes, 8_long), c_size_t), c_null_ptr, status)
-    end if
-    if (status /= 0) call check(status, 'clCreateBuffer', name // ' of ' // decimal(bytes) // ' bytes')
+    call new_storage(buffer, bytes, host)
+    buffer%key = buffer%memory
   end function new_buffer
 
-  subroutine release_buffer(buffer)
+  recursive subroutine release_buffer(buffer)
     type(buffer_type), pointer, intent(inout) :: buffer
     type(buffer_type), pointer :: before
     if (.not. associated(buffer)) return
-    ! The memory stays taken while queued commands use it, and the host may be far ahead.
-    call finish_queues(buffer%name)
-    call check(clReleaseMemObject(buffer%memory), 'clReleaseMemObject', buffer%name)
+    associate (probes => buffer%probes)
+      if (associated(probes%marks)) deallocate(probes%marks, probes%wanted%offsets, probes%changed%offsets)
+      call release_buffer(probes%wanted%table)
+      call release_buffer(probes%changed%table)
+      call release_buffer(probes%values)
+    end associate
+    call drop_storage(buffer, reusable=buffer%managed)
     before => state%buffers
     do while (associated(before))
       if (associated(before%next, buffer)) before%next => buffer%next
@@ -48,6 +46,7 @@ contains
     end do
     if (associated(state%buffers, buffer)) state%buffers => buffer%next
     if (associated(buffer%shadow)) deallocate(buffer%shadow)
+    if (associated(buffer%saved)) deallocate(buffer%saved)
     deallocate(buffer)
   end subroutine release_buffer
 
@@ -77,16 +76,29 @@ contains
     end do
   end subroutine evict
 
-  !> The listed buffer with this OpenCL handle, if any.
-  function find_buffer(memory) result(buffer)
-    type(c_ptr), intent(in) :: memory
+  !> The listed buffer with this key, if any.
+  function find_buffer(key) result(buffer)
+    type(c_ptr), intent(in) :: key
     type(buffer_type), pointer :: buffer
     buffer => state%buffers
     do while (associated(buffer))
-      if (buffer%memory == address(memory)) return
+      if (buffer%key == address(key)) return
       buffer => buffer%next
     end do
   end function find_buffer
+
+  !> A field's host array, counted from 1 whatever its own bounds are.
+  function host_values(buffer) result(values)
+    type(buffer_type), intent(in) :: buffer
+    real(go_wp), pointer, contiguous :: values(:,:)
+    call c_f_pointer(pointer_to(buffer%host), values, [buffer%nx, buffer%ny])
+  end function host_values
+
+  pure function whole_box(buffer)
+    type(buffer_type), intent(in) :: buffer
+    integer :: whole_box(4)
+    whole_box = [1, buffer%nx, 1, buffer%ny]
+  end function whole_box
 
   !> Copy between host memory and the start of a buffer. Our own bookkeeping is not `counted`.
   subroutine transfer_bytes(buffer, host, bytes, sends, counted)
@@ -97,8 +109,11 @@ contains
     logical, optional, intent(in) :: counted
     real(c_double) :: began
     if (bytes == 0) return
+    if (sends) call prepare_write(buffer, keep=bytes < buffer%storage%bytes)
     began = begin_transfer(buffer, sends)
-    if (sends) then
+    if (bytes >= STAGED_BYTES .and. .not. (buffer%in_place .or. state%shares_memory)) then
+      call transfer_staged(buffer, host, bytes, sends)
+    else if (sends) then
       call check(clEnqueueWriteBuffer(state%queues(1), buffer%memory, CL_TRUE, 0_c_size_t, int(bytes, c_size_t), &
                  pointer_to(host), 0, c_null_ptr, c_null_ptr), 'clEnqueueWriteBuffer', buffer%name)
     else
@@ -118,10 +133,11 @@ contains
     integer(c_size_t) :: pitch, element
     real(c_double) :: began
 
-    if (all(box == [1, buffer%nx, 1, buffer%ny])) then
-      call transfer_bytes(buffer, host, buffer%host_bytes, sends)
+    if (all(box == whole_box(buffer))) then
+      call transfer_bytes(buffer, host, buffer%host_bytes, sends, counted=.not. buffer%in_place)
       return
     end if
+    if (sends) call prepare_write(buffer)
     pitch = buffer%host_bytes / buffer%ny
     element = pitch / buffer%nx
     origin = [integer(c_size_t) :: (box(1) - 1) * element, box(3) - 1, 0]
@@ -132,7 +148,7 @@ contains
       region(2) = region(2) - 1
     end if
     if (region(2) > 0) call transfer_rows()
-    call end_transfer(buffer, int(region(1) * (box(4) - box(3) + 1), long), sends, began)
+    call end_transfer(buffer, int(region(1) * (box(4) - box(3) + 1), long), sends, began, counted=.not. buffer%in_place)
 
   contains
 
@@ -194,10 +210,8 @@ contains
     type(buffer_type), intent(inout) :: buffer
     integer(handle), intent(in) :: host
     integer(long), intent(in) :: bytes
-    integer(c_int8_t), pointer :: values(:)
-    call c_f_pointer(pointer_to(host), values, [bytes])
     if (.not. associated(buffer%shadow)) allocate(buffer%shadow(bytes))
-    buffer%shadow = values
+    if (bytes > 0) call copy_bytes(address(c_loc(buffer%shadow)), host, bytes)
   end subroutine keep_shadow
 
 end module psyocl_buffers

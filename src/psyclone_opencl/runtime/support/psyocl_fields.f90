@@ -1,4 +1,9 @@
-!> Gives a field its buffer, hooks the transfer routines into it, and keeps the copies in step.
+!> Gives a field its buffer, knows it again, and hooks the library's transfer calls into it.
+!!
+!! A field owns a buffer if it carries the buffer's key in `device_ptr`, and its data has the
+!! buffer's host address and shape. Fortran copies the key along with a field, and allocators
+!! reuse addresses, so a copy of a copy could pass for a dead original. But the host announces
+!! that it reads a field before copying it, and a copy that is seen loses its key.
 module psyocl_fields
   use, intrinsic :: iso_c_binding
   use kind_params_mod, only: go_wp
@@ -8,14 +13,18 @@ module psyocl_fields
   use psyocl_system
   use psyocl_state
   use psyocl_startup, only: settings
-  use psyocl_queues, only: finish_queues
+  use psyocl_storage, only: prepare_write, drop_storage
   use psyocl_buffers
+  use psyocl_shadows, only: check_unchanged
+  use psyocl_coherence
   implicit none
   private
-  public :: WP_BYTES, ocl_initialise_buffer, attach, own_buffer, attached_buffer, bring_to_device, bring_to_host
-  public :: read_box, write_box, device_wrote, host_wrote, send_box, receive_box, data_address, host_values, update_shadow
+  public :: WP_BYTES, ocl_initialise_buffer, ocl_is_on_device, attach, hook_into, own_buffer, attached_buffer, buffer_of
+  public :: bring_to_device, bring_to_host, prepare_write, device_wrote, host_wrote, take_back, release_field
+  public :: send_box, receive_box, data_address
 
-  integer(long), parameter :: WP_BYTES = storage_size(1.0_go_wp) / 8
+  !> So many earlier fields of one variable keep their device memory.
+  integer, parameter :: EARLIER_KEPT = 2
 
 contains
 
@@ -28,26 +37,43 @@ contains
     if (.not. allocated(field%data)) call fail('field ' // name // ' is passed to an invoke, but has no data')
     buffer => own_buffer(field)
     if (.not. associated(buffer) .and. .not. settings%managed) buffer => inherited_buffer(field, name)
-    if (.not. associated(buffer)) then
+    if (associated(buffer)) then
+      buffer%home = address(c_loc(field))
+      if (associated(buffer%shadow)) buffer%name = 'field ' // name
+      call check_unchanged(buffer, whole_box(buffer))
+    else
       call attach(field, name, settings%managed)
       buffer => attached_buffer(field)
       call bring_to_device(buffer)
-    else if (associated(buffer%shadow) .and. buffer%newer /= ON_HOST) then
-      call check_unchanged(buffer, whole(buffer), name)
     end if
   end subroutine ocl_initialise_buffer
 
-  !> Give the field a new buffer, as yet without data, and hook the transfer routines into it.
-  subroutine attach(field, name, managed)
+  !> Whether the field has a buffer, and the device's copy is current but for single points.
+  logical function ocl_is_on_device(field)
+    type(r2d_field), target, intent(in) :: field
+    type(buffer_type), pointer :: buffer
+    buffer => buffer_of(field)
+    ocl_is_on_device = associated(buffer)
+    if (ocl_is_on_device) ocl_is_on_device = buffer%newer /= ON_HOST
+  end function ocl_is_on_device
+
+  !> Give the field a new buffer, as yet without data: in device memory if `separate`, and
+  !! otherwise in its host array if the device can work there.
+  subroutine attach(field, name, managed, separate)
     type(r2d_field), target, intent(inout) :: field
     character(len=*), intent(in) :: name
     logical, intent(in) :: managed
+    logical, optional, intent(in) :: separate
     type(buffer_type), pointer :: buffer
     integer(long) :: bytes
+    logical :: within_host
 
     bytes = WP_BYTES * size(field%data, kind=long)
-    if (in_place()) then
-      call evict(data_address(field), bytes)
+    call evict(data_address(field), bytes)
+    call set_aside_earlier(address(c_loc(field)))
+    within_host = in_place()
+    if (present(separate)) within_host = within_host .and. .not. separate
+    if (within_host) then
       buffer => new_buffer(bytes, 'field ' // name, data_address(field))
     else
       buffer => new_buffer(bytes, 'field ' // name)
@@ -56,14 +82,23 @@ contains
     buffer%nx = size(field%data, 1)
     buffer%ny = size(field%data, 2)
     buffer%managed = managed
-    buffer%newer = ON_HOST
-    if (settings%debug) call keep_shadow(buffer, buffer%host, bytes)
-    field%device_ptr = pointer_to(buffer%memory)
+    ! A buffer in a host array starts with that array's values.
+    buffer%newer = merge(NEITHER, ON_HOST, within_host)
+    if (settings%debug .or. state%verifying) call keep_shadow(buffer, buffer%host, bytes)
+    call hook_into(field, buffer)
+  end subroutine attach
+
+  !> Make the field the owner of a buffer that mirrors its data.
+  subroutine hook_into(field, buffer)
+    type(r2d_field), target, intent(inout) :: field
+    type(buffer_type), intent(inout) :: buffer
+    buffer%home = address(c_loc(field))
+    field%device_ptr = pointer_to(buffer%key)
     field%data_on_device = .true.
     field%read_from_device_f => read_from_device
     field%write_to_device_f => write_to_device
     nullify(field%read_from_device_c, field%write_to_device_c)
-  end subroutine attach
+  end subroutine hook_into
 
   logical function in_place()
     in_place = state%shares_memory .and. .not. settings%separate
@@ -74,17 +109,60 @@ contains
     data_address = address(c_loc(field%data))
   end function data_address
 
-  !> The buffer made for this very field, if any. A copy by assignment has its source's handle.
+  !> The buffer that the field owns, if any. Seeing a copy changes its flag, which is ours to set
+  !! even where the host code only reads the field.
   function own_buffer(field) result(buffer)
     type(r2d_field), target, intent(in) :: field
     type(buffer_type), pointer :: buffer
+    type(r2d_field), pointer :: copy
     buffer => null()
     if (.not. allocated(field%data)) return
     if (.not. field%data_on_device) return
     buffer => find_buffer(field%device_ptr)
-    if (.not. associated(buffer)) return
-    if (buffer%host /= data_address(field) .or. any(shape(field%data) /= [buffer%nx, buffer%ny])) buffer => null()
+    if (mirrors(buffer, field)) then
+      call take_back(buffer)
+      if (associated(buffer)) return
+    else if (.not. is_managed(buffer)) then
+      buffer => null()
+      return
+    end if
+    buffer => null()
+    copy => field
+    copy%data_on_device = .false.
   end function own_buffer
+
+  logical function mirrors(buffer, field)
+    type(buffer_type), pointer, intent(in) :: buffer
+    type(r2d_field), target, intent(in) :: field
+    mirrors = associated(buffer)
+    if (mirrors) mirrors = buffer%host == data_address(field) .and. .not. buffer%in_transit .and. &
+                               size(field%data, 1) == buffer%nx .and. size(field%data, 2) == buffer%ny
+  end function mirrors
+
+  !> Whether the key that found this buffer, or none, dates from code generated with sync=auto.
+  logical function is_managed(buffer)
+    type(buffer_type), pointer, intent(in) :: buffer
+    is_managed = settings%managed .or. settings%name == ''
+    if (associated(buffer)) is_managed = buffer%managed
+  end function is_managed
+
+  !> For host code: the field's buffer, if it has one. If not, any mirror of its memory is a
+  !! freed field's.
+  function buffer_of(field) result(buffer)
+    type(r2d_field), target, intent(in) :: field
+    type(buffer_type), pointer :: buffer
+    buffer => null()
+    if (.not. started() .or. .not. allocated(field%data)) return
+    buffer => own_buffer(field)
+    if (.not. associated(buffer)) call evict(data_address(field), WP_BYTES * size(field%data, kind=long))
+  end function buffer_of
+
+  impure elemental subroutine release_field(field)
+    type(r2d_field), target, intent(in) :: field
+    type(buffer_type), pointer :: buffer
+    buffer => buffer_of(field)
+    call release_buffer(buffer)
+  end subroutine release_field
 
   !> The buffer of a field that has been through ocl_initialise_buffer in this invoke.
   function attached_buffer(field) result(buffer)
@@ -93,6 +171,50 @@ contains
     buffer => find_buffer(field%device_ptr)
     if (.not. associated(buffer)) call fail('a field of this invoke shares host memory with another field')
   end function attached_buffer
+
+  !> Reclaim device memory from the earlier fields of the variable at `home`. They have almost
+  !! surely gone out of scope, but a function's result, say, lives on elsewhere. So values that
+  !! only the device has are saved, though not in the host array, which may have been freed.
+  subroutine set_aside_earlier(home)
+    integer(handle), intent(in) :: home
+    type(buffer_type), pointer :: buffer, next
+    integer :: seen
+    seen = 0
+    next => state%buffers
+    do while (associated(next))
+      buffer => next
+      next => buffer%next
+      if (buffer%home /= home .or. .not. buffer%managed .or. buffer%in_place .or. .not. associated(buffer%storage)) cycle
+      seen = seen + 1
+      if (seen <= EARLIER_KEPT) cycle
+      if (buffer%newer /= ON_DEVICE) then
+        call release_buffer(buffer)
+      else if (buffer%probes%changed%count == 0) then
+        allocate(buffer%saved(buffer%host_bytes))
+        call transfer_bytes(buffer, address(c_loc(buffer%saved)), buffer%host_bytes, .false.)
+        call drop_storage(buffer, reusable=.false.)
+      end if
+    end do
+  end subroutine set_aside_earlier
+
+  !> A field that was set aside has turned up: give the host its values, except in the box
+  !! `written`, and release the buffer.
+  subroutine take_back(buffer, written)
+    type(buffer_type), pointer, intent(inout) :: buffer
+    integer, optional, intent(in) :: written(4)
+    real(go_wp), pointer, contiguous :: saved(:,:), values(:,:)
+    if (.not. associated(buffer%saved)) return
+    if (present(written)) then
+      call c_f_pointer(c_loc(buffer%saved), saved, [buffer%nx, buffer%ny])
+      values => host_values(buffer)
+      associate (i1 => max(written(1), 1), i2 => min(written(2), buffer%nx), &
+                 j1 => max(written(3), 1), j2 => min(written(4), buffer%ny))
+        saved(i1:i2, j1:j2) = values(i1:i2, j1:j2)
+      end associate
+    end if
+    call copy_bytes(buffer%host, address(c_loc(buffer%saved)), buffer%host_bytes)
+    call release_buffer(buffer)
+  end subroutine take_back
 
   !> With sync=device, assignment hands the buffer on, so that swapping two fields works.
   function inherited_buffer(field, name) result(buffer)
@@ -107,114 +229,18 @@ contains
     if (buffer%managed .or. any(shape(field%data) /= [buffer%nx, buffer%ny])) then
       buffer => null()
     else
-      buffer%host = data_address(field)
-      buffer%newer = ON_DEVICE
+      call follow(buffer, data_address(field))
     end if
   end function inherited_buffer
 
-  subroutine bring_to_device(buffer)
+  !> Make the buffer mirror another host array, whose values count as stale.
+  subroutine follow(buffer, host)
     type(buffer_type), intent(inout) :: buffer
-    if (buffer%newer /= ON_HOST) return
-    buffer%newer = NEITHER
-    call write_box(buffer, whole(buffer))
-  end subroutine bring_to_device
-
-  subroutine bring_to_host(buffer)
-    type(buffer_type), intent(inout) :: buffer
-    call read_box(buffer, whole(buffer))
-  end subroutine bring_to_host
-
-  subroutine device_wrote(buffer)
-    type(buffer_type), intent(inout) :: buffer
-    buffer%newer = ON_DEVICE
-    buffer%halo_clean = .false.
-  end subroutine device_wrote
-
-  subroutine host_wrote(buffer)
-    type(buffer_type), intent(inout) :: buffer
-    buffer%newer = ON_HOST
-    buffer%halo_clean = .false.
-  end subroutine host_wrote
-
-  !> Make the host's copy of box = [i1, i2, j1, j2] current.
-  subroutine read_box(buffer, box)
-    type(buffer_type), intent(inout) :: buffer
-    integer, intent(in) :: box(4)
-    if (buffer%in_place) then
-      call finish_queues(buffer%name)
-    else if (buffer%newer == ON_DEVICE) then
-      if (associated(buffer%shadow)) call check_unchanged(buffer, box, trim(buffer%name(7:)))
-      call move_box(buffer, box, .false.)
-    end if
-  end subroutine read_box
-
-  !> Give the device the host's copy of the box, unless all of it is due to be sent anyway.
-  subroutine write_box(buffer, box)
-    type(buffer_type), intent(inout) :: buffer
-    integer, intent(in) :: box(4)
-    buffer%halo_clean = .false.
-    if (.not. buffer%in_place .and. buffer%newer /= ON_HOST) call move_box(buffer, box, .true.)
-  end subroutine write_box
-
-  subroutine move_box(buffer, wanted, sends)
-    type(buffer_type), intent(inout) :: buffer
-    integer, intent(in) :: wanted(4)
-    logical, intent(in) :: sends
-    integer :: box(4)
-    box = clipped(buffer, wanted)
-    if (box(1) > box(2) .or. box(3) > box(4)) return
-    call transfer_box(buffer, buffer%host, box, sends)
-    if (all(box == whole(buffer))) buffer%newer = NEITHER
-    call update_shadow(buffer, box)
-  end subroutine move_box
-
-  function host_values(buffer) result(values)
-    type(buffer_type), intent(in) :: buffer
-    real(go_wp), pointer, contiguous :: values(:,:)
-    call c_f_pointer(pointer_to(buffer%host), values, [buffer%nx, buffer%ny])
-  end function host_values
-
-  !> For DEBUG_MODE: note that the device knows the host's values in the box.
-  subroutine update_shadow(buffer, box)
-    type(buffer_type), intent(inout) :: buffer
-    integer, intent(in) :: box(4)
-    real(go_wp), pointer :: values(:,:), shadow(:,:)
-    if (.not. associated(buffer%shadow)) return
-    values => host_values(buffer)
-    call c_f_pointer(c_loc(buffer%shadow), shadow, [buffer%nx, buffer%ny])
-    shadow(box(1):box(2), box(3):box(4)) = values(box(1):box(2), box(3):box(4))
-  end subroutine update_shadow
-
-  !> For DEBUG_MODE: stop if the host has changed the box since its last transfer.
-  subroutine check_unchanged(buffer, wanted, name)
-    type(buffer_type), intent(in) :: buffer
-    integer, intent(in) :: wanted(4)
-    character(len=*), intent(in) :: name
-    integer(long) :: offset
-    integer :: box(4), i, j
-    box = clipped(buffer, wanted)
-    do j = box(3), box(4)
-      do i = box(1), box(2)
-        offset = WP_BYTES * ((j - 1_long) * buffer%nx + i - 1)
-        if (same_bytes(buffer%host + offset, address(c_loc(buffer%shadow)) + offset, WP_BYTES)) cycle
-        call fail('the host changed field ' // name // ' at (' // decimal(i) // ', ' // decimal(j) // &
-          '), and the device will not see it; call write_to_device or set_data, or generate with sync=auto')
-      end do
-    end do
-  end subroutine check_unchanged
-
-  pure function whole(buffer)
-    type(buffer_type), intent(in) :: buffer
-    integer :: whole(4)
-    whole = [1, buffer%nx, 1, buffer%ny]
-  end function whole
-
-  pure function clipped(buffer, box)
-    type(buffer_type), intent(in) :: buffer
-    integer, intent(in) :: box(4)
-    integer :: clipped(4)
-    clipped = [max(box(1), 1), min(box(2), buffer%nx), max(box(3), 1), min(box(4), buffer%ny)]
-  end function clipped
+    integer(handle), intent(in) :: host
+    buffer%host = host
+    call device_wrote(buffer)
+    if (associated(buffer%shadow)) call keep_shadow(buffer, host, buffer%host_bytes)
+  end subroutine follow
 
   pure function send_box(slot)
     integer, intent(in) :: slot
@@ -235,11 +261,13 @@ contains
   end function box_from
 
   !> The buffer that a callback should use, or none for a copy that holds its own data.
-  function callback_buffer(memory, values) result(buffer)
-    type(c_ptr), intent(in) :: memory
+  !! The host has just changed the box `written`.
+  function callback_buffer(key, values, written) result(buffer)
+    type(c_ptr), intent(in) :: key
     real(go_wp), target, intent(in) :: values(:,:)
+    integer, optional, intent(in) :: written(4)
     type(buffer_type), pointer :: buffer
-    buffer => find_buffer(memory)
+    buffer => find_buffer(key)
     if (.not. associated(buffer)) return
     if (any(shape(values) /= [buffer%nx, buffer%ny])) then
       buffer => null()
@@ -247,9 +275,10 @@ contains
       if (buffer%managed .or. buffer%in_place) then
         buffer => null()
       else
-        buffer%host = address(c_loc(values(1,1)))
-        buffer%newer = ON_DEVICE
+        call follow(buffer, address(c_loc(values(1,1))))
       end if
+    else
+      call take_back(buffer, written)
     end if
   end function callback_buffer
 
@@ -283,7 +312,7 @@ contains
     type(buffer_type), pointer :: buffer
     integer :: slot
     if (blocking) continue
-    buffer => callback_buffer(to, from)
+    buffer => callback_buffer(to, from, box_from(startx, starty, nx, ny))
     if (.not. associated(buffer)) return
     call write_box(buffer, box_from(startx, starty, nx, ny))
     if (.not. buffer%in_exchange) return

@@ -5,9 +5,10 @@ module psyocl_grids
   use psyocl_state
   use psyocl_startup, only: settings
   use psyocl_buffers
+  use psyocl_shadows, only: report_missed_write
   implicit none
   private
-  public :: grid_buffer, update_table
+  public :: grid_buffer, update_table, watched_array
 
 contains
 
@@ -31,9 +32,14 @@ contains
     buffer => uploaded(host, nx, ny, element, name, is_mask)
     ! Lists of points are built from the mask. Where the host reports changes at all, it is worth
     ! knowing whether the mask is among them.
-    if ((is_mask .and. state%grid_epoch > 0) .or. settings%debug) call keep_shadow(buffer, host, buffer%host_bytes)
+    if ((is_mask .and. state%grid_epoch > 0) .or. checking()) call keep_shadow(buffer, host, buffer%host_bytes)
     device = pointer_to(buffer%memory)
   end function grid_buffer
+
+  !> Whether to look for changes that the host has not announced.
+  logical function checking()
+    checking = settings%debug .or. state%verifying
+  end function checking
 
   logical function still_current(buffer, element, name)
     type(buffer_type), intent(inout) :: buffer
@@ -42,12 +48,12 @@ contains
     logical :: announced
     announced = buffer%epoch /= state%grid_epoch
     buffer%epoch = state%grid_epoch
-    if (associated(buffer%shadow) .and. (announced .or. settings%debug)) then
+    if (associated(buffer%shadow) .and. (announced .or. checking())) then
       still_current = same_bytes(buffer%host, address(c_loc(buffer%shadow)), element * buffer%nx * buffer%ny)
     else
       still_current = .not. announced
     end if
-    if (.not. (still_current .or. announced)) call fail('the host changed grid array ' // name // &
+    if (.not. (still_current .or. announced)) call report_missed_write('the host changed grid array ' // name // &
       ' after its first use, and the device will not see it; set it before the first invoke, or generate with sync=auto')
   end function still_current
 
@@ -131,25 +137,49 @@ contains
     extent(1) = 1
   end function varying_extent
 
-  !> Make `buffer` hold these host bytes, sending them only if they differ from last time.
+  !> Make `buffer` hold these host bytes, sending them only if they differ from last time. They
+  !! are not even compared if `name` begins with a watched array that has had no change announced.
   subroutine update_table(buffer, host, bytes, name)
     type(buffer_type), pointer, intent(inout) :: buffer
     integer(handle), intent(in) :: host
     integer(long), intent(in) :: bytes
     character(len=*), intent(in) :: name
+    type(watched_type), pointer :: watched
+    logical :: trusted
+    integer :: epoch
+
+    watched => watched_array(name(:scan(name // '%', '%(') - 1))
+    epoch = 0
+    if (associated(watched)) epoch = watched%epoch
     if (associated(buffer)) then
-      if (buffer%host_bytes /= bytes) then
-        call release_buffer(buffer)
-      else if (bytes == 0) then
-        return
-      else if (same_bytes(host, address(c_loc(buffer%shadow)), bytes)) then
-        return
-      end if
+      if (buffer%host_bytes /= bytes) call release_buffer(buffer)
     end if
-    if (.not. associated(buffer)) buffer => new_buffer(bytes, 'array ' // name)
-    buffer%host_bytes = bytes
+    if (associated(buffer)) then
+      trusted = epoch > 0 .and. epoch == buffer%epoch .and. host == buffer%host
+      buffer%epoch = epoch
+      buffer%host = host
+      if (bytes == 0 .or. (trusted .and. .not. checking())) return
+      if (same_bytes(host, address(c_loc(buffer%shadow)), bytes)) return
+      if (trusted) call report_missed_write('the host changed array ' // name // ', and the device will not see it')
+    else
+      buffer => new_buffer(bytes, 'array ' // name)
+      buffer%epoch = epoch
+      buffer%host = host
+      buffer%host_bytes = bytes
+    end if
     call keep_shadow(buffer, host, bytes)
     call transfer_bytes(buffer, host, bytes, .true.)
   end subroutine update_table
+
+  !> The record of a module's array, if its changes are announced.
+  function watched_array(name) result(watched)
+    character(len=*), intent(in) :: name
+    type(watched_type), pointer :: watched
+    watched => state%watched
+    do while (associated(watched))
+      if (watched%name == lower(name)) return
+      watched => watched%next
+    end do
+  end function watched_array
 
 end module psyocl_grids

@@ -10,9 +10,10 @@ module psyocl_halos
   use parallel_comms_mod, only: ielb, ieub, jelb, jeub
   use psyocl_system
   use psyocl_state
-  use psyocl_queues, only: finish_queues, flush_queues
+  use psyocl_queues, only: flush_queues, map_to_host
   use psyocl_profile, only: tally
-  use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes
+  use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes, host_values
+  use psyocl_shadows, only: update_shadow
   use psyocl_fields
   use psyocl_grids, only: update_table
   use psyocl_launches
@@ -101,7 +102,7 @@ contains
     if (begin_exchange(halos)) then
       core(1::2) = max(whole(1::2), halos%internal(1::2) + 1)
       core(2::2) = min(whole(2::2), halos%internal(2::2) - 1)
-      if (launch%points == 0 .and. all(core(1::2) <= core(2::2))) then
+      if (launch%points == 0 .and. .not. any_in_place(halos%members) .and. all(core(1::2) <= core(2::2))) then
         call enqueue_window(launch, core, .true.)
         call flush_queues(launch%label)
         call end_exchange(halos)
@@ -115,6 +116,13 @@ contains
     end if
     call enqueue_window(launch, whole, .true.)
   end subroutine ocl_enqueue_during_exchange
+
+  !> The device may not use a buffer while the host exchanges its halo in the same memory.
+  logical function any_in_place(members)
+    type(member_type), intent(in) :: members(:)
+    integer :: k
+    any_in_place = any([(members(k)%exchanged .and. members(k)%buffer%in_place, k = 1, size(members))])
+  end function any_in_place
 
   !> Bring the strips to be sent to the host. False if every halo is clean.
   logical function begin_exchange(halos) result(needed)
@@ -178,7 +186,9 @@ contains
     integer :: k, points
 
     staged = [(members(k)%exchanged .and. .not. members(k)%buffer%in_place, k = 1, size(members))]
-    if (.not. incoming .and. any(staged .neqv. members%exchanged)) call finish_queues('a halo exchange')
+    do k = 1, merge(0, size(members), incoming)
+      if (members(k)%exchanged .and. .not. staged(k)) call map_to_host(members(k)%buffer)
+    end do
     ring => ring_of(members(1)%buffer%nx, incoming)
     points = count(staged) * size(ring%places)
     if (points == 0) return

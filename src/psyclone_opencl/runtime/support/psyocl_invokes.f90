@@ -11,27 +11,27 @@ module psyocl_invokes
   public :: ocl_identity, ocl_identify, ocl_may_fuse, ocl_end_invoke
 
   type :: ocl_identity
-    integer(handle) :: memory, grid
+    integer(handle) :: data, grid
     integer :: nx, ny
   end type ocl_identity
 
 contains
 
   type(ocl_identity) function ocl_identify(field)
-    type(r2d_field), intent(in) :: field
-    ocl_identify = ocl_identity(address(field%device_ptr), 0, size(field%data, 1), size(field%data, 2))
+    type(r2d_field), target, intent(in) :: field
+    ocl_identify = ocl_identity(address(c_loc(field%data)), 0, size(field%data, 1), size(field%data, 2))
     if (associated(field%grid)) ocl_identify%grid = address(c_loc(field%grid))
   end function ocl_identify
 
   !> What the optimised launches assume: one grid, and that each of the first `written` fields
-  !! has a buffer to itself.
+  !! is passed only once.
   logical function ocl_may_fuse(fields, written)
     type(ocl_identity), intent(in) :: fields(:)
     integer, intent(in) :: written
     integer :: k
     ocl_may_fuse = all(fields%grid == fields(1)%grid .and. fields%nx == fields(1)%nx .and. fields%ny == fields(1)%ny)
     do k = 1, written
-      if (any(fields(k + 1:)%memory == fields(k)%memory)) ocl_may_fuse = .false.
+      if (any(fields(k + 1:)%data == fields(k)%data)) ocl_may_fuse = .false.
     end do
   end function ocl_may_fuse
 

@@ -10,7 +10,10 @@ module psyocl_queues
   use psyocl_state
   implicit none
   private
-  public :: adopt_queues, queue_slot, order_after, note_command, finish_queues, flush_queues
+  public :: adopt_queues, queue_slot, order_after, note_command, finish_queues, flush_queues, map_to_host, unmap
+
+  !> CL_MAP_READ and CL_MAP_WRITE, which FortCL lacks.
+  integer(c_int64_t), parameter, public :: MAP_READ_WRITE = 3
 
 contains
 
@@ -50,26 +53,50 @@ contains
     type(buffer_type), intent(in) :: buffer
     logical, intent(in) :: writes
     integer :: p
-    if (buffer%writer > 0) call queue_barrier(q, buffer%writer, buffer%written)
-    if (.not. writes) return
-    do p = 1, state%queue_count
-      call queue_barrier(q, p, buffer%read(p))
-    end do
+    call unmap(buffer)
+    associate (storage => buffer%storage)
+      if (storage%writer > 0) call queue_barrier(q, storage%writer, storage%written)
+      if (.not. writes) return
+      do p = 1, state%queue_count
+        call queue_barrier(q, p, storage%read(p))
+      end do
+    end associate
   end subroutine order_after
 
   !> Record that the latest command, on queue q, uses `buffer`.
   subroutine note_command(q, buffer, writes)
     integer, intent(in) :: q
-    type(buffer_type), intent(inout) :: buffer
+    type(buffer_type), intent(in) :: buffer
     logical, intent(in) :: writes
     state%commands = state%commands + 1
     if (writes) then
-      buffer%writer = q
-      buffer%written = state%commands
+      buffer%storage%writer = q
+      buffer%storage%written = state%commands
     else
-      buffer%read(q) = state%commands
+      buffer%storage%read(q) = state%commands
     end if
   end subroutine note_command
+
+  !> OpenCL lets the host use an array that a buffer lies in only while the buffer is mapped, and
+  !! the device only while it is not. It stays mapped until the device's next command on it.
+  subroutine map_to_host(buffer)
+    type(buffer_type), intent(in) :: buffer
+    integer(c_int32_t) :: status
+    if (buffer%storage%mapped /= 0) return
+    call finish_queues(buffer%name)
+    buffer%storage%mapped = address(clEnqueueMapBuffer(state%queues(1), buffer%memory, CL_TRUE, MAP_READ_WRITE, &
+      0_c_size_t, int(buffer%storage%bytes, c_size_t), 0, c_null_ptr, c_null_ptr, status))
+    call check(status, 'clEnqueueMapBuffer', buffer%name)
+  end subroutine map_to_host
+
+  subroutine unmap(buffer)
+    type(buffer_type), intent(in) :: buffer
+    if (buffer%storage%mapped == 0) return
+    call check(clEnqueueUnmapMemObject(state%queues(1), buffer%memory, pointer_to(buffer%storage%mapped), 0, &
+                                       c_null_ptr, c_null_ptr), 'clEnqueueUnmapMemObject', buffer%name)
+    buffer%storage%mapped = 0
+    call note_command(1, buffer, .true.)
+  end subroutine unmap
 
   !> Hold queue q until `command` of queue p is complete.
   subroutine queue_barrier(q, p, command)

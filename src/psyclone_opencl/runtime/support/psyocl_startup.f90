@@ -47,6 +47,7 @@ contains
     call choose_device(settings%needs_double, settings%devices_per_node, platform, position, device)
     call create_state()
     state%profile = switched('PSYCLONE_OPENCL_PROFILE', .false.)
+    state%verifying = settings%separate .and. environment('PSYCLONE_OPENCL_VERIFY') /= ''
     profiling = settings%enable_profiling .or. state%profile
     out_of_order = iand(device_number(device, CL_DEVICE_QUEUE_PROPERTIES), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) /= 0
     out_of_order = out_of_order .and. settings%out_of_order
@@ -56,11 +57,13 @@ contains
     ! FortCL takes its platform from the environment only.
     ignored = c_setenv('FORTCL_PLATFORM' // c_null_char, decimal(platform) // c_null_char, 1)
     call ocl_env_init(min(settings%queues, MAX_QUEUES), position, profiling, out_of_order)
+    state%context = cl_context
+    state%device = cl_device
     call adopt_queues()
     state%device_name = device_text(cl_device, CL_DEVICE_NAME)
     state%is_cpu = device_number(cl_device, CL_DEVICE_TYPE) == CL_DEVICE_TYPE_CPU
     state%is_nvidia = index(device_text(cl_device, CL_DEVICE_EXTENSIONS), 'cl_nv_compiler_options') > 0
-    if (switched('PSYCLONE_OPENCL_ZERO_COPY', .true.)) state%shares_memory = works_in_place()
+    if (switched('PSYCLONE_OPENCL_ZERO_COPY', .true.) .and. .not. settings%separate) state%shares_memory = works_in_place()
     ignored = c_atexit(c_funloc(at_exit))
   end subroutine start_opencl
 

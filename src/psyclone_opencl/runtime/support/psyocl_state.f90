@@ -1,38 +1,96 @@
 !> What all PSy files of a program share: queues, buffers and counters.
 !!
-!! Each PSy file carries its own copy of these modules under its own names. The copies meet in
-!! one C variable, which the linker merges, and in SEQUENCE types, which are one type wherever
-!! they are declared. Change the variable's version whenever one of the types changes.
+!! Each PSy file may carry its own copy of these modules under its own names. The copies meet in
+!! SEQUENCE types, which are one type wherever they are declared. Change LAYOUT whenever one of
+!! the types, or the meaning of a component, changes.
 module psyocl_state
   use, intrinsic :: iso_c_binding
+  use fortcl, only: cl_context, cl_device
   use psyocl_system, only: handle, long
+  use psyocl_linking, only: published_state, publish_state
   implicit none
-  private :: handle, long
+  private :: handle, long, cl_context, cl_device, published_state, publish_state
 
-  integer, parameter :: MAX_QUEUES = 64
+  integer, parameter, private :: LAYOUT = 2
+  integer, parameter :: MAX_QUEUES = 64, MAX_LANES = 8
   !> Which copy of an array is the newer.
   integer, parameter :: NEITHER = 0, ON_HOST = 1, ON_DEVICE = 2
 
-  !> Device memory, and the host array that it mirrors.
+  !> Device memory. Several fields use the same while they hold the same values.
+  type :: storage_type
+    sequence
+    integer(handle) :: memory = 0
+    !> `serial` is a number that no other storage has.
+    integer(long) :: bytes = 0, serial = 0
+    !> The numbers of the last commands that wrote and read it, and the queue of the first.
+    integer(long) :: written = 0, read(MAX_QUEUES) = 0
+    integer :: writer = 0, users = 0
+    !> Where it is mapped, if it lies in a host array that the host is now using.
+    integer(handle) :: mapped = 0
+    type(storage_type), pointer :: next => null()
+  end type storage_type
+
+  !> Offsets of points in a field, and a copy of them on the device.
+  type :: offsets_type
+    sequence
+    integer(long), pointer, contiguous :: offsets(:) => null()
+    integer :: count = 0
+    type(buffer_type), pointer :: table => null()
+  end type offsets_type
+
+  !> The single points of a field that the host reads and changes; see psyocl_points.
+  type :: probes_type
+    sequence
+    integer(c_int8_t), pointer, contiguous :: marks(:) => null()
+    type(offsets_type) :: wanted, changed
+    !> Their values on the way to or from the device.
+    type(buffer_type), pointer :: values => null()
+    !> Transfers since the device last wrote the field.
+    integer :: misses = 0
+    !> The whole field has been fetched, but points that are read are still noted for next time.
+    logical :: learning = .false.
+  end type probes_type
+
+  !> A host array's counterpart on the device, or device memory of our own.
   type :: buffer_type
     sequence
-    integer(handle) :: memory = 0, host = 0
+    type(storage_type), pointer :: storage => null()
+    !> The handle and the serial number of its present storage.
+    integer(handle) :: memory = 0
+    integer(long) :: serial = 0
+    !> What its field or grid keeps in order to find it, and where that field was last seen.
+    integer(handle) :: key = 0, home = 0
+    integer(handle) :: host = 0
     integer(long) :: host_bytes = 0
-    !> The numbers of the last commands that wrote and read it.
-    integer(long) :: written = 0, read(MAX_QUEUES) = 0
-    !> A number that no other buffer has, and the bits of a grid array's `value` argument.
-    integer(long) :: serial = 0, first = 0
-    integer :: writer = 0
+    !> The bits of a grid array's `value` argument.
+    integer(long) :: first = 0
     integer :: nx = 0, ny = 0, newer = NEITHER
-    !> For grid arrays: elements between neighbours (0 along a constant axis), and the last check.
-    integer :: stride_i = 0, stride_j = 0, epoch = 0
+    !> For grid arrays: elements between neighbours, or 0 along a constant axis.
+    integer :: stride_i = 0, stride_j = 0
+    !> For grid and module arrays: how many changes had been announced at the last check.
+    integer :: epoch = 0
+    !> How often values that the device wrote in place have been assigned to another field.
+    integer :: assignments = 0
     !> `managed`: the host's accesses are announced. `in_place`: the device uses the host array.
     logical :: managed = .false., in_place = .false., halo_clean = .false., in_exchange = .false.
+    !> Its host array has been moved out of a field, and not yet into another.
+    logical :: in_transit = .false.
     character(len=96) :: name = ''
     !> The host data as last transferred, where changes must be noticed.
     integer(c_int8_t), pointer, contiguous :: shadow(:) => null()
+    !> The device's values, after its storage has been taken away.
+    integer(c_int8_t), pointer, contiguous :: saved(:) => null()
+    type(probes_type) :: probes
     type(buffer_type), pointer :: next => null()
   end type buffer_type
+
+  !> A module's array whose every change is announced.
+  type :: watched_type
+    sequence
+    character(len=63) :: name = ''
+    integer :: epoch = 1
+    type(watched_type), pointer :: next => null()
+  end type watched_type
 
   type :: counter_type
     sequence
@@ -45,33 +103,48 @@ module psyocl_state
 
   type :: state_type
     sequence
-    integer(handle) :: queues(MAX_QUEUES) = 0
+    !> The entry in the environment by which other PSy files find this. It must come first.
+    character(len=64) :: entry = ''
+    integer(handle) :: context = 0, device = 0, queues(MAX_QUEUES) = 0
+    !> For large transfers: each thread's queue, and its pinned host memory.
+    integer(handle) :: lane_queues(MAX_LANES) = 0, lane_memory(MAX_LANES) = 0
     integer(long) :: properties = 0
     !> Commands are numbered across all queues. Queue q waits for those of p up to awaited(p,q).
     integer(long) :: commands = 0, finished = 0, awaited(MAX_QUEUES,MAX_QUEUES) = 0
-    integer(long) :: serial = 0, cached_builds = 0
+    integer(long) :: serial = 0, cached_builds = 0, checks = 0
     type(counter_type) :: to_device, from_device, on_device, exchange, build
     type(counter_type), pointer :: launches => null()
     type(buffer_type), pointer :: buffers => null()
+    !> Storage that no field is using.
+    type(storage_type), pointer :: spares => null()
+    type(watched_type), pointer :: watched => null()
     integer :: queue_count = 0, grid_epoch = 0
     logical :: is_cpu = .false., is_nvidia = .false., shares_memory = .false., profile = .false.
+    logical :: verifying = .false.
     character(len=200) :: device_name = ''
   end type state_type
 
-  integer(c_intptr_t), bind(c, name='psyclone_opencl_state_1') :: state_address
   type(state_type), pointer :: state => null()
 
 contains
 
   !> Whether any PSy file has started OpenCL. If so, `state` is ready.
   logical function started()
-    started = state_address /= 0
-    if (started) call c_f_pointer(transfer(state_address, c_null_ptr), state)
+    type(c_ptr) :: found
+    started = associated(state)
+    if (started) return
+    found = published_state(LAYOUT)
+    started = c_associated(found)
+    if (.not. started) return
+    call c_f_pointer(found, state)
+    ! A shared library may have a FortCL of its own, which has not been started.
+    cl_context = state%context
+    cl_device = state%device
   end function started
 
   subroutine create_state()
     allocate(state)
-    state_address = transfer(c_loc(state), state_address)
+    call publish_state(state%entry, LAYOUT)
   end subroutine create_state
 
 end module psyocl_state

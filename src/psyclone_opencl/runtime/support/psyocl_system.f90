@@ -2,14 +2,17 @@
 module psyocl_system
   use, intrinsic :: iso_c_binding
   use, intrinsic :: iso_fortran_env, only: error_unit, output_unit
+  use kind_params_mod, only: go_wp
   use parallel_mod, only: get_num_ranks, get_rank, parallel_abort
   use ocl_utils_mod, only: OCL_GetErrorString
   implicit none
   private
   public :: handle, long, fail, check, decimal, lower, environment, switched, read_file, seconds
   public :: address, pointer_to, same_bytes, c_setenv, c_atexit, c_mkdir, c_rename, c_remove, c_getpid
+  public :: WP_BYTES, copy_bytes, c_getenv, c_putenv
 
   integer, parameter :: handle = c_intptr_t, long = c_int64_t
+  integer(long), parameter :: WP_BYTES = storage_size(1.0_go_wp) / 8
 
   interface decimal
     module procedure decimal_int, decimal_long
@@ -20,6 +23,19 @@ module psyocl_system
       import
       type(c_ptr), value :: a, b
       integer(c_size_t), value :: bytes
+    end function
+    type(c_ptr) function c_memcpy(to, from, bytes) bind(c, name='memcpy')
+      import
+      type(c_ptr), value :: to, from
+      integer(c_size_t), value :: bytes
+    end function
+    type(c_ptr) function c_getenv(name) bind(c, name='getenv')
+      import
+      character(kind=c_char), intent(in) :: name(*)
+    end function
+    integer(c_int) function c_putenv(setting) bind(c, name='putenv')
+      import
+      type(c_ptr), value :: setting
     end function
     integer(c_int) function c_setenv(name, text, overwrite) bind(c, name='setenv')
       import
@@ -147,14 +163,14 @@ contains
     seconds = real(ticks, c_double) / real(rate, c_double)
   end function seconds
 
-  pure integer(handle) function address(place)
+  pure recursive integer(handle) function address(place) result(number)
     type(c_ptr), intent(in) :: place
-    address = transfer(place, address)
+    number = transfer(place, number)
   end function address
 
-  pure type(c_ptr) function pointer_to(place)
+  pure recursive type(c_ptr) function pointer_to(place) result(pointer)
     integer(handle), intent(in) :: place
-    pointer_to = transfer(place, pointer_to)
+    pointer = transfer(place, pointer)
   end function pointer_to
 
   logical function same_bytes(a, b, bytes)
@@ -162,5 +178,12 @@ contains
     integer(long), intent(in) :: bytes
     same_bytes = c_memcmp(pointer_to(a), pointer_to(b), int(bytes, c_size_t)) == 0
   end function same_bytes
+
+  recursive subroutine copy_bytes(to, from, bytes)
+    integer(handle), intent(in) :: to, from
+    integer(long), intent(in) :: bytes
+    type(c_ptr) :: ignored
+    ignored = c_memcpy(pointer_to(to), pointer_to(from), int(bytes, c_size_t))
+  end subroutine copy_bytes
 
 end module psyocl_system

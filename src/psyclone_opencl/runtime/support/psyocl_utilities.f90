@@ -5,7 +5,7 @@ module psyocl_utilities
   use psyocl_state
   use psyocl_queues, only: order_after, note_command, finish_queues
   use psyocl_programs, only: source_type, ocl_add_lines, create_kernel
-  use psyocl_fields, only: WP_BYTES
+  use psyocl_storage, only: prepare_write
   use psyocl_kernels
   implicit none
   private
@@ -95,6 +95,7 @@ contains
       if (.not. allocated(source%text)) call ocl_add_lines(source, TEXT)
       call adopt_kernel(kernel, create_kernel(source, name, word_options(), name), 9, name)
     end if
+    call prepare_write(to%buffer)
     call order_after(1, from%buffer, .false.)
     call order_after(1, to%buffer, .true.)
     if (present(places)) then

@@ -10,7 +10,8 @@ module psyocl_verify
   use field_mod, only: r2d_field
   use psyocl_system
   use psyocl_state
-  use psyocl_buffers, only: transfer_bytes
+  use psyocl_buffers, only: transfer_bytes, host_values
+  use psyocl_shadows
   use psyocl_fields
   implicit none
   private
@@ -85,17 +86,19 @@ contains
     real(c_double), intent(inout) :: worst
     type(buffer_type), pointer :: buffer
     real(go_wp), allocatable :: device(:,:)
+    real(go_wp), pointer, contiguous :: fortran(:,:)
     real(c_double), allocatable :: errors(:,:)
     logical, allocatable :: wrong(:,:)
     real(c_double) :: limit
     integer :: at(2)
 
     buffer => attached_buffer(field)
+    fortran => host_values(buffer)
     allocate(device, source=device_values(buffer))
-    allocate(errors, source=relative_error(field%data, device, scale_of(field%data)))
+    allocate(errors, source=relative_error(fortran, device, scale_of(fortran)))
     limit = tolerance()
     allocate(wrong, source=errors > limit)
-    if (limit < 0) wrong = .not. identical(field%data, device)
+    if (limit < 0) wrong = .not. identical(fortran, device)
     if (any(wrong)) then
       at = findloc(wrong, .true.)
     else
@@ -117,12 +120,12 @@ contains
       integer :: unit, status
       open(newunit=unit, file=in_folder('report'), position='append', action='write')
       write(unit, '(l1, 3(1x, a), 3(1x, i0), 3(1x, es26.17e3))') failed, invoke, kernel, name, call_number, at, &
-        field%data(at(1), at(2)), device(at(1), at(2)), worst
+        fortran(at(1), at(2)), device(at(1), at(2)), worst
       close(unit)
       open(newunit=unit, file=in_folder('points'), access='stream', action='readwrite')
       read(unit, iostat=status) plotted
       if (status /= 0) plotted = -1
-      if (failed .or. worst > plotted) write(unit, pos=1) worst, shape(device), real(field%data, c_double), &
+      if (failed .or. worst > plotted) write(unit, pos=1) worst, shape(device), real(fortran, c_double), &
         real(device, c_double), invoke // ' ' // name // new_line('a')
       close(unit)
     end subroutine report
@@ -158,11 +161,5 @@ contains
     if (.not. allocated(text)) call fail('this program was built for `psyclone-opencl verify`, which must start it')
     read(text, *) tolerance
   end function tolerance
-
-  function in_folder(name) result(path)
-    character(len=*), intent(in) :: name
-    character(len=:), allocatable :: path
-    path = environment('PSYCLONE_OPENCL_VERIFY') // '/' // name
-  end function in_folder
 
 end module psyocl_verify

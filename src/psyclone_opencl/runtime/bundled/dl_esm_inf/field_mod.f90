@@ -96,7 +96,7 @@ contains
     logical, intent(in), optional :: do_tile
     real(go_wp), intent(in), optional :: init_global_data(:,:)
     type(r2d_field) :: field
-    integer :: status
+    integer :: status, first, shift
 
     if (grid%nx == 0) call gocean_stop('r2d_field: call grid_init first')
     field%grid => grid
@@ -112,11 +112,20 @@ contains
         call gocean_stop('r2d_field: init_global_data is smaller than the domain')
       end if
       associate (to => grid%subdomain%internal, from => grid%subdomain%global)
-        field%data(to%xstart:to%xstop, to%ystart:to%ystop) = &
-          init_global_data(from%xstart:from%xstop, from%ystart:from%ystop)
+        shift = from%xstart - first_column(field)
+        first = max(to%xstart, 1 - shift)
+        field%data(first:to%xstop, to%ystart:to%ystop) = &
+          init_global_data(first + shift:to%xstop + shift, from%ystart:from%ystop)
       end associate
     end if
   end function new_field
+
+  !> The column that stands for the subdomain's first in an array of the whole domain. It is the
+  !! second for U points on a grid with the south-west offset that is not periodic in x.
+  pure integer function first_column(field)
+    class(r2d_field), intent(in) :: field
+    first_column = max(field%internal%xstart, field%grid%subdomain%internal%xstart)
+  end function first_column
 
   subroutine set_bounds(field)
     type(field_type), intent(inout) :: field
@@ -312,15 +321,16 @@ contains
   subroutine gather_inner_data(self, global_data)
     class(r2d_field), intent(in) :: self
     real(go_wp), allocatable, intent(out) :: global_data(:,:)
-    real(go_wp), allocatable :: mine(:), everyones(:)
+    real(go_wp), allocatable :: inner(:,:), mine(:), everyones(:)
     integer :: length, rank
 
     allocate(global_data(self%grid%global_nx, self%grid%global_ny), source=0.0_go_wp)
     length = self%grid%decomp%max_width * self%grid%decomp%max_height
     associate (from => self%grid%subdomain%internal)
-      mine = reshape(self%data(from%xstart:from%xstop, from%ystart:from%ystop), [length], &
-                     pad=[0.0_go_wp])
+      allocate(inner(from%nx, from%ny), source=0.0_go_wp)
+      inner(:from%xstop - first_column(self) + 1, :) = self%data(first_column(self):from%xstop, from%ystart:from%ystop)
     end associate
+    mine = reshape(inner, [length], pad=[0.0_go_wp])
     allocate(everyones(merge(length * get_num_ranks(), 0, get_rank() == 1)))
     call gather(mine, everyones)
     if (get_rank() /= 1) return
@@ -368,7 +378,8 @@ contains
   subroutine copy_data_region(field, src, dest)
     type(r2d_field), intent(inout) :: field
     type(region_type), intent(in) :: src, dest
-    call copy_array_region(field%data, src, dest)
+    field%data(dest%xstart:dest%xstop, dest%ystart:dest%ystop) = &
+      field%data(src%xstart:src%xstop, src%ystart:src%ystop)
   end subroutine copy_data_region
 
   real(go_wp) function internal_checksum(field)

@@ -1,0 +1,143 @@
+!> Checks of the transfers themselves, for DEBUG_MODE and `verify`.
+!!
+!! A shadow is what a field's host array held after its last transfer, so a difference is a write
+!! that the device has missed. `verify` also fills a stale host array with signalling NaNs, which
+!! raise the IEEE invalid flag when anything computes with them, compares them or prints them.
+!! toolchain/verification.py describes the files.
+module psyocl_shadows
+  use, intrinsic :: iso_c_binding
+  use kind_params_mod, only: go_wp
+  use psyocl_system
+  use psyocl_state
+  use psyocl_buffers, only: host_values, keep_shadow
+  implicit none
+  private
+  public :: update_shadow, check_unchanged, report_missed_write, in_folder
+  public :: poison, is_poison, check_for_stale_reads, forget_invalid_flag
+
+  !> A signalling NaN with a payload of our own, and the bit that arithmetic sets in it.
+  integer(long), parameter :: POISON_BITS = merge(int(z'7FF0DEAD0BADF00D', long), int(z'7F8DEAD5', long), WP_BYTES == 8)
+  integer, parameter :: QUIET_BIT = digits(1.0_go_wp) - 2
+
+  interface
+    integer(c_int) function fetestexcept(flags) bind(c, name='fetestexcept')
+      import
+      integer(c_int), value :: flags
+    end function
+    integer(c_int) function feclearexcept(flags) bind(c, name='feclearexcept')
+      import
+      integer(c_int), value :: flags
+    end function
+  end interface
+
+  !> C's FE_INVALID on x86 and Arm. Fortran's own inquiry may see the flags cleared on entry.
+  integer(c_int), parameter :: FE_INVALID = 1
+
+contains
+
+  !> Note that the device knows the host's values in the box.
+  subroutine update_shadow(buffer, box)
+    type(buffer_type), intent(inout) :: buffer
+    integer, intent(in) :: box(4)
+    real(go_wp), pointer :: values(:,:), shadow(:,:)
+    if (.not. associated(buffer%shadow)) return
+    values => host_values(buffer)
+    call c_f_pointer(c_loc(buffer%shadow), shadow, [buffer%nx, buffer%ny])
+    shadow(box(1):box(2), box(3):box(4)) = values(box(1):box(2), box(3):box(4))
+  end subroutine update_shadow
+
+  !> Stop if the host has changed the box since its last transfer.
+  subroutine check_unchanged(buffer, box)
+    type(buffer_type), intent(in) :: buffer
+    integer, intent(in) :: box(4)
+    integer :: i, j
+    if (.not. associated(buffer%shadow) .or. buffer%newer == ON_HOST) return
+    do j = box(3), box(4)
+      if (is_same(box(1), box(2))) cycle
+      do i = box(1), box(2)
+        if (is_same(i, i)) cycle
+        call report_missed_write('the host changed ' // trim(buffer%name) // ' at (' // decimal(i) // ', ' // decimal(j) // &
+          '), and the device will not see it; call write_to_device or set_data, or generate with sync=auto')
+      end do
+    end do
+
+  contains
+
+    logical function is_same(first, last)
+      integer, intent(in) :: first, last
+      integer(long) :: offset
+      offset = WP_BYTES * ((j - 1_long) * buffer%nx + first - 1)
+      is_same = same_bytes(buffer%host + offset, address(c_loc(buffer%shadow)) + offset, WP_BYTES * (last - first + 1))
+    end function is_same
+
+  end subroutine check_unchanged
+
+  subroutine report_missed_write(message)
+    character(len=*), intent(in) :: message
+    if (state%verifying) call add_line('missed', message)
+    call fail(message)
+  end subroutine report_missed_write
+
+  !> Under `verify`, spoil the host's copy of a field that is newer on the device.
+  subroutine poison(buffer)
+    type(buffer_type), intent(inout) :: buffer
+    real(go_wp), pointer, contiguous :: values(:,:)
+    if (.not. state%verifying) return
+    if (is_listed('spared', buffer%name)) return
+    if (.not. is_listed('poisoned', buffer%name)) call add_line('poisoned', trim(buffer%name))
+    values => host_values(buffer)
+    values = transfer(POISON_BITS, 1.0_go_wp)
+    call keep_shadow(buffer, buffer%host, buffer%host_bytes)
+  end subroutine poison
+
+  !> Whether a value is the poison, or has been computed from it.
+  elemental logical function is_poison(value)
+    real(go_wp), intent(in) :: value
+    integer(long) :: bits
+    bits = transfer([value, 0.0_go_wp], bits)
+    is_poison = ibclr(ibclr(bits, QUIET_BIT), storage_size(value) - 1) == POISON_BITS
+  end function is_poison
+
+  !> Whether poison may have been used since the flag was last cleared, or has been `seen`.
+  !! Each check has a number, so that another run can tell whether it stops at the same place.
+  logical function check_for_stale_reads(seen) result(alarm)
+    logical, intent(in) :: seen
+    character(len=:), allocatable :: text
+    state%checks = state%checks + 1
+    alarm = fetestexcept(FE_INVALID) /= 0
+    if (alarm) alarm = .not. is_listed('ignored', 'invalid')
+    alarm = alarm .or. seen
+    if (.not. alarm) return
+    call add_line('alarms', decimal(state%checks))
+    call read_file(in_folder('poisoned'), text)
+    alarm = allocated(text)
+  end function check_for_stale_reads
+
+  subroutine forget_invalid_flag()
+    integer(c_int) :: ignored
+    ignored = feclearexcept(FE_INVALID)
+  end subroutine forget_invalid_flag
+
+  logical function is_listed(file, line)
+    character(len=*), intent(in) :: file, line
+    character(len=:), allocatable :: text
+    call read_file(in_folder(file), text)
+    is_listed = allocated(text)
+    if (is_listed) is_listed = index(new_line('a') // text, new_line('a') // trim(line) // new_line('a')) > 0
+  end function is_listed
+
+  subroutine add_line(file, line)
+    character(len=*), intent(in) :: file, line
+    integer :: unit
+    open(newunit=unit, file=in_folder(file), position='append', action='write')
+    write(unit, '(a)') line
+    close(unit)
+  end subroutine add_line
+
+  function in_folder(name) result(path)
+    character(len=*), intent(in) :: name
+    character(len=:), allocatable :: path
+    path = environment('PSYCLONE_OPENCL_VERIFY') // '/' // name
+  end function in_folder
+
+end module psyocl_shadows

@@ -1,0 +1,185 @@
+!> The device memory behind buffers. Assigning a field shares its storage, and the first write to
+!! shared storage moves the writer to a copy.
+module psyocl_storage
+  use clfortran
+  use psyocl_system
+  use psyocl_state
+  use psyocl_queues
+  use psyocl_profile, only: tally, event_seconds
+  implicit none
+  private
+  public :: new_storage, drop_storage, share_storage, prepare_write
+
+  !> Swaps and local fields give up storage and need it again in every step, so some is kept.
+  integer, parameter :: MAX_SPARES = 4
+
+contains
+
+  !> Give a buffer that has none storage of its own: in `host`, if that is present.
+  subroutine new_storage(buffer, bytes, host)
+    type(buffer_type), intent(inout) :: buffer
+    integer(long), intent(in) :: bytes
+    integer(handle), optional, intent(in) :: host
+    type(storage_type), pointer :: storage
+    storage => null()
+    if (.not. present(host)) storage => spare_storage(bytes)
+    if (.not. associated(storage)) then
+      ! So spares never add to the most memory that the program needs.
+      call trim_spares(0, buffer%name)
+      allocate(storage)
+      storage%memory = created(bytes, buffer%name, host)
+      storage%bytes = bytes
+      state%serial = state%serial + 1
+      storage%serial = state%serial
+    end if
+    call use_storage(buffer, storage)
+  end subroutine new_storage
+
+  !> A new OpenCL buffer. A driver may reuse the handle of a released one, which will not do
+  !! while some field may still carry that handle as its key.
+  recursive integer(handle) function created(bytes, name, host) result(memory)
+    integer(long), intent(in) :: bytes
+    character(len=*), intent(in) :: name
+    integer(handle), optional, intent(in) :: host
+    integer(c_int32_t) :: status
+    integer(handle) :: refused
+    if (present(host)) then
+      memory = clCreateBuffer(state%context, ior(CL_MEM_READ_WRITE, CL_MEM_USE_HOST_PTR), int(bytes, c_size_t), &
+                              pointer_to(host), status)
+    else
+      ! FortCL's create_rw_buffer would end with status 0 when the device is full.
+      memory = clCreateBuffer(state%context, CL_MEM_READ_WRITE, int(max(bytes, 8_long), c_size_t), c_null_ptr, status)
+    end if
+    if (status /= 0) call check(status, 'clCreateBuffer', trim(name) // ' of ' // decimal(bytes) // ' bytes')
+    if (.not. is_key(memory)) return
+    refused = memory
+    memory = created(bytes, name, host)
+    call check(clReleaseMemObject(refused), 'clReleaseMemObject', name)
+  end function created
+
+  logical function is_key(memory)
+    integer(handle), intent(in) :: memory
+    type(buffer_type), pointer :: buffer
+    buffer => state%buffers
+    do while (associated(buffer))
+      if (buffer%key == memory) exit
+      buffer => buffer%next
+    end do
+    is_key = associated(buffer)
+  end function is_key
+
+  subroutine use_storage(buffer, storage)
+    type(buffer_type), intent(inout) :: buffer
+    type(storage_type), pointer, intent(in) :: storage
+    storage%users = storage%users + 1
+    buffer%storage => storage
+    buffer%memory = storage%memory
+    buffer%serial = storage%serial
+  end subroutine use_storage
+
+  !> Take a buffer's storage away. If no other buffer uses it, it is released or becomes a spare.
+  subroutine drop_storage(buffer, reusable)
+    type(buffer_type), intent(inout) :: buffer
+    logical, intent(in) :: reusable
+    type(storage_type), pointer :: storage
+    storage => buffer%storage
+    if (.not. associated(storage)) return
+    call unmap(buffer)
+    buffer%storage => null()
+    storage%users = storage%users - 1
+    if (storage%users > 0) return
+    if (reusable .and. .not. buffer%in_place) then
+      storage%next => state%spares
+      state%spares => storage
+      call trim_spares(MAX_SPARES, buffer%name)
+    else
+      call release(storage, buffer%name)
+    end if
+  end subroutine drop_storage
+
+  !> Make `to` hold the values that `from` has on the device, without copying them.
+  subroutine share_storage(to, from)
+    type(buffer_type), intent(inout) :: to
+    type(buffer_type), intent(in) :: from
+    call drop_storage(to, reusable=.true.)
+    call use_storage(to, from%storage)
+  end subroutine share_storage
+
+  !> Call this before a command that writes the buffer, and read `buffer%memory` only after it.
+  !! With `keep` false the present values are not needed.
+  subroutine prepare_write(buffer, keep)
+    type(buffer_type), intent(inout) :: buffer
+    logical, optional, intent(in) :: keep
+    type(buffer_type), allocatable :: shared
+    if (buffer%storage%users == 1) return
+    allocate(shared, source=buffer)
+    shared%storage%users = shared%storage%users - 1
+    call new_storage(buffer, shared%storage%bytes)
+    if (present(keep)) then
+      if (.not. keep) return
+    end if
+    call copy_storage(buffer, shared)
+  end subroutine prepare_write
+
+  subroutine copy_storage(to, from)
+    type(buffer_type), intent(in) :: to, from
+    integer(handle), target :: event
+    type(c_ptr) :: wanted
+    wanted = c_null_ptr
+    if (state%profile) wanted = c_loc(event)
+    call order_after(1, from, .false.)
+    call order_after(1, to, .true.)
+    call check(clEnqueueCopyBuffer(state%queues(1), from%memory, to%memory, 0_c_size_t, 0_c_size_t, &
+                                   int(to%storage%bytes, c_size_t), 0, c_null_ptr, wanted), 'clEnqueueCopyBuffer', to%name)
+    call note_command(1, from, .false.)
+    call note_command(1, to, .true.)
+    if (state%profile) call tally(state%on_device, to%storage%bytes, event_seconds(event, to%name))
+  end subroutine copy_storage
+
+  !> Take a spare of this size off the list, if there is one.
+  function spare_storage(bytes) result(storage)
+    integer(long), intent(in) :: bytes
+    type(storage_type), pointer :: storage, before
+    before => null()
+    storage => state%spares
+    do while (associated(storage))
+      if (storage%bytes == bytes) exit
+      before => storage
+      storage => storage%next
+    end do
+    if (.not. associated(storage)) return
+    if (associated(before)) then
+      before%next => storage%next
+    else
+      state%spares => storage%next
+    end if
+  end function spare_storage
+
+  !> Release all but the first `kept` spares.
+  subroutine trim_spares(kept, subject)
+    integer, intent(in) :: kept
+    character(len=*), intent(in) :: subject
+    type(storage_type), pointer :: storage, next
+    integer :: position
+    next => state%spares
+    if (kept == 0) state%spares => null()
+    position = 0
+    do while (associated(next))
+      storage => next
+      next => storage%next
+      position = position + 1
+      if (position == kept) storage%next => null()
+      if (position > kept) call release(storage, subject)
+    end do
+  end subroutine trim_spares
+
+  subroutine release(storage, subject)
+    type(storage_type), pointer, intent(inout) :: storage
+    character(len=*), intent(in) :: subject
+    ! The memory stays taken while queued commands use it, and the host may be far ahead.
+    call finish_queues(subject)
+    call check(clReleaseMemObject(storage%memory), 'clReleaseMemObject', subject)
+    deallocate(storage)
+  end subroutine release
+
+end module psyocl_storage
