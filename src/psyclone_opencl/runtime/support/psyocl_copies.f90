@@ -56,7 +56,8 @@ contains
     integer :: k
     sources = [(address(c_loc(from(k))), k = 1, size(from))]
     if (any([(any(sources(k + 1:) == address(c_loc(to(k)))), k = 1, size(to))])) then
-      call hold(held, from, 1)
+      allocate(held(size(from)))
+      call assign_field(held, from)
       call assign_field(to, held)
       call release_field(held)
     else
@@ -84,19 +85,11 @@ contains
         return
       end if
     end if
-    call hold(held, from, lower(1))
+    allocate(held(lower(1):lower(1) + size(from) - 1))
+    call assign_field(held, from)
     if (allocated(to)) call release_field(to)
     call move_alloc(held, to)
   end subroutine assign_allocatable_list
-
-  !> Make `held` a new array of copies of the fields.
-  subroutine hold(held, fields, lower)
-    type(r2d_field), allocatable, intent(out) :: held(:)
-    type(r2d_field), target, intent(in) :: fields(:)
-    integer, intent(in) :: lower
-    allocate(held(lower:lower + size(fields) - 1))
-    call assign_field(held, fields)
-  end subroutine hold
 
   !> `to%data = from%data`
   subroutine ocl_assign_data(to, from)
