@@ -119,7 +119,7 @@ class Case:
         output.parent.mkdir(parents=True, exist_ok=True)
         flags = self._flags(options)
         fflags = [flag for flag in flags if flag.startswith("--fflags=")]
-        flags = [flag for flag in flags if flag not in fflags] + ["--dm"] * mpi
+        flags += ["--dm"] * mpi
         harness.command("generate", self.main, "-o", output, *flags)
         manifest = json.loads((output / "psyclone-opencl.json").read_text())
         replaced = {(output / name).resolve() for name in manifest["replaces"]}

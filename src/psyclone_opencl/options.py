@@ -2,6 +2,8 @@
 
 import configparser
 import difflib
+import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -40,6 +42,9 @@ class Options:
         "error", "host",
     )  # fmt: skip
     random_seed: int = _option(0, int, "Seed of random_number in kernels.")
+    fflags: str | None = _option(
+        None, str, "All the flags that your build gives the compiler, for their macros and kinds."
+    )
     fuse: bool = _option(True, bool, "Reorder kernel calls and merge them into fewer launches.")
     specialise: bool = _option(True, bool, "Build extents and regular grid arrays into kernels.")
     compact: bool = _option(True, bool, "Run boundary kernels over a list of their points.")
@@ -81,6 +86,8 @@ def _checked(name: str, value: Any, where: str = "") -> Any:
     spec = _spec(name, where)
     if spec.choices:
         valid, wanted = value in spec.choices, f"one of {', '.join(spec.choices)}"
+    elif spec.type is str:
+        valid, wanted = isinstance(value, str) and _is_quoted_well(value), "flags as for a shell"
     elif spec.type is int:
         valid, wanted = type(value) is int and abs(value) < 2**63, "a 64-bit integer"
     else:
@@ -90,8 +97,18 @@ def _checked(name: str, value: Any, where: str = "") -> Any:
     return value
 
 
+def _is_quoted_well(text: str) -> bool:
+    try:
+        shlex.split(text)
+    except ValueError:
+        return False
+    return True
+
+
 def _parsed(spec: Spec, text: str) -> Any:
     """The value that `text` spells, or `text` itself for the check to reject."""
+    if spec.type is str and not spec.choices:
+        return re.sub(r"(?m)(^|\s)#.*", "", text).strip()
     word = text.partition("#")[0].strip().lower()
     if spec.type is bool:
         return configparser.ConfigParser.BOOLEAN_STATES.get(word, text)

@@ -113,7 +113,7 @@ FAULTS = [
     (changed("integer :: index_offset = GO_OFFSET_NE", ""), r"smooth_mod.f90:8: .*(?i:offset)"),
     (changed("=> smooth_code", "=> absent"), r"smooth_mod.f90:8: .*no subroutine"),
     (changed("weight, tmask)", "tmask)"), r"smooth_mod.f90:8: .*5 arguments.* make 6"),
-    (changed("<= 0) return", "<= 0 return"), r"smooth_mod.f90:37: .*cannot parse"),
+    (changed("implicit none", "implicit nothing"), r"smooth_mod.f90:6: .*cannot parse"),
     ({"main.f90": MAIN.encode("utf-16")}, r"main.f90:1: .*UTF-16"),
     ({"main.F90": f"\n#error choose a grid\n{MAIN}"}, r"main.F90:2: .*choose a grid"),
     ({"main.F90": f'#include "absent.h"\n{MAIN}'}, r"main.F90:1: .*absent\.h"),
@@ -163,7 +163,7 @@ def test_a_module_in_two_files_is_chosen_aloud(tmp_path):
 def test_plain_fortran_warns_of_kernel_procedures_with_one_name():
     main = harness.CASES / "host_same_procedure_name" / "alg.f90"
     (warning,) = generate(read_sources(Inputs([main])), Options(), backend="fortran").warnings
-    assert "DOES NOT RUN" in warning.cause
+    assert "plain PSyclone 3.4 runs the one in" in warning.cause
 
 
 def test_our_output_is_not_taken_for_source(tmp_path):

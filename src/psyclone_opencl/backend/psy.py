@@ -1,5 +1,6 @@
 """All the text of a PSy module's translation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from psyclone_opencl.backend.invokes import InvokeWriter, RoutineBody
@@ -34,20 +35,24 @@ class PsyText:
     kernel_source: str
 
 
-def psy_text(plan: ModulePlan, shared_support: str | None = None) -> PsyText:
-    """`shared_support` is the tag of a `standalone_support`; without one, the text has its own."""
+def psy_text(plan: ModulePlan, shared_support: str | None, sizes: Mapping[str, int]) -> PsyText:
+    """`shared_support` is the tag of a `standalone_support`; without one, the text has its own.
+
+    `sizes` gives the bytes that some literals must have for the kernels' types to be right.
+    """
     launches = Launches()
     bodies = {x.name: InvokeWriter(x, launches, plan.settings).write() for x in plan.invokes}
     file = kernel_file(plan.name, launches.kernels, plan.settings.wp)
     parts = _ALWAYS | {part: "" for body in bodies.values() for part in sorted(body.support)}
     entry = support_name(plan.name, "psy")
     used = {support_name(shared_support or plan.name, part): names for part, names in parts.items()}
+    check = _kinds_check(plan.name, support_name(shared_support or plan.name, "system"), sizes)
     lines = [
         f"!> The kernels of {plan.name}: their source, launches and arguments.",
         *block(f"module {entry}", _specification(used, launches, file), "contains"),
         *(
             line
-            for x in (_init(plan, launches, file), *launches.routines)
+            for x in (_init(plan, launches, file), check, *launches.routines)
             for line in indent(["", *x])
         ),
         "",
@@ -82,6 +87,21 @@ def _specification(used: dict[str, str], launches: Launches, file: KernelFile) -
     return [*lines, ""]
 
 
+def _kinds_check(name: str, system: str, sizes: Mapping[str, int]) -> list[str]:
+    lines = [f"use {system}, only: fail, decimal"]
+    remedy = "generate it again, giving the flags of the compiler in the option fflags (--fflags)"
+    for literal, size in sizes.items():
+        lines += block(
+            f"if (storage_size({literal}) /= {8 * size}) then",
+            [
+                f"call fail('{name} was generated for other kinds: {literal} should have "
+                f"{8 * size} bits, but has ' // decimal(storage_size({literal})) // '; {remedy}')"
+            ],
+            "end if",
+        )
+    return block("subroutine ocl_check_kinds()", lines, "end subroutine ocl_check_kinds")
+
+
 def _init(plan: ModulePlan, launches: Launches, file: KernelFile) -> list[str]:
     settings = plan.settings
     flags = {
@@ -102,6 +122,7 @@ def _init(plan: ModulePlan, launches: Launches, file: KernelFile) -> list[str]:
     ]
     lines = [
         "if (allocated(source%text)) return",
+        "call ocl_check_kinds()",
         f"call ocl_start(settings_type({', '.join(values)}))",
         *(f"call ocl_add_lines(source, TEXT_{n + 1})" for n in range(len(_chunks(file)))),
         f"call load_override(source, '{file.marker}', '{plan.name}')",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from psyclone_opencl.options import SPECS, Options, Spec
 from psyclone_opencl.toolchain.settings import Settings
@@ -16,13 +17,20 @@ Decorator = Callable[[Any], Any]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+#: The option `fflags` is one of the fields of `Settings`, and has a flag of its own.
+_FLAG_OPTIONS = [name for name in SPECS if name != "fflags"]
 
 
 def settings_from(**flags: Any) -> Settings:
     """Gather the values of the flags below. `ranks`, if given, switches MPI on."""
-    options = {name: value for name in SPECS if (value := flags.pop(name, None)) is not None}
+    options = {
+        name: value for name in _FLAG_OPTIONS if (value := flags.pop(name, None)) is not None
+    }
     if flags.pop("ranks", None):
         flags["mpi"] = True
+    context = click.get_current_context(silent=True)
+    if context and context.get_parameter_source("fflags") is ParameterSource.COMMANDLINE:
+        options["fflags"] = shlex.join(flags["fflags"])
     return Settings(options=options, **flags)
 
 
@@ -83,8 +91,9 @@ source_flags = _stacked(
     click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", callback=_macros,
                  help="Define a preprocessor macro. Repeatable."),
     config_flag,
-    *map(option_flag, SPECS),
+    *map(option_flag, _FLAG_OPTIONS),
 )
+fflags_flag = words_flag("--fflags", help=SPECS["fflags"].help)
 library_flags = _stacked(
     click.option("--dl-esm-inf", type=FOLDER,
                  help="A built dl_esm_inf (.mod files and archive), in place of the bundled one."),

@@ -14,6 +14,7 @@ from psyclone_opencl.cli import common
 from psyclone_opencl.driver.reading import Coverage, read_sources
 from psyclone_opencl.errors import warn
 from psyclone_opencl.files import MachineError, encode, write_files
+from psyclone_opencl.toolchain.inputs import inputs_for_own_build
 from psyclone_opencl.toolchain.stage import load_options
 
 _EXAMPLES = """\b
@@ -36,6 +37,7 @@ _DOT_SUFFIXES = (".dot", ".gv")
     help="Also draw the plan in this file: .dot, or with Graphviz installed .svg, .png or .pdf.",
 )
 @click.option("--dm/--no-dm", "mpi", default=False, help="Plan for MPI, with halo exchanges.")
+@common.fflags_flag
 @common.source_flags
 def explain(
     files: tuple[Path, ...],
@@ -54,7 +56,7 @@ def explain(
 
     settings = common.settings_from(**flags)
     options = load_options(settings)
-    view = read_sources(settings.inputs(files, Coverage.PROGRAM_IF_MAIN))
+    view = read_sources(inputs_for_own_build(files, Coverage.PROGRAM_IF_MAIN, settings, options))
     generation = generate(view, options, distributed=settings.mpi)
     warn(generation.warnings)
     data = explanation(generation)

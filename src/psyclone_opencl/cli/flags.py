@@ -26,6 +26,11 @@ Examples, in a Makefile:
 @click.option("--libs", "for_linker", is_flag=True, help="Print the libraries to link.")
 @click.option("--cmake", is_flag=True, help="Print the path of the file with the CMake function.")
 @click.option("--mpi", "--dm", is_flag=True, help="The MPI runtime, for `generate --dm`.")
+@common.words_flag(
+    "--with-fflags",
+    "fflags",
+    help="Compile the runtime with these too, such as -fdefault-integer-8.",
+)
 @common.backend_flag
 @common.library_flags
 @common.config_flag

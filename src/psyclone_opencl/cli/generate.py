@@ -12,6 +12,7 @@ from psyclone_opencl.cli.progress import showing_progress
 from psyclone_opencl.driver.reading import Coverage, read_sources
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.toolchain.devices import build_kernels, default_device, list_devices
+from psyclone_opencl.toolchain.inputs import inputs_for_own_build
 from psyclone_opencl.toolchain.output import DEPFILE, MANIFEST, Output
 from psyclone_opencl.toolchain.settings import Progress, Settings
 from psyclone_opencl.toolchain.stage import load_options
@@ -71,6 +72,7 @@ Examples:
 )
 @common.backend_flag
 @common.quiet_flag
+@common.fflags_flag
 @common.source_flags
 def generate(
     algorithms: tuple[Path, ...],
@@ -88,8 +90,9 @@ def generate(
 ) -> None:
     """Generate the algorithm, PSy and OpenCL files for ALGORITHMS, the files that hold invokes.
 
-    It needs no compiler and no device. File names are stable, and a file whose content has not
-    changed is not touched. The manifest says what to compile, and in place of what.
+    It needs no device, and no compiler, though it has the one in FC preprocess the source. File
+    names are stable, and a file whose content has not changed is not touched. The manifest says
+    what to compile, and in place of what.
     """
     if check and (save_binary or stamp):
         raise click.UsageError("--check writes nothing, so it takes no --save-binary or --stamp")
@@ -121,7 +124,7 @@ def _generated(
     from psyclone_opencl.driver import generation
 
     options = load_options(settings)
-    view = read_sources(settings.inputs(paths, coverage))
+    view = read_sources(inputs_for_own_build(paths, coverage, settings, options))
     if not any(file.has_invoke for file in view.files):
         cause = f"no `call invoke` was found in {', '.join(map(str, paths))}"
         raise Refusal(Diagnostic(None, cause, "name the files that hold invokes, or use -d or -D"))

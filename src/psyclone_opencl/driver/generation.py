@@ -21,6 +21,7 @@ from psyclone_opencl.psyclone_api.search import PsyirNode, extend_search_path
 from psyclone_opencl.source.fparser_state import private_fparser
 from psyclone_opencl.source.layout import standard_form
 from psyclone_opencl.source.sources import GENERATED, SourceFile
+from psyclone_opencl.source.unknown_macros import first_unknown
 
 T = TypeVar("T")
 
@@ -142,6 +143,9 @@ def _add_files(
             rewritten[file.path] = "_host.f90", pipeline.rewrite(file, (), support)
     for translation in result.translations.values():
         _add_module_copies(rewritten, translation.module_copies)
+    sources = pipeline.view.sources
+    if problems := [x for path in rewritten if (x := first_unknown(sources, sources.file(path)))]:
+        raise Refusal(*problems)
     for path, (ending, text) in rewritten.items():
         result.replaces[path] = result.add(path.stem, ending, text)
 

@@ -74,7 +74,8 @@ class PsyChange:
 def prepare_algorithm(node: PsyirNode, given: Mapping[str, object]) -> AlgorithmChange:
     """Replace the invokes of an algorithm file by calls, and put transfers round host code."""
     path = algorithm.source_path(node)
-    pipeline = Pipeline(_view(node, path), resolve_options(given))
+    resolved = resolve_options(given)
+    pipeline = Pipeline(_view(node, path, resolved.fflags), resolved)
     (file,) = pipeline.view.files
     calls = psyclone_calls(pipeline.program, file, pipeline.find_invokes(file))
     if not calls:
@@ -103,8 +104,8 @@ def prepare_psy(
     first = schedules[0]
     left = handover.find(first)
     path = left.path if left else search.running_algorithm()
-    pipeline = Pipeline(_view(first, path), _psy_options(first, given, left, default_sync))
-    options = pipeline.options
+    options = _psy_options(first, given, left, default_sync)
+    pipeline = Pipeline(_view(first, path, options.fflags), options)
     boundaries, notes = dict.fromkeys(map(schedule_name, schedules), ALWAYS), []
     if options.sync == "auto" and left and left.boundaries:
         boundaries = dict(left.boundaries)
@@ -151,11 +152,13 @@ def _psy_options(
     return resolve_options({**inherited, **given}, **{"sync": default_sync, **fixed})
 
 
-def _view(node: PsyirNode, path: Path | None) -> SourceView:
-    """PSyclone leaves preprocessing to the compiler, so the macros are unknown."""
+def _view(node: PsyirNode, path: Path | None, fflags: str | None = None) -> SourceView:
+    """PSyclone leaves preprocessing to the compiler, so only `fflags` can state the macros."""
     where = search.search_path(node)
     files = [path] if path else []
-    return read_sources(Inputs(files, where.trees, None, where.folders, where.include_folders))
+    return read_sources(
+        Inputs(files, where.trees, None, where.folders, where.include_folders, stated_flags=fflags)
+    )
 
 
 def _moved_to(calls: list[PsyCall], invokes: list[Invoke]) -> list[PsyCall]:

@@ -20,7 +20,8 @@ from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.options import Options
 from psyclone_opencl.psyclone_api.kernels import Kernels
 from psyclone_opencl.psyclone_api.schedule import ScheduleNode
-from psyclone_opencl.semantics.program import Program, external_names
+from psyclone_opencl.semantics.kinds import default_kinds
+from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.source.sources import SourceFile
 
 
@@ -31,9 +32,9 @@ class Pipeline:
         self.view = view
         self.options = options
         #: Says what the names in the source mean.
-        self.program = Program(view.sources, options.precision)
+        self.program = Program(view.sources, options.precision, default_kinds(view.sources.flags))
+        self.program.saves_locals = view.sources.flags.saves_locals
         self.program.preferred = list(dict.fromkeys([*view.algorithms, *view.program]))
-        self._kernel_program = _kernel_program(view, self.program)
         #: Where host code needs data moved. It is empty until `plan_host` has run.
         self.host_plan = HostPlan()
 
@@ -75,8 +76,8 @@ class Pipeline:
         shared_support: str | None = None,
     ) -> PendingTranslation:
         """Turn some schedules of one PSy module into kernels and the code that launches them."""
-        sources = self.view.kernel_sources
-        kernels = Kernels(self._kernel_program)
+        sources = self.view.sources
+        kernels = Kernels(self.program)
         return translate_schedules(
             schedules, self.options, sources, kernels, boundaries, verify, shared_support
         )
@@ -93,12 +94,3 @@ class Pipeline:
         read = [*self.program.preferred, *self.host_plan.files, *self.view.sources.read]
         paths = (path for file in read for path in (file.path, *file.includes))
         return list(dict.fromkeys([*(file.path for file in self.view.files), *paths]))
-
-
-def _kernel_program(view: SourceView, program: Program) -> Program:
-    """Kernels share the host's resolver, unless unknown macros give them another text."""
-    if view.kernel_sources is view.sources:
-        return program
-    own = Program(view.kernel_sources, program.precision, program.kinds)
-    own.preferred = [own.sources.file(x.path) for x in program.preferred if external_names(x)]
-    return own

@@ -3,13 +3,15 @@
 It loads neither PSyclone nor fparser, so a build can learn cheaply that nothing has changed.
 """
 
+import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
+from psyclone_opencl.source.flags import CompilerFlags
 from psyclone_opencl.source.program import program_files, with_needed
-from psyclone_opencl.source.sources import SourceFile, Sources
+from psyclone_opencl.source.sources import Preprocessor, SourceFile, Sources
 
 
 class Coverage(Enum):
@@ -34,7 +36,7 @@ class Inputs:
     files: Sequence[Path]
     #: Folders that are searched at any depth, after all the others.
     trees: Sequence[Path] = ()
-    #: Each is "NAME" or "NAME=VALUE". None means that the compiler's macros are not known.
+    #: Each is "NAME" or "NAME=VALUE". None means that the user's macros are not known.
     macros: Sequence[str] | None = ()
     #: Further folders that are searched, without those inside them.
     folders: Sequence[Path] = ()
@@ -42,6 +44,11 @@ class Inputs:
     coverage: Coverage = Coverage.NAMED
     #: Modules that come compiled, so that their source is no part of the program.
     built_modules: Collection[str] = ()
+    #: The option `fflags`: all the compiler's flags, as a shell would be given them.
+    stated_flags: str | None = None
+    #: In place of `macros` and `stated_flags`, from a way in that knows more.
+    flags: CompilerFlags | None = None
+    preprocessor: Preprocessor | None = None
 
 
 @dataclass(frozen=True)
@@ -49,8 +56,6 @@ class SourceView:
     """The user's source as every later step sees it."""
 
     sources: Sources
-    #: Where kernels are read from. It differs from `sources` only when the macros are unknown.
-    kernel_sources: Sources
     #: All the files that the run covers.
     files: Sequence[SourceFile]
     #: Those of `files` that the user named or that hold invokes.
@@ -66,11 +71,12 @@ class SourceView:
 def read_sources(inputs: Inputs) -> SourceView:
     """Set up the search path and the preprocessor, and find the files that the run covers."""
     folders = list(dict.fromkeys([*(path.parent for path in inputs.files), *inputs.folders]))
-    sources = kernel_sources = Sources(folders, inputs.trees, inputs.macros, inputs.include_folders)
-    if inputs.macros is None:
-        # Host code keeps its #if lines for the compiler, so all its branches are analysed. A
-        # kernel becomes OpenCL now, and must take one branch: that for no macro defined.
-        kernel_sources = Sources(folders, inputs.trees, (), inputs.include_folders)
+    flags = inputs.flags
+    if flags is None and inputs.stated_flags is not None:
+        flags = CompilerFlags(tuple(shlex.split(inputs.stated_flags)), is_complete=True)
+    sources = Sources(
+        folders, inputs.trees, inputs.macros, inputs.include_folders, flags, inputs.preprocessor
+    )
     named = list(dict.fromkeys(map(sources.file, inputs.files)))
     is_whole = inputs.coverage is Coverage.PROGRAM or (
         inputs.coverage is Coverage.PROGRAM_IF_MAIN and len(named) == 1 and named[0].has_program
@@ -82,4 +88,4 @@ def read_sources(inputs: Inputs) -> SourceView:
     else:
         files = with_needed(named, sources, inputs.built_modules)
     algorithms = [file for file in files if file.has_invoke or (file in named and not is_whole)]
-    return SourceView(sources, kernel_sources, files, algorithms, is_whole)
+    return SourceView(sources, files, algorithms, is_whole)

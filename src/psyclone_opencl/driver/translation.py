@@ -25,6 +25,7 @@ from psyclone_opencl.psyclone_api.schedule import (
     schedule_name,
 )
 from psyclone_opencl.source.sources import GENERATED, SourceFile, Sources
+from psyclone_opencl.source.unknown_macros import first_unknown
 
 #: The option behind each setting whose name differs.
 _OPTION_OF = {"wp": "precision", "managed": "sync", "debug": "DEBUG_MODE"}
@@ -98,9 +99,13 @@ def translate_schedules(
     private = _files_with_private_imports(plans, sources)
     warnings = dict.fromkeys([*planner.warnings, *private.values()])
     copies = {file.path: opened_copy(file) for file in private}
-    translated = (
-        earlier.extended(plan) if earlier else TranslatedModule(plan, shared_support=shared_support)
-    )
+    if problems := [x for file in private if (x := first_unknown(sources, file))]:
+        raise Refusal(*problems)
+    translated = TranslatedModule(plan, None, shared_support, kernels.kinds.samples)
+    if earlier:
+        if earlier.sizes != translated.sizes:
+            raise _conflict("fflags")
+        translated = earlier.extended(plan)
     return PendingTranslation(read, translated, tuple(warnings), copies)
 
 
@@ -136,10 +141,14 @@ def _settings(options: Options, wp: Type, verify: bool) -> ModuleOptions:
 def _check_same(earlier: ModuleOptions, settings: ModuleOptions) -> None:
     for item in fields(ModuleOptions):
         if getattr(earlier, item.name) != getattr(settings, item.name):
-            raise OptionError(
-                f"option '{_OPTION_OF.get(item.name, item.name)}' conflicts with its value for an "
-                "earlier invoke; it holds for a whole PSy module, so give it the same value"
-            )
+            raise _conflict(_OPTION_OF.get(item.name, item.name))
+
+
+def _conflict(option: str) -> OptionError:
+    return OptionError(
+        f"option '{option}' conflicts with its value for an earlier invoke; it holds for a whole "
+        "PSy module, so give it the same value"
+    )
 
 
 def _files_with_private_imports(

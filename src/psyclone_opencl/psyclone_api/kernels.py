@@ -1,19 +1,23 @@
 """Finds the Fortran behind a kernel call: the user's file, or PSyIR that a script has changed."""
 
 import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from psyclone.gocean1p0 import GOKern
 from psyclone.psyGen import InvokeSchedule
 from psyclone.psyir.backend.fortran import FortranWriter
-from psyclone.psyir.nodes import Container, Routine
+from psyclone.psyir.nodes import Container, Reference, Routine
+from psyclone.psyir.symbols import ContainerSymbol, ImportInterface, RoutineSymbol
 
 from psyclone_opencl.errors import Diagnostic, Location, Refusal
 from psyclone_opencl.ir.kernel import Kernel
 from psyclone_opencl.kernels import KernelReader
 from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.source.sources import SourceFile
+from psyclone_opencl.source.unknown_macros import unknown_macro
+from psyclone_opencl.text import shortened
 
 _INLINED = "kernels_inlined_by_the_script"
 
@@ -30,30 +34,52 @@ def kernel_path(kern: Any) -> Path | None:
     return path if path.suffix and path.is_file() else None
 
 
-def _shadowing(kern: Any) -> Any:
-    """The earlier call whose procedure PSyclone wrongly runs for this call too, if there is one.
+def _namesake(kern: Any) -> Any:
+    """The earlier call whose procedure plain PSyclone runs for this call too, if there is one.
 
     That happens when the kernels of two modules have procedures of the same name.
     """
-    symbol = kern.routine.symbol
-    if not symbol.is_import or symbol.interface.container_symbol.name == kern.module_name:
-        return None
-    module = symbol.interface.container_symbol.name
     calls = kern.ancestor(Container).walk(GOKern)
-    return next((x for x in calls if (x.module_name, x.name) == (module, kern.name)), None)
+    first = next(call for call in calls if procedure_name(call) == procedure_name(kern))
+    return first if first.module_name.lower() != kern.module_name.lower() else None
 
 
 def namesake_warning(kern: Any, location: Location | None = None) -> Diagnostic | None:
-    """A warning if the call will not run the procedure that its metadata names."""
-    first = _shadowing(kern)
+    """A warning if plain PSyclone's code would not run the procedure that the metadata names."""
+    first = _namesake(kern)
     if first is None:
         return None
     cause = (
         f"modules '{first.module_name}' and '{kern.module_name}' both have a kernel procedure "
-        f"'{kern.name}'. PSyclone calls the one in '{first.module_name}' for both, and so does "
-        f"this code: THE ONE IN '{kern.module_name}' DOES NOT RUN"
+        f"'{procedure_name(kern)}'. This code runs each kernel's own, but plain PSyclone 3.4 runs "
+        f"the one in '{first.module_name}' for both, so its results differ"
     )
     return Diagnostic(location, cause, "give the two procedures different names")
+
+
+def _is_mixed_up(kern: Any) -> bool:
+    symbol = kern.routine.symbol
+    home = symbol.interface.container_symbol.name if symbol.is_import else kern.module_name
+    return bool(home.lower() != kern.module_name.lower())
+
+
+def called_name(kern: Any) -> str:
+    """The name by which the PSy layer knows a kernel's procedure, after `separate_namesakes`."""
+    if not _is_mixed_up(kern):
+        return str(kern.name)
+    return shortened(f"{procedure_name(kern)}_of_{kern.module_name.lower()}", 63)
+
+
+def separate_namesakes(container: Any) -> None:
+    """Make each call in a PSy module use its own module's procedure, under a name of its own."""
+    table = container.symbol_table
+    for kern in filter(_is_mixed_up, container.walk(GOKern)):
+        module = table.find_or_create(kern.module_name, symbol_type=ContainerSymbol)
+        interface = ImportInterface(module, orig_name=procedure_name(kern))
+        symbol = table.find_or_create(
+            called_name(kern), symbol_type=RoutineSymbol, interface=interface
+        )
+        kern.routine = Reference(symbol)
 
 
 class Kernels:
@@ -61,20 +87,20 @@ class Kernels:
 
     def __init__(self, program: Program) -> None:
         self._sources = program.sources
+        self._stated = ["go_wp"] if program.precision else []
+        self.kinds = program.kinds
         self.reader = KernelReader(program)
         self._read: dict[tuple[Any, ...], Kernel] = {}
 
     def of(self, kern: Any) -> Kernel:
-        """The kernel that plain PSyclone's code would run for this call."""
-        return self.declared(_shadowing(kern) or kern)
-
-    def declared(self, kern: Any) -> Kernel:
         """The kernel that this call's metadata names."""
         routine = kern._schedules[0] if kern._schedules else None
         key = (kern.module_name.lower(), procedure_name(kern), id(routine))
         if key not in self._read:
             self._read[key] = self._translate(kern, routine)
         return self._read[key]
+
+    declared = of
 
     def _translate(self, kern: Any, routine: Any) -> Kernel:
         module, name = kern.module_name.lower(), procedure_name(kern)
@@ -83,6 +109,17 @@ class Kernels:
         if file is None:
             cause = f"cannot find module '{module}' of kernel '{name}'"
             raise Refusal(Diagnostic(None, cause, "add its folder with -d"))
+        doubt = unknown_macro(self._sources, file, module, name, self._stated)
+        if doubt is None:
+            return self._read_from(file, kern, routine)
+        doubt = replace(doubt, cause=f"kernel '{name}': {doubt.cause}")
+        try:
+            return replace(self._read_from(file, kern, routine), problems=(doubt,))
+        except Refusal:
+            raise Refusal(doubt) from None
+
+    def _read_from(self, file: SourceFile, kern: Any, routine: Any) -> Kernel:
+        module, name = kern.module_name.lower(), procedure_name(kern)
         # PSyIR garbles some statements, so it is used only where it says something new.
         if routine is None or _essence(routine) == _essence(_pristine(kern)):
             return self.reader.read(file, module, name)

@@ -10,7 +10,7 @@ from psyclone.psyGen import PSy, PSyFactory
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host.invokes import Invoke, KernelUse
 from psyclone_opencl.host.psy_calls import WORKING_KIND, PsyCall, routine_name
-from psyclone_opencl.psyclone_api.kernels import namesake_warning
+from psyclone_opencl.psyclone_api.kernels import namesake_warning, separate_namesakes
 from psyclone_opencl.psyclone_api.metadata import Metadata
 from psyclone_opencl.psyclone_api.schedule import ScheduleNode, repair_dummies
 from psyclone_opencl.psyclone_api.search import PsyirNode
@@ -47,7 +47,7 @@ class PsyLayer:
         return str(self._psy.gen)
 
     def namesake_warnings(self) -> list[Diagnostic]:
-        """PSyclone calls the first of two modules' procedures of one name for both kernels."""
+        """Plain PSyclone runs only the first of two modules' procedures of one name."""
         found = (
             namesake_warning(kernel, call.invoke.step.location)
             for call, schedule in zip(self.calls, self.schedules, strict=True)
@@ -69,6 +69,7 @@ def build_psy(name: str, invokes: list[Invoke], metadata: Metadata, distributed:
         psy = factory.create(AlgFileInfo(shortened(name, _NAME_LENGTH), calls))
     except PSycloneError as error:
         raise _culprit(factory, calls, invokes, error) from error
+    separate_namesakes(psy.container)
     result = []
     for builder, built in zip(builders, psy.invokes.invoke_list, strict=True):
         repair_dummies(built.schedule)

@@ -1,7 +1,7 @@
 """Puts generated Fortran into PSyclone's tree of a PSy module."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from psyclone_opencl.backend.psy import PsyText, psy_text
 from psyclone_opencl.backend.support import hooks_module
 from psyclone_opencl.backend.text import continued
 from psyclone_opencl.ir.plan import ModulePlan
+from psyclone_opencl.psyclone_api.kernels import separate_namesakes
 from psyclone_opencl.psyclone_api.schedule import Schedule, ScheduleNode, import_tag, repair_dummies
 from psyclone_opencl.psyclone_api.verbatim import Verbatim
 from psyclone_opencl.source.sources import GENERATED
@@ -34,10 +35,12 @@ class TranslatedModule:
     own_file: Path | None = None
     #: The tag of the program's support file, if the module does not carry its own support code.
     shared_support: str | None = None
+    #: The bytes that the translation took some literals to have, which the module checks.
+    sizes: Mapping[str, int] = field(default_factory=dict)
 
     @cached_property
     def text(self) -> PsyText:
-        return psy_text(self.plan, self.shared_support)
+        return psy_text(self.plan, self.shared_support, self.sizes)
 
     def extended(self, plan: ModulePlan) -> "TranslatedModule":
         return replace(self, plan=replace(plan, invokes=(*self.plan.invokes, *plan.invokes)))
@@ -75,6 +78,7 @@ def install(schedules: Sequence[Schedule], translated: TranslatedModule) -> None
     container = schedules[0].node.ancestor(Container)
     container.__class__ = OpenCLContainer
     container.translated = translated
+    separate_namesakes(container)
     for schedule in schedules:
         _replace_body(schedule, translated.text)
     called = {x.lower() for body in translated.text.bodies.values() for x in body.procedures}

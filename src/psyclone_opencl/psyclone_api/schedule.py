@@ -12,6 +12,7 @@ from psyclone.psyir.symbols import ArgumentInterface, DataSymbol, ImportInterfac
 
 from psyclone_opencl.errors import Diagnostic, Error, Refusal
 from psyclone_opencl.ir.operands import Box, Field
+from psyclone_opencl.psyclone_api.kernels import called_name
 from psyclone_opencl.text import shortened
 
 #: PSyclone's tree of one invoke. Other packages only pass it on.
@@ -57,7 +58,7 @@ class Site:
     @property
     def called_name(self) -> str:
         """The name by which the PSy layer knows the kernel's procedure; inlining changes it."""
-        return str(self.kern.name)
+        return called_name(self.kern)
 
 
 @dataclass

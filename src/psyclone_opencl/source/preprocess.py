@@ -1,4 +1,4 @@
-"""Runs a C preprocessor over Fortran, so that generating code needs no compiler."""
+"""Runs a C preprocessor over Fortran, for when there is no compiler to do it."""
 
 import io
 import re
@@ -10,59 +10,84 @@ from typing import Any
 import pcpp
 
 from psyclone_opencl.errors import Diagnostic, Location, Refusal
-from psyclone_opencl.source.reading import is_directive, numbered, read_text
+from psyclone_opencl.source.directives import Line, flattened, with_deferred
+from psyclone_opencl.source.flags import CompilerFlags
+from psyclone_opencl.source.reading import read_text
 from psyclone_opencl.source.statements import is_code, pieces
 
 _HIDDEN = re.compile(r"@(\d+)@")
 _LINE = re.compile(r"@@(\d+)@@")
-_C_COMMENT = re.compile(r"""('.*?'|".*?"|!.*)|/\*(?s:.*?)\*/""")
 _LINE_MARKER = re.compile(r"\s*#\s*(\d|line\b|$)")
 
 
 def preprocess(
-    path: Path, text: str, defines: Sequence[str], folders: Sequence[Path]
+    path: Path, text: str, flags: CompilerFlags, folders: Sequence[Path]
 ) -> tuple[list[Location], list[Path]]:
-    """The lines that remain, with macros expanded, and the files that were included."""
-    processor = _Preprocessor(folders)
-    for define in defines:
-        name, equals, value = define.partition("=")
-        processor.define(f"{name} {processor.hide_literals(value)[0] if equals else 1}")
-    return processor.run(path, text), processor.included
+    """The lines that remain, with macros expanded, and the files that were included.
+
+    Directives that depend on an unknown macro remain too, and then so does each #define.
+    """
+    processor = _Preprocessor(flags, folders, flags.is_fixed_form(path))
+    for definition in filter(None, flags.macros.values()):
+        processor.define(processor.hide_literals(definition)[0])
+    return processor.run(path, text), list(processor.included)
 
 
 class _Preprocessor(pcpp.Preprocessor):
     """pcpp reads C, so Fortran's strings, comments and `//` are hidden from it behind numbers."""
 
-    def __init__(self, folders: Sequence[Path]) -> None:
+    def __init__(self, flags: CompilerFlags, folders: Sequence[Path], is_fixed_form: bool) -> None:
         super().__init__()
         self.path = [str(folder) for folder in folders]
-        self.included: list[Path] = []
-        self._hidden: list[str] = []
-        self._lines: list[Location] = []
-        self._places: dict[tuple[Path, int], Location] = {}
+        self.included: dict[Path, None] = {}
         self.rewrite_paths: list[Any] = []
+        self._flags, self._folders, self._is_fixed_form = flags, folders, is_fixed_form
+        self._hidden: list[str] = []
+        self._lines: list[Line] = []
+        self._places: dict[tuple[Path, int], Location] = {}
 
     def run(self, path: Path, text: str) -> list[Location]:
         self.parse(self._hide(path, text), str(path.absolute()))
         _, *found = _LINE.split("".join(token.value for token in iter(self.token, None)))
+        lines = [self._lines[int(number)] for number in found[::2]]
+        has_deferred = any(line.is_deferred for line in lines)
+        self.included.pop(path, None)
         return [
-            replace(self._lines[int(number)], text=self._reveal(code.replace("\n", "")).rstrip())
-            for number, code in zip(found[::2], found[1::2], strict=True)
+            replace(line.where, text=self._reveal(code.replace("\n", "")).rstrip())
+            for line, code in zip(lines, found[1::2], strict=True)
+            if has_deferred or line.directive is None
         ]
 
     def _hide(self, path: Path, text: str) -> str:
-        result, quote, continued = [], "", False
-        text = _C_COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
-        for line in numbered(path, text):
-            self._places[path.resolve(), line.line] = line
-            if continued or is_directive(line.text):
-                continued = line.text.endswith("\\")
-                result.append("" if _LINE_MARKER.match(line.text) else self._hide_joins(line.text))
+        result: list[str] = []
+        quote = ""
+        lines = list(flattened(path, text, self._folders, self._is_fixed_form))
+        for line in with_deferred(lines, self._flags):
+            self.included[Path(line.where.path)] = None
+            if line.directive is None:
+                code, quote = self.hide_literals(line.where.text, quote)
+                new = [self._numbered(line, code)]
             else:
-                code, quote = self.hide_literals(line.text, quote)
-                result.append(f"@@{len(self._lines)}@@{code}")
-                self._lines.append(line)
+                new = self._directive(line)
+            for each in new:
+                result.append(each)
+                self._places[path.resolve(), len(result)] = line.where
         return "\n".join(result) + "\n"
+
+    def _directive(self, line: Line) -> list[str]:
+        """What pcpp is to carry out, and a hidden copy where the compiler may need one."""
+        text = line.where.text
+        if _LINE_MARKER.match(text):
+            return []
+        defines = line.directive in ("define", "undef") and bool(line.names)
+        copy = self._numbered(line, self._number(text.replace("##", "/**/")))
+        if line.is_deferred:
+            return [copy, f"#undef {line.names[0]}"] if defines else [copy]
+        return [copy, self._hide_joins(text)] if defines else [self._hide_joins(text)]
+
+    def _numbered(self, line: Line, code: str) -> str:
+        self._lines.append(line)
+        return f"@@{len(self._lines) - 1}@@{code}"
 
     def hide_literals(self, line: str, quote: str = "") -> tuple[str, str]:
         """The line as pcpp may see it, and the quote that it leaves open."""
@@ -88,7 +113,6 @@ class _Preprocessor(pcpp.Preprocessor):
         path = Path(includepath)
         if not path.is_file():
             raise FileNotFoundError(includepath)
-        self.included.append(path)
         return io.StringIO(self._hide(path, read_text(path)))
 
     def on_error(self, file: str, line: int, msg: str) -> None:

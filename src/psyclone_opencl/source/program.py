@@ -43,6 +43,8 @@ def _used(
         if name in defined or name in built:
             continue
         found = sources.module(name)
+        if found and sources.comes_compiled(found):
+            continue
         if found is None and name in bundled:
             # The user may have replaced a module that only the library uses.
             names += [used for used in bundled[name].uses if used not in names]
@@ -62,6 +64,8 @@ def _linked(files: Sequence[SourceFile], sources: Sources) -> Iterator[SourceFil
     parents = submodules.union(*(file.modules for file in files))
     pattern = rf"\bsubmodule\b|\b(?:subroutine|function)[\s&]+(?:{'|'.join(sorted(missing))})\b"
     for file in _readable(sources, pattern):
+        if sources.comes_compiled(file):
+            continue
         item = outline(file)
         extends = {
             name for name, parent in item.submodules.items() if parent in parents

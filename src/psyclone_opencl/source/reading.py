@@ -7,7 +7,9 @@ from pathlib import Path
 
 from psyclone_opencl.errors import Diagnostic, Error, Location, Refusal
 
-_INCLUDE = re.compile(r"""\s*#?\s*include\s*(['"])(.+?)\1\s*(?:!.*)?$""", re.I)
+_INCLUDE = re.compile(r"""\s*include\s*(['"])(.+?)\1\s*(?:!.*)?$""", re.I)
+_LINE_MARKER = re.compile(r'#\s*(?:line\s+)?(\d+)\s+"(.*)"')
+_OPENMP_LINE = re.compile(r"^(\s*)!\$(?=[\s&])")
 
 
 def read_text(path: Path) -> str:
@@ -26,6 +28,32 @@ def is_directive(line: str) -> bool:
     return line.lstrip().startswith("#")
 
 
+def has_directives(text: str, is_fixed_form: bool) -> bool:
+    """In fixed form, a `#` in column 6 marks a continuation line."""
+    return bool(re.search(rf"(?m)^{'(?! {5}#)' * is_fixed_form}[ \t]*#", text))
+
+
+def from_line_markers(path: Path, output: str) -> tuple[list[Location], list[Path]]:
+    """The lines that a compiler's preprocessor made of a file, and the files that it included."""
+    lines, names = [], dict[str, str]()
+    name, number = str(path), 1
+    for text in output.split("\n"):
+        if marker := _LINE_MARKER.match(text):
+            # The first marker names the file itself, as the compiler spells it.
+            spelt = re.sub(r"\\(.)", r"\1", marker[2]) if names else str(path)
+            name, number = names.setdefault(marker[2], spelt), int(marker[1])
+        else:
+            lines.append(Location(name, number, "" if text.startswith("#") else text))
+            number += 1
+    included = (Path(name) for name in names.values() if name != str(path))
+    return lines, [other for other in included if other.is_file()]
+
+
+def with_openmp_lines(lines: list[Location]) -> list[Location]:
+    """Under OpenMP, what follows `!$` is code."""
+    return [replace(line, text=_OPENMP_LINE.sub(r"\1  ", line.text)) for line in lines]
+
+
 def with_includes(
     lines: list[Location], folders: Sequence[Path], within: tuple[Path, ...] = ()
 ) -> list[Location]:
@@ -33,7 +61,7 @@ def with_includes(
     result = []
     for line in lines:
         match = _INCLUDE.match(line.text)
-        path = match and _find(match[2], [Path(line.path).parent, *folders])
+        path = match and find(match[2], [Path(line.path).parent, *folders])
         if not path:
             result.append(line)
         elif path.resolve() in within:
@@ -44,16 +72,5 @@ def with_includes(
     return result
 
 
-def _find(name: str, folders: Sequence[Path]) -> Path | None:
+def find(name: str, folders: Sequence[Path]) -> Path | None:
     return next((folder / name for folder in folders if (folder / name).is_file()), None)
-
-
-def with_directives_joined(lines: list[Location]) -> list[Location]:
-    """Put each preprocessor directive that is continued with a backslash on one line."""
-    result: list[Location] = []
-    for line in lines:
-        if result and is_directive(result[-1].text) and result[-1].text.endswith("\\"):
-            result[-1] = replace(result[-1], text=result[-1].text[:-1] + line.text)
-        else:
-            result.append(line)
-    return result

@@ -3,6 +3,7 @@
 import re
 
 from psyclone_opencl.source.statements import Statement, closing
+from psyclone_opencl.source.structure import without_parentheses
 
 _RULES = [
     (re.compile(pattern, re.I), replacement)
@@ -14,6 +15,11 @@ _RULES = [
     )
 ]
 _PROCEDURES = re.compile(r"(procedure\b.*::)(.*,.*)", re.I)
+_OLD_DECLARATION = re.compile(
+    r"(?:integer|real|double\s*(?:precision|complex)|complex|logical|character|byte)\b[^=]*/[^=]*$",
+    re.I,
+)
+_INITIALISED = re.compile(r"([a-z][\w$]*)\s*(?:\*\s*\d*\s*)?(/[^/]*/)", re.I)
 _TRANSFER = re.compile(r"\b(read|write)\s*\(", re.I)
 
 
@@ -24,6 +30,8 @@ def respelt(statement: Statement) -> str:
         text = "format(a)"
     elif match := _PROCEDURES.fullmatch(text):
         text = "; ".join(match[1] + binding for binding in match[2].split(","))
+    elif "/" in text and _OLD_DECLARATION.match(without_parentheses(statement.bare)):
+        text = _with_data_statements(statement)
     elif match := _TRANSFER.search(statement.bare):
         end = closing(statement.bare, match.start()) + 1
         is_statement = not match.start() or statement.bare[: match.start()].rstrip()[-1] == ")"
@@ -32,3 +40,16 @@ def respelt(statement: Statement) -> str:
         if pattern.fullmatch(statement.bare):
             text = pattern.sub(replacement, text)
     return f"{statement.label} {text}".lstrip()
+
+
+def _with_data_statements(statement: Statement) -> str:
+    """`real*8 g /9.81d0/, w(2) /2*0.5/` becomes `real*8 g, w(2); data g /9.81d0/; data w ...`."""
+    flat, count = statement.bare, 1
+    while count:  # Blanks in place of all that is in parentheses keep the columns.
+        flat, count = re.subn(r"\([^()]*\)", lambda match: " " * len(match[0]), flat)
+    text, data = statement.text, list[str]()
+    for match in reversed(list(_INITIALISED.finditer(flat))):
+        start, end = match.span(2)
+        data.insert(0, f"data {match[1]} {text[start:end]}")
+        text = text[:start] + text[end:]
+    return "; ".join([text, *data])

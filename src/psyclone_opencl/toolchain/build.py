@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from psyclone_opencl.driver.reading import Coverage, read_sources
+from psyclone_opencl.driver.reading import read_sources
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.files import digest, file_digest, locked, make_folder, write_files
 from psyclone_opencl.options import Options
@@ -16,6 +16,7 @@ from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.text import shortened
 from psyclone_opencl.toolchain.cache import cached_folder
 from psyclone_opencl.toolchain.compile import BuildError, BuildStep, compile_steps, run_steps
+from psyclone_opencl.toolchain.inputs import inputs_for_our_build
 from psyclone_opencl.toolchain.libraries import (
     BuiltLibrary,
     bundled_library,
@@ -58,8 +59,7 @@ def build(
     compiler = find_compiler(settings.compiler, settings.mpi)
     given = given_libraries(settings)
     built = {name for library in given.values() for name in library.modules}
-    as_compiled = replace(settings, defines=_macros(compiler, settings))
-    view = read_sources(as_compiled.inputs([program], Coverage.PROGRAM, built))
+    view = read_sources(inputs_for_our_build(program, settings, compiler, built))
     name = _executable_name(program, settings)
     folder = settings.build_dir.absolute() if settings.build_dir else cached_folder("builds", name)
     with locked(folder):
@@ -185,7 +185,7 @@ def link_flags(linkage: Linkage, compiler: Compiler, settings: Settings) -> list
     flags += [f"-Wl,-rpath,{path.parent}" for path in archives if path.suffix == ".so"]
     if linkage.needs_opencl and not any(re.search("-lOpenCL|libOpenCL", flag) for flag in flags):
         flags += opencl_link_flags(compiler)
-    return flags
+    return [*flags, "-pthread"] if linkage.needs_opencl else flags
 
 
 def _closure(
@@ -195,16 +195,6 @@ def _closure(
     for name in names:
         names += [used for used in own[name].uses if used in own.keys() - {*defined, *names}]
     return list(dict.fromkeys(own[name] for name in names))
-
-
-def _macros(compiler: Compiler, settings: Settings) -> tuple[str, ...]:
-    """The user's macros and the compiler's own, so that we read the same lines as it does."""
-    known = {
-        "__GFORTRAN__": compiler.is_gnu,
-        "__flang__": compiler.is_flang,
-        "_OPENMP": "-fopenmp" in settings.fflags,
-    }
-    return (*(name for name, is_defined in known.items() if is_defined), *settings.defines)
 
 
 def _executable_name(program: Path, settings: Settings) -> str:

@@ -23,13 +23,14 @@ from psyclone_opencl.files import (
     write_files,
     write_record,
 )
+from psyclone_opencl.source.flags import CompilerFlags
 from psyclone_opencl.source.outline import outline
+from psyclone_opencl.source.reading import has_directives, read_text
 from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.toolchain.settings import Progress
 from psyclone_opencl.toolchain.tools import Compiler
 
 _STATUS = re.compile(r"@@ (\d+) (\d+) (.*)")
-_DIRECTIVE = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*#", re.M)
 
 
 class BuildError(MachineError):
@@ -66,7 +67,8 @@ def compile_steps(
         outside = [library_modules[name] for name in file.uses if name in library_modules]
         stamp = digest(inputs, *map(file_digest, [source, *file.includes, *outside]))
         extra = [f"-I{path.absolute().parent}" for path in file.includes]
-        extra += ["-cpp"] if _DIRECTIVE.search(read_bytes(source) or b"") else []
+        is_fixed_form = CompilerFlags(tuple(flags)).is_fixed_form(source)
+        extra += ["-cpp"] if has_directives(read_text(source), is_fixed_form) else []
         command = [*compiler.command, *flags, *extra, "-c", str(source), "-o", target]
         inputs = [name for name in inputs if name not in outputs]
         steps.append(BuildStep(f"compiled {source.name}", command, outputs, inputs, stamp))

@@ -93,6 +93,7 @@ def bundled_library(
 ) -> BuiltLibrary:
     """Compile a bundled library, once for each compiler, set of flags and variant."""
     files = list(bundled_modules(name, switches).values())
+    flags = ["-fPIC", *flags]  # So that it can go into a shared library.
     key = digest(compiler, flags, switches, [(str(file.path), file.text) for file in files])
     folder = cached_folder("runtime", f"{name}-{key}", fallback)
     steps = compile_steps(files, compiler, [*flags, *(f"-D{item}" for item in switches)], {})

@@ -1,11 +1,9 @@
 """What the user asked for, apart from the program itself."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-from psyclone_opencl.driver.reading import Coverage, Inputs
 
 
 @dataclass(frozen=True)
@@ -31,19 +29,6 @@ class Settings:
         words = (*self.fflags, *self.ldflags)
         pairs = zip(words, (*words[1:], ""), strict=False)
         return [word[len(flag) :] or after for word, after in pairs if word.startswith(flag)]
-
-    def inputs(
-        self, files: Sequence[Path], coverage: Coverage, built: Collection[str] = ()
-    ) -> Inputs:
-        """What these flags say about the source of `files`. `built` names compiled modules."""
-        return Inputs(
-            files,
-            trees=self.search,
-            macros=(*self.flag_values("-D"), *self.defines),
-            include_folders=[Path(folder) for folder in self.flag_values("-I")],
-            coverage=coverage,
-            built_modules=built,
-        )
 
 
 class Progress:

@@ -1,6 +1,6 @@
 """Keeps a build folder's generated files up to date. If they are, no translator is loaded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
@@ -51,7 +51,7 @@ def stage(
 ) -> Staged:
     """Bring the generated files in `folder` up to date, and list all the files to compile."""
     make_folder(folder)
-    key = _key(view.files, settings)
+    key = _key(view, settings)
     record = read_record(folder / "generated.json")
     if script or record.get("key") != key or not _unchanged(record["digests"]):
         progress.step("generating")
@@ -99,13 +99,13 @@ def _generate(
     }
 
 
-def _key(files: Sequence[SourceFile], settings: Settings) -> str:
+def _key(view: SourceView, settings: Settings) -> str:
     """A digest of everything that decides the generated text."""
     package = Path(psyclone_opencl.__file__).parent
     ours = [path for pattern in ("*.py", "*.[fF]90", "*.cl") for path in package.rglob(pattern)]
     return digest(
-        [(str(file.path.resolve()), file.text) for file in files],
-        (settings.backend, settings.mpi, settings.verify, settings.defines),
+        [(str(file.path.resolve()), file.text) for file in view.files],
+        (settings.backend, settings.mpi, settings.verify, view.sources.flags),
         sorted(settings.options.items()),
         _configuration_digest(settings),
         [metadata.version(name) for name in ("psyclone", "fparser")],

@@ -37,6 +37,11 @@ class Compiler:
     def is_flang(self) -> bool:
         return "flang" in self.version.lower()
 
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """The flags that FC holds, also where MPI's wrapper passes them on."""
+        return (*self.environment.get("OMPI_FC", "").split()[1:], *self.command[1:])
+
     def needed_flags(self, strict: bool = False) -> list[str]:
         """Flags for generated code: long lines and, if `strict`, no fused multiply-add."""
         flags = ["-ffree-line-length-none"] if self.is_gnu else []
