@@ -1,6 +1,6 @@
 """All the text of a PSy module's translation."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from psyclone_opencl.backend.invokes import InvokeWriter, RoutineBody
@@ -43,24 +43,45 @@ def psy_text(plan: ModulePlan, shared_support: str | None, sizes: Mapping[str, i
     launches = Launches()
     bodies = {x.name: InvokeWriter(x, launches, plan.settings).write() for x in plan.invokes}
     file = kernel_file(plan.name, launches.kernels, plan.settings.wp)
-    parts = _ALWAYS | {part: "" for body in bodies.values() for part in sorted(body.support)}
-    entry = support_name(plan.name, "psy")
-    used = {support_name(shared_support or plan.name, part): names for part, names in parts.items()}
-    check = _kinds_check(plan.name, support_name(shared_support or plan.name, "system"), sizes)
-    lines = [
-        f"!> The kernels of {plan.name}: their source, launches and arguments.",
-        *block(f"module {entry}", _specification(used, launches, file), "contains"),
-        *(
-            line
-            for x in (_init(plan, launches, file), check, *launches.routines)
-            for line in indent(["", *x])
-        ),
-        "",
-        f"end module {entry}",
-    ]
-    support = [] if shared_support else [support_text(plan.name, parts)]
-    modules = "\n".join([*support, *continued(lines), ""])
+    parts = [part for body in bodies.values() for part in sorted(body.support)]
+    entry, tag = support_name(plan.name, "psy"), shared_support or plan.name
+    lines = module_lines(entry, plan, launches, file, tag, parts, sizes=sizes)
+    support = [] if shared_support else [support_text(plan.name, [*_ALWAYS, *parts])]
+    comment = f"!> The kernels of {plan.name}: their source, launches and arguments."
+    modules = "\n".join([*support, *continued([comment, *lines]), ""])
     return PsyText(modules, entry, bodies, file.text)
+
+
+def module_lines(
+    name: str,
+    plan: ModulePlan,
+    launches: Launches,
+    file: KernelFile,
+    support_tag: str,
+    parts: Iterable[str],
+    *,
+    declarations: Iterable[str] = (),
+    routines: Iterable[list[str]] = (),
+    may_override: bool = True,
+    sizes: Mapping[str, int] | None = None,
+) -> list[str]:
+    """A module that holds the source of some kernels, their launches and `psy_init`.
+
+    It uses the support modules in `parts`, beside those that every launch needs. With
+    `may_override`, FORTCL_KERNELS_FILE can replace the source.
+    """
+    imported = dict.fromkeys([*_ALWAYS, *parts], "") | _ALWAYS
+    used = {support_name(support_tag, part): names for part, names in imported.items()}
+    specification = [*_specification(used, launches, file), *declarations]
+    checks = [_kinds_check(plan.name, support_name(support_tag, "system"), sizes)] if sizes else []
+    init = _init(plan, launches, file, may_override, checks_kinds=bool(checks))
+    contained = (init, *checks, *launches.routines, *routines)
+    return [
+        *block(f"module {name}", specification, "contains"),
+        *(line for routine in contained for line in indent(["", *routine])),
+        "",
+        f"end module {name}",
+    ]
 
 
 def _chunks(file: KernelFile) -> list[list[str]]:
@@ -102,7 +123,9 @@ def _kinds_check(name: str, system: str, sizes: Mapping[str, int]) -> list[str]:
     return block("subroutine ocl_check_kinds()", lines, "end subroutine ocl_check_kinds")
 
 
-def _init(plan: ModulePlan, launches: Launches, file: KernelFile) -> list[str]:
+def _init(
+    plan: ModulePlan, launches: Launches, file: KernelFile, may_override: bool, checks_kinds: bool
+) -> list[str]:
     settings = plan.settings
     flags = {
         "needs_double": file.needs_double,
@@ -122,10 +145,10 @@ def _init(plan: ModulePlan, launches: Launches, file: KernelFile) -> list[str]:
     ]
     lines = [
         "if (allocated(source%text)) return",
-        "call ocl_check_kinds()",
+        *["call ocl_check_kinds()"] * checks_kinds,
         f"call ocl_start(settings_type({', '.join(values)}))",
         *(f"call ocl_add_lines(source, TEXT_{n + 1})" for n in range(len(_chunks(file)))),
-        f"call load_override(source, '{file.marker}', '{plan.name}')",
+        *[f"call load_override(source, '{file.marker}', '{plan.name}')"] * may_override,
         *launches.definitions,
     ]
     return block("subroutine psy_init()", lines, "end subroutine psy_init")

@@ -80,7 +80,7 @@ def translate_schedules(
     `boundaries` holds the transfers that each invoke must do itself, by its routine's name.
     """
     module = module_name(schedules[0])
-    settings = _settings(options, kernels.reader.wp, verify)
+    settings = module_options(options, kernels.reader.wp, verify)
     earlier = translated_with(schedules[0])
     if earlier:
         _check_same(earlier.plan.settings, settings)
@@ -122,7 +122,8 @@ def module_wide_options(schedule: ScheduleNode) -> dict[str, object]:
     }
 
 
-def _settings(options: Options, wp: Type, verify: bool) -> ModuleOptions:
+def module_options(options: Options, wp: Type, verify: bool) -> ModuleOptions:
+    """The options and PSyclone's settings that hold for a whole generated module."""
     config = psyclone_settings()
     return ModuleOptions(
         wp=wp,
