@@ -13,7 +13,7 @@ from psyclone_opencl.errors import Error
 from psyclone_opencl.files import write_files
 from psyclone_opencl.toolchain.build import build
 from psyclone_opencl.toolchain.stage import load_options
-from psyclone_opencl.toolchain.verification import Comparison, picture, verify_program
+from psyclone_opencl.toolchain.verification import Comparison, Verification, picture, verify_program
 
 _EXAMPLES = """\b
 Examples:
@@ -57,7 +57,8 @@ def verify(
     """Run PROGRAM with every kernel on both the device and the host, and compare all points.
 
     Each kernel starts from Fortran's values, so errors do not build up. The exit status is 1
-    at the first difference past the tolerance. The program's own output goes to stderr.
+    at the first difference past the tolerance, or if host code reads stale data or changes data
+    that the device would not see. The program's own output goes to stderr.
     """
     if bitwise and rtol is not None:
         raise click.UsageError("give --rtol or --bitwise, not both")
@@ -80,6 +81,9 @@ def verify(
         click.echo(f"OpenCL does not match Fortran {wanted}. The first difference:")
         click.echo(_described(found.difference))
         sys.exit(1)
+    if found.stale_reads or found.missed_write:
+        click.echo(f"A transfer is missing: {_missing_transfer(found)}.")
+        sys.exit(1)
     if found.status:
         raise Error(f"the program ended with status {found.status} before any difference was found")
     if not found.comparisons:
@@ -88,7 +92,21 @@ def verify(
         where = f" (call {item.call}, kernel {item.kernel}, point ({item.i}, {item.j}))"
         text = f"{item.invoke}: field {item.field}: largest error {item.error:.3g}"
         click.echo(text + where * bool(item.error))
+    if found.unchecked:
+        click.echo(
+            f"The host code has invalid operations of its own at {found.unchecked} places between "
+            "invokes, where a read of stale data could go unnoticed."
+        )
     click.echo(f"OpenCL matches Fortran {wanted}.")
+
+
+def _missing_transfer(found: Verification) -> str:
+    if not found.stale_reads:
+        return found.missed_write
+    return (
+        f"the host read {' or '.join(found.stale_reads)} while the device had newer values; "
+        "call get_data or read_from_device first, or generate with sync=auto"
+    )
 
 
 def _described(item: Comparison) -> str:

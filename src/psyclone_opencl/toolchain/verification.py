@@ -1,14 +1,24 @@
 """Runs a program that was built to compare OpenCL with Fortran, and reads what it found.
 
-The files that the two sides share are described in runtime/support/psyocl_verify.f90.
+runtime/support/psyocl_verify.f90 describes the files of the comparison. The check of transfers,
+psyocl_shadows.f90, has these, of one item a line:
+
+    only      given: the only fields to poison; all of them if the file is absent
+    ignored   given: the checks at which the program raises the invalid flag by itself
+    last      given: the check after which to stop
+    poisoned  the fields that have been poisoned
+    flagged   the checks that found the invalid flag raised
+    suspect   the first of those, or of the checks that saw poison, since anything was poisoned
+    missed    the message about a host write that the device would not see
 """
 
 import io
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from psyclone_opencl.files import read_bytes
@@ -37,6 +47,12 @@ class Verification:
     comparisons: list[Comparison]
     #: Both arrays of the worst comparison, for `picture`.
     points: bytes
+    #: Describes a host write that the device would not have seen.
+    missed_write: str = ""
+    #: Host code read stale data of this field, or of one of these. Each is like "field h".
+    stale_reads: tuple[str, ...] = ()
+    #: Stretches of host code in which the program's own invalid operations could hide such a read.
+    unchecked: int = 0
 
     @property
     def difference(self) -> Comparison | None:
@@ -50,18 +66,78 @@ class Verification:
         return list(worst.values())
 
 
+@dataclass(frozen=True)
+class _Run:
+    found: Verification
+    poisoned: list[str]
+    flagged: list[str]
+    #: Where poison may have been read: a check's number, or the signal that ended the program.
+    suspect: str
+
+
 def verify_program(executable: Path, arguments: Sequence[str], rtol: float | None) -> Verification:
-    """`rtol` None compares bits. The program's own output goes to stderr."""
+    """`rtol` None compares bits. The program's own output goes to stderr.
+
+    The invalid flag does not say what raised it. So a program that may have read stale data is
+    run again: without poison, to learn where it raises the flag anyway, and then with fewer and
+    fewer fields poisoned.
+    """
+    run = partial(_run, executable, arguments, rtol)
+    first = run(silent=False)
+    if not first.suspect:
+        return first.found
+    control = run(only=[])
+    if control.found.status < 0:
+        return control.found
+    run = partial(run, ignored=control.flagged)
+    second = run(silent=first.suspect not in control.flagged)
+    if second.suspect:
+        return replace(second.found, stale_reads=_culprits(run, second))
+    found = second.found
+    if found.status and not (found.difference or found.missed_write or control.flagged):
+        # The run cannot be repeated, perhaps because it has used up its input.
+        return replace(first.found, stale_reads=tuple(first.poisoned))
+    return replace(found, unchecked=len(control.flagged))
+
+
+def _culprits(run: Callable[..., _Run], suspected: _Run) -> tuple[str, ...]:
+    """Halve the poisoned fields for as long as one half raises the same suspicion."""
+    fields, place = suspected.poisoned, suspected.suspect
+    while len(fields) > 1:
+        halves = fields[: len(fields) // 2], fields[len(fields) // 2 :]
+        guilty = next((x for x in halves if run(only=x, last=[place]).suspect == place), None)
+        if guilty is None:
+            break
+        fields = guilty
+    return tuple(fields)
+
+
+def _run(
+    executable: Path,
+    arguments: Sequence[str],
+    rtol: float | None,
+    silent: bool = True,
+    **given: list[str],
+) -> _Run:
     start = launch(executable, arguments)
+    output = subprocess.DEVNULL if silent else 2
     with tempfile.TemporaryDirectory(prefix="psyclone-opencl-verify-") as name:
         folder = Path(name)
-        (folder / "tolerance").write_text(repr(-1.0 if rtol is None else rtol))
+
+        def lines(file: str) -> list[str]:
+            return (read_bytes(folder / file) or b"").decode(errors="replace").splitlines()
+
+        for file, items in {"tolerance": [repr(-1.0 if rtol is None else rtol)], **given}.items():
+            (folder / file).write_text("".join(f"{item}\n" for item in items))
         environment = {**start.environment, "PSYCLONE_OPENCL_VERIFY": name}
         sys.stderr.flush()
-        done = subprocess.run(start.command, env=environment, stdout=2, check=False)
-        lines = (read_bytes(folder / "report") or b"").decode().splitlines()
+        status = subprocess.call(start.command, env=environment, stdout=output, stderr=output)
+        comparisons = list(map(_comparison, lines("report")))
         points = read_bytes(folder / "points") or b""
-    return Verification(done.returncode, list(map(_comparison, lines)), points)
+        found = Verification(status, comparisons, points, "".join(lines("missed")))
+        killed = [f"signal {-status}"] if status < 0 and lines("poisoned") else []
+        suspect = "" if found.difference else next(iter(lines("suspect") + killed), "")
+        return _Run(found, lines("poisoned"), lines("flagged"), suspect)
 
 
 def _comparison(line: str) -> Comparison:

@@ -13,10 +13,13 @@ module psyocl_shadows
   implicit none
   private
   public :: update_shadow, check_unchanged, report_missed_write, in_folder
-  public :: poison, is_poison, check_for_stale_reads, forget_invalid_flag
+  public :: poison, holds_poison, may_have_read_poison, forget_invalid_flag, is_last_check
 
+  !> The kind of an integer with as many bits as a field's value.
+  integer, parameter :: word = merge(c_int64_t, c_int32_t, WP_BYTES == 8)
   !> A signalling NaN with a payload of our own, and the bit that arithmetic sets in it.
-  integer(long), parameter :: POISON_BITS = merge(int(z'7FF0DEAD0BADF00D', long), int(z'7F8DEAD5', long), WP_BYTES == 8)
+  integer(word), parameter :: POISON_BITS = &
+    int(merge(int(z'7FF0DEAD0BADF00D', long), int(z'7F8DEAD5', long), WP_BYTES == 8), word)
   integer, parameter :: QUIET_BIT = digits(1.0_go_wp) - 2
 
   interface
@@ -78,40 +81,62 @@ contains
     call fail(message)
   end subroutine report_missed_write
 
-  !> Under `verify`, spoil the host's copy of a field that is newer on the device.
-  subroutine poison(buffer)
+  !> Under `verify`, spoil the host's copy of a field that is newer on the device. If that copy is
+  !! in fact current, `stale` is what it would hold outside `verify`: equal points are left.
+  subroutine poison(buffer, stale)
     type(buffer_type), intent(inout) :: buffer
-    real(go_wp), pointer, contiguous :: values(:,:)
+    real(go_wp), optional, intent(in) :: stale(:,:)
+    integer(word), pointer, contiguous :: bits(:,:)
+    integer :: i, j
     if (.not. state%verifying) return
-    if (is_listed('spared', buffer%name)) return
+    if (has_file('only')) then
+      if (.not. is_listed('only', buffer%name)) return
+    end if
     if (.not. is_listed('poisoned', buffer%name)) call add_line('poisoned', trim(buffer%name))
-    values => host_values(buffer)
-    values = transfer(POISON_BITS, 1.0_go_wp)
+    call c_f_pointer(pointer_to(buffer%host), bits, [buffer%nx, buffer%ny])
+    if (present(stale)) then
+      do j = 1, buffer%ny
+        do i = 1, buffer%nx
+          if (bits(i,j) /= transfer(stale(i,j), 0_word)) bits(i,j) = POISON_BITS
+        end do
+      end do
+    else
+      bits = POISON_BITS
+    end if
     call keep_shadow(buffer, buffer%host, buffer%host_bytes)
   end subroutine poison
 
-  !> Whether a value is the poison, or has been computed from it.
-  elemental logical function is_poison(value)
-    real(go_wp), intent(in) :: value
-    integer(long) :: bits
-    bits = transfer([value, 0.0_go_wp], bits)
-    is_poison = ibclr(ibclr(bits, QUIET_BIT), storage_size(value) - 1) == POISON_BITS
-  end function is_poison
+  !> Whether a field's host array holds the poison, or a value that was computed from it.
+  logical function holds_poison(buffer)
+    type(buffer_type), intent(in) :: buffer
+    integer(word), pointer, contiguous :: bits(:,:)
+    call c_f_pointer(pointer_to(buffer%host), bits, [buffer%nx, buffer%ny])
+    holds_poison = any(ibclr(ibclr(bits, QUIET_BIT), bit_size(bits) - 1) == POISON_BITS)
+  end function holds_poison
 
-  !> Whether poison may have been used since the flag was last cleared, or has been `seen`.
-  !! Each check has a number, so that another run can tell whether it stops at the same place.
-  logical function check_for_stale_reads(seen) result(alarm)
+  !> Whether poison has been `seen`, or may have been used since the flag was last cleared.
+  !! Each check has a number, by which another run can tell that it is at the same place.
+  logical function may_have_read_poison(seen) result(suspect)
     logical, intent(in) :: seen
-    character(len=:), allocatable :: text
     state%checks = state%checks + 1
-    alarm = fetestexcept(FE_INVALID) /= 0
-    if (alarm) alarm = .not. is_listed('ignored', 'invalid')
-    alarm = alarm .or. seen
-    if (.not. alarm) return
-    call add_line('alarms', decimal(state%checks))
-    call read_file(in_folder('poisoned'), text)
-    alarm = allocated(text)
-  end function check_for_stale_reads
+    suspect = fetestexcept(FE_INVALID) /= 0
+    if (suspect) suspect = .not. is_listed('ignored', decimal(state%checks))
+    if (suspect) call add_line('flagged', decimal(state%checks))
+    suspect = suspect .or. seen
+    if (suspect) suspect = has_file('poisoned')
+    if (suspect) call add_line('suspect', decimal(state%checks))
+    call forget_invalid_flag()
+  end function may_have_read_poison
+
+  !> Whether this run was started only to repeat the check that has just been made.
+  logical function is_last_check()
+    is_last_check = is_listed('last', decimal(state%checks))
+  end function is_last_check
+
+  logical function has_file(name)
+    character(len=*), intent(in) :: name
+    inquire(file=in_folder(name), exist=has_file)
+  end function has_file
 
   subroutine forget_invalid_flag()
     integer(c_int) :: ignored

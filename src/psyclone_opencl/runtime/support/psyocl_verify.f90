@@ -3,9 +3,11 @@
 !! PSYCLONE_OPENCL_VERIFY names a folder. Its file `tolerance` holds the relative tolerance,
 !! negative to compare bits. Each new largest error is added to `report`, and `points` holds
 !! both arrays of the worst. The first error past the tolerance ends the program.
+!!
+!! Between invokes the host's arrays are as stale as in an ordinary run, and psyocl_shadows checks
+!! that host code neither reads them nor writes them unannounced.
 module psyocl_verify
   use, intrinsic :: iso_c_binding
-  use, intrinsic :: ieee_arithmetic, only: ieee_is_finite, ieee_is_nan
   use kind_params_mod, only: go_wp
   use field_mod, only: r2d_field
   use psyocl_system
@@ -19,7 +21,10 @@ module psyocl_verify
 
   type :: input_type
     type(buffer_type), pointer :: buffer
-    real(go_wp), allocatable :: values(:,:)
+    !> What the device and the host held at the start.
+    real(go_wp), allocatable :: values(:,:), on_host(:,:)
+    !> Whether the host's copy would now be stale, outside `verify`.
+    logical :: stale
     type(input_type), pointer :: next
   end type input_type
 
@@ -34,10 +39,16 @@ contains
   subroutine ocl_save_input(field)
     type(r2d_field), intent(in) :: field
     type(input_type), pointer :: input
+    integer(c_int) :: ignored
+    if (state%checks == 0) ignored = c_atexit(c_funloc(check_at_exit))
+    call check_reads(.false.)
     allocate(input)
     input%buffer => attached_buffer(field)
+    input%stale = input%buffer%newer == ON_DEVICE
+    allocate(input%on_host, source=host_values(input%buffer))
     call bring_to_host(input%buffer)
     call bring_to_device(input%buffer)
+    call check_reads(holds_poison(input%buffer))
     input%values = device_values(input%buffer)
     input%next => inputs
     inputs => input
@@ -53,14 +64,47 @@ contains
     end do
   end subroutine ocl_restore_inputs
 
+  !> End an invoke, and leave each field newer on the device if an ordinary run would.
   subroutine ocl_drop_inputs()
     type(input_type), pointer :: input
+    ! Kernels may raise the flag. A poisoned scalar that they were given shows in their results.
+    call forget_invalid_flag()
+    input => inputs
+    do while (associated(input))
+      call check_reads(holds_poison(input%buffer))
+      input => input%next
+    end do
     do while (associated(inputs))
       input => inputs
       inputs => input%next
+      if (input%stale .and. input%buffer%newer == NEITHER) then
+        call device_wrote(input%buffer)
+        call poison(input%buffer, input%on_host)
+      end if
       deallocate(input)
     end do
   end subroutine ocl_drop_inputs
+
+  subroutine check_reads(seen)
+    logical, intent(in) :: seen
+    if (may_have_read_poison(seen)) call fail('host code may have read stale data; running again to find out')
+    if (is_last_check()) call fail('verification stopped at the last check')
+  end subroutine check_reads
+
+  subroutine check_at_exit() bind(c, name='')
+    logical :: ignored
+    if (.not. associated(inputs)) ignored = may_have_read_poison(.false.)
+  end subroutine check_at_exit
+
+  subroutine note_written(buffer)
+    type(buffer_type), pointer, intent(in) :: buffer
+    type(input_type), pointer :: input
+    input => inputs
+    do while (associated(input))
+      if (associated(input%buffer, buffer)) input%stale = .true.
+      input => input%next
+    end do
+  end subroutine note_written
 
   !> After a kernel that draws random numbers, which Fortran would draw differently.
   subroutine ocl_trust_device(field)
@@ -68,6 +112,7 @@ contains
     type(buffer_type), pointer :: buffer
     buffer => attached_buffer(field)
     call bring_to_host(buffer)
+    call note_written(buffer)
   end subroutine ocl_trust_device
 
   function device_values(buffer) result(values)
@@ -109,6 +154,7 @@ contains
       call report(any(wrong))
     end if
     if (any(wrong)) call fail('verification stopped at the first difference')
+    call note_written(buffer)
     call host_wrote(buffer)
     call bring_to_device(buffer)
 
@@ -134,14 +180,14 @@ contains
 
   real(go_wp) function scale_of(values)
     real(go_wp), intent(in) :: values(:,:)
-    scale_of = max(tiny(scale_of), maxval(abs(values), mask=abs(merge(values, FILL_VALUES, ieee_is_finite(values))) < FILL_VALUES))
+    scale_of = max(tiny(scale_of), maxval(abs(values), mask=abs(merge(values, FILL_VALUES, is_finite(values))) < FILL_VALUES))
   end function scale_of
 
   elemental real(c_double) function relative_error(fortran, device, scale)
     real(go_wp), intent(in) :: fortran, device, scale
     if (identical(fortran, device)) then
       relative_error = 0
-    else if (ieee_is_finite(fortran) .and. ieee_is_finite(device)) then
+    else if (is_finite(fortran) .and. is_finite(device)) then
       relative_error = abs(real(fortran, c_double) - device) / max(abs(fortran), scale)
     else
       relative_error = huge(relative_error)
@@ -151,15 +197,27 @@ contains
   !> The same bits, or both NaN: devices do not agree on a NaN's bits.
   elemental logical function identical(a, b)
     real(go_wp), intent(in) :: a, b
-    identical = ieee_is_nan(a) .and. ieee_is_nan(b)
+    identical = is_nan(a) .and. is_nan(b)
     if (.not. identical) identical = transfer(real(a, c_double), 0_long) == transfer(real(b, c_double), 0_long)
   end function identical
+
+  !> These two test the bits. With an IEEE module in reach, a compiler hides the caller's
+  !! exception flags from the invoke, which must see them.
+  elemental logical function is_finite(value)
+    real(go_wp), intent(in) :: value
+    is_finite = ibits(transfer(real(value, c_double), 0_long), 52, 11) /= 2047
+  end function is_finite
+
+  elemental logical function is_nan(value)
+    real(go_wp), intent(in) :: value
+    is_nan = .not. is_finite(value) .and. ibits(transfer(real(value, c_double), 0_long), 0, 52) /= 0
+  end function is_nan
 
   real(c_double) function tolerance()
     character(len=:), allocatable :: text
     call read_file(in_folder('tolerance'), text)
     if (.not. allocated(text)) call fail('this program was built for `psyclone-opencl verify`, which must start it')
-    read(text, *) tolerance
+    read(text(:len(text) - 1), *) tolerance
   end function tolerance
 
 end module psyocl_verify
