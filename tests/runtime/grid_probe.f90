@@ -69,6 +69,7 @@ program grid_probe
   case ('decompose'); call decompositions()
   case ('grid'); call grid_arrays()
   case ('bounds'); call bounds()
+  case ('wall'); call wall()
   case ('device'); call callbacks()
   case ('host'); call host_calls()
   case ('exchange'); call exchange()
@@ -171,6 +172,19 @@ contains
       call show('halo', [corners(a%halo(n)%source), corners(a%halo(n)%dest)])
     end do
   end subroutine bounds
+
+  !> U points whose first column lies on the western wall.
+  subroutine wall()
+    real(go_wp), allocatable :: whole(:,:)
+    grid = grid_type(GO_ARAKAWA_C, [GO_BC_EXTERNAL, GO_BC_EXTERNAL, GO_BC_NONE], GO_OFFSET_SW)
+    call grid%decompose(4, 3)
+    call grid_init(grid, 1.0_go_wp, 1.0_go_wp)
+    a = r2d_field(grid, GO_U_POINTS, init_global_data=labels(grid))
+    call show('row', nint(a%data(3:5,3)))
+    a%data(:,3) = [1, 2, 3, 4, 5, 6, 7]
+    call a%gather_inner_data(whole)
+    call show('gathered', nint(whole(:3,2)))
+  end subroutine wall
 
   subroutine callbacks()
     real(go_wp), pointer :: values(:,:)

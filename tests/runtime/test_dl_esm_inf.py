@@ -125,6 +125,11 @@ def test_host_calls(serial):
     assert out["allocated"] == [(0,)]
 
 
+def test_global_arrays_start_at_the_first_u_point_off_the_wall(serial):
+    out = shown(serial.run("wall"))
+    assert (out["row"], out["gathered"]) == ([(102, 202, 302)], [(3, 4, 5)])
+
+
 @repair
 def test_nothing_is_undefined_or_remembered(serial):
     out = shown(serial.run("repaired"))

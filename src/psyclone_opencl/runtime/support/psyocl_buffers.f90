@@ -115,10 +115,10 @@ contains
       call transfer_staged(buffer, host, bytes, sends)
     else if (sends) then
       call check(clEnqueueWriteBuffer(state%queues(1), buffer%memory, CL_TRUE, 0_c_size_t, int(bytes, c_size_t), &
-                 pointer_to(host), 0, c_null_ptr, c_null_ptr), 'clEnqueueWriteBuffer', buffer%name)
+                 pointer_to(host), NO_EVENTS, c_null_ptr, c_null_ptr), 'clEnqueueWriteBuffer', buffer%name)
     else
       call check(clEnqueueReadBuffer(state%queues(1), buffer%memory, CL_TRUE, 0_c_size_t, int(bytes, c_size_t), &
-                 pointer_to(host), 0, c_null_ptr, c_null_ptr), 'clEnqueueReadBuffer', buffer%name)
+                 pointer_to(host), NO_EVENTS, c_null_ptr, c_null_ptr), 'clEnqueueReadBuffer', buffer%name)
     end if
     call end_transfer(buffer, bytes, sends, began, counted)
   end subroutine transfer_bytes
@@ -158,21 +158,21 @@ contains
       offset = (buffer%ny - 1) * pitch + origin(1)
       if (sends) then
         call check(clEnqueueWriteBuffer(state%queues(1), buffer%memory, CL_TRUE, offset, region(1), &
-                   pointer_to(host + offset), 0, c_null_ptr, c_null_ptr), 'clEnqueueWriteBuffer', buffer%name)
+                   pointer_to(host + offset), NO_EVENTS, c_null_ptr, c_null_ptr), 'clEnqueueWriteBuffer', buffer%name)
       else
         call check(clEnqueueReadBuffer(state%queues(1), buffer%memory, CL_TRUE, offset, region(1), &
-                   pointer_to(host + offset), 0, c_null_ptr, c_null_ptr), 'clEnqueueReadBuffer', buffer%name)
+                   pointer_to(host + offset), NO_EVENTS, c_null_ptr, c_null_ptr), 'clEnqueueReadBuffer', buffer%name)
       end if
     end subroutine transfer_last_row
 
     subroutine transfer_rows()
       if (sends) then
         call check(clEnqueueWriteBufferRect(state%queues(1), buffer%memory, CL_TRUE, c_loc(origin), c_loc(origin), &
-                   c_loc(region), pitch, 0_c_size_t, pitch, 0_c_size_t, pointer_to(host), 0, c_null_ptr, c_null_ptr), &
+                   c_loc(region), pitch, 0_c_size_t, pitch, 0_c_size_t, pointer_to(host), NO_EVENTS, c_null_ptr, c_null_ptr), &
                    'clEnqueueWriteBufferRect', buffer%name)
       else
         call check(clEnqueueReadBufferRect(state%queues(1), buffer%memory, CL_TRUE, c_loc(origin), c_loc(origin), &
-                   c_loc(region), pitch, 0_c_size_t, pitch, 0_c_size_t, pointer_to(host), 0, c_null_ptr, c_null_ptr), &
+                   c_loc(region), pitch, 0_c_size_t, pitch, 0_c_size_t, pointer_to(host), NO_EVENTS, c_null_ptr, c_null_ptr), &
                    'clEnqueueReadBufferRect', buffer%name)
       end if
     end subroutine transfer_rows

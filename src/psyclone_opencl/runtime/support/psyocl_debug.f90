@@ -24,21 +24,21 @@ contains
     do j = box(3), box(4), 32768
       box(3:4) = [j, j + min(32767, launch%window(4) - j)]
       i = first_offset(field, box, 2)
-      if (i == huge(1)) cycle
+      if (i == huge(0_c_int32_t)) cycle
       box(3:4) = j + i
       call fail('kernel ' // launch%label // ' left a NaN or an infinity in field ' // name // ' at (' // &
                 decimal(box(1) + first_offset(field, box, 1)) // ', ' // decimal(box(3)) // ')')
     end do
   end subroutine ocl_check_finite
 
-  !> How far along `axis` of the box the first such value is; huge(1) if there is none.
+  !> How far along `axis` of the box the first such value is; the largest 32-bit integer if there is none.
   integer function first_offset(field, box, axis)
     type(r2d_field), intent(in) :: field
     integer, intent(in) :: box(4), axis
     type(buffer_type), pointer, save :: answer => null()
     integer(c_int32_t), target :: least
     if (.not. associated(answer)) answer => new_buffer(4_long, 'the search for NaNs')
-    least = huge(1)
+    least = huge(0_c_int32_t)
     call transfer_bytes(answer, address(c_loc(least)), 4_long, .true., counted=.false.)
     call find_not_finite(answer, field_view(attached_buffer(field), box(1), box(3)), box(2::2) - box(1::2) + 1, axis)
     call transfer_bytes(answer, address(c_loc(least)), 4_long, .false., counted=.false.)

@@ -21,6 +21,8 @@ contains
     character(len=*), intent(in) :: name
     logical, intent(in) :: is_mask
     type(buffer_type), pointer :: buffer
+    integer(long), pointer :: wide(:,:)
+    integer(c_int32_t), allocatable, target :: narrowed(:,:)
 
     buffer => find_buffer(device)
     if (associated(buffer)) then
@@ -29,7 +31,15 @@ contains
       end if
     end if
     call evict(host, element * nx * ny)
-    buffer => uploaded(host, nx, ny, element, name, is_mask)
+    if (is_mask .and. element == 8) then
+      ! Kernels take masks as 32-bit integers, whatever the compiler's default is.
+      call c_f_pointer(pointer_to(host), wide, [nx, ny])
+      allocate(narrowed, source=int(wide, c_int32_t))
+      buffer => uploaded(address(c_loc(narrowed)), nx, ny, 4_long, name, is_mask)
+    else
+      buffer => uploaded(host, nx, ny, element, name, is_mask)
+    end if
+    call register(buffer, host, element * nx * ny)
     ! Lists of points are built from the mask. Where the host reports changes at all, it is worth
     ! knowing whether the mask is among them.
     if ((is_mask .and. state%grid_epoch > 0) .or. checking()) call keep_shadow(buffer, host, buffer%host_bytes)
@@ -91,7 +101,6 @@ contains
       size_kept = size(kept, kind=long)
     end if
     buffer => new_buffer(size_kept, 'grid array ' // name)
-    call register(buffer, host, element * nx * ny)
     call transfer_bytes(buffer, start, size_kept, .true.)
     buffer%nx = nx
     buffer%ny = ny

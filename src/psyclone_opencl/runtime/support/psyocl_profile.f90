@@ -44,7 +44,7 @@ contains
     character(len=*), intent(in) :: subject
     integer(long), target :: began, ended
     integer(c_size_t) :: bytes
-    call check(clWaitForEvents(1, c_loc(event)), 'clWaitForEvents', subject)
+    call check(clWaitForEvents(1_c_int32_t, c_loc(event)), 'clWaitForEvents', subject)
     call check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, 8_c_size_t, c_loc(began), bytes), &
                'clGetEventProfilingInfo', subject)
     call check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, 8_c_size_t, c_loc(ended), bytes), &

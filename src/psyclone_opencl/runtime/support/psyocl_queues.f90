@@ -85,14 +85,14 @@ contains
     if (buffer%storage%mapped /= 0) return
     call finish_queues(buffer%name)
     buffer%storage%mapped = address(clEnqueueMapBuffer(state%queues(1), buffer%memory, CL_TRUE, MAP_READ_WRITE, &
-      0_c_size_t, int(buffer%storage%bytes, c_size_t), 0, c_null_ptr, c_null_ptr, status))
+      0_c_size_t, int(buffer%storage%bytes, c_size_t), NO_EVENTS, c_null_ptr, c_null_ptr, status))
     call check(status, 'clEnqueueMapBuffer', buffer%name)
   end subroutine map_to_host
 
   subroutine unmap(buffer)
     type(buffer_type), intent(in) :: buffer
     if (buffer%storage%mapped == 0) return
-    call check(clEnqueueUnmapMemObject(state%queues(1), buffer%memory, pointer_to(buffer%storage%mapped), 0, &
+    call check(clEnqueueUnmapMemObject(state%queues(1), buffer%memory, pointer_to(buffer%storage%mapped), NO_EVENTS, &
                                        c_null_ptr, c_null_ptr), 'clEnqueueUnmapMemObject', buffer%name)
     buffer%storage%mapped = 0
     call note_command(1, buffer, .true.)
@@ -105,16 +105,16 @@ contains
     integer(handle), target :: marker
     if (command <= max(state%finished, state%awaited(p,q))) return
     if (p /= q) then
-      call check(clEnqueueMarkerWithWaitList(state%queues(p), 0, c_null_ptr, c_loc(marker)), &
+      call check(clEnqueueMarkerWithWaitList(state%queues(p), NO_EVENTS, c_null_ptr, c_loc(marker)), &
                  'clEnqueueMarkerWithWaitList', 'a queue')
       call check(clFlush(state%queues(p)), 'clFlush', 'a queue')
-      call check(clEnqueueBarrierWithWaitList(state%queues(q), 1, c_loc(marker), c_null_ptr), &
+      call check(clEnqueueBarrierWithWaitList(state%queues(q), 1_c_int32_t, c_loc(marker), c_null_ptr), &
                  'clEnqueueBarrierWithWaitList', 'a queue')
       call check(clReleaseEvent(marker), 'clReleaseEvent', 'a queue')
     end if
     ! Also after the barrier above, which in PoCL takes the place of earlier ones without waiting for them.
     if (iand(state%properties, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) /= 0) then
-      call check(clEnqueueBarrierWithWaitList(state%queues(q), 0, c_null_ptr, c_null_ptr), &
+      call check(clEnqueueBarrierWithWaitList(state%queues(q), NO_EVENTS, c_null_ptr, c_null_ptr), &
                  'clEnqueueBarrierWithWaitList', 'a queue')
     end if
     state%awaited(p,q) = state%commands

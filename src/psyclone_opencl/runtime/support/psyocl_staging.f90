@@ -86,7 +86,7 @@ contains
                             c_null_ptr, status)
     call check(status, 'clCreateBuffer', 'pinned memory')
     state%lane_memory(k) = address(clEnqueueMapBuffer(state%lane_queues(k), memory, CL_TRUE, MAP_READ_WRITE, 0_c_size_t, &
-                                                      int(2 * CHUNK, c_size_t), 0, c_null_ptr, c_null_ptr, status))
+                                                      int(2 * CHUNK, c_size_t), NO_EVENTS, c_null_ptr, c_null_ptr, status))
     call check(status, 'clEnqueueMapBuffer', 'pinned memory')
   end subroutine open_lane
 
@@ -124,10 +124,10 @@ contains
     bytes = int(min(CHUNK, lane%last - start), c_size_t)
     if (lane%sends) then
       lane%status = clEnqueueWriteBuffer(lane%queue, lane%memory, CL_FALSE, int(start, c_size_t), bytes, &
-                                         pointer_to(lane%pinned + slot * CHUNK), 0, c_null_ptr, c_loc(lane%events(slot)))
+                                         pointer_to(lane%pinned + slot * CHUNK), NO_EVENTS, c_null_ptr, c_loc(lane%events(slot)))
     else
       lane%status = clEnqueueReadBuffer(lane%queue, lane%memory, CL_FALSE, int(start, c_size_t), bytes, &
-                                        pointer_to(lane%pinned + slot * CHUNK), 0, c_null_ptr, c_loc(lane%events(slot)))
+                                        pointer_to(lane%pinned + slot * CHUNK), NO_EVENTS, c_null_ptr, c_loc(lane%events(slot)))
     end if
     if (lane%status == 0) lane%status = clFlush(lane%queue)
   end subroutine enqueue_chunk
@@ -136,7 +136,7 @@ contains
     type(lane_type), target, intent(inout) :: lane
     integer, intent(in) :: slot
     if (lane%events(slot) == 0 .or. lane%status /= 0) return
-    lane%status = clWaitForEvents(1, c_loc(lane%events(slot)))
+    lane%status = clWaitForEvents(1_c_int32_t, c_loc(lane%events(slot)))
     if (lane%status == 0) lane%status = clReleaseEvent(lane%events(slot))
     lane%events(slot) = 0
   end subroutine await_chunk

@@ -55,7 +55,7 @@ contains
     if (out_of_order) state%properties = ior(state%properties, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
 
     ! FortCL takes its platform from the environment only.
-    ignored = c_setenv('FORTCL_PLATFORM' // c_null_char, decimal(platform) // c_null_char, 1)
+    ignored = c_setenv('FORTCL_PLATFORM' // c_null_char, decimal(platform) // c_null_char, 1_c_int)
     call ocl_env_init(min(settings%queues, MAX_QUEUES), position, profiling, out_of_order)
     state%context = cl_context
     state%device = cl_device
@@ -85,7 +85,7 @@ contains
                             c_loc(probe(first)), status)
     if (status /= 0) return
     status = clEnqueueFillBuffer(state%queues(1), memory, c_loc(pattern), 4_c_size_t, 0_c_size_t, 256_c_size_t, &
-                                 0, c_null_ptr, c_null_ptr)
+                                 NO_EVENTS, c_null_ptr, c_null_ptr)
     if (status == 0) status = clFinish(state%queues(1))
     works_in_place = status == 0 .and. all(probe(first:first + 63) == pattern)
     status = clReleaseMemObject(memory)

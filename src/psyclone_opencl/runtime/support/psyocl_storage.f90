@@ -130,7 +130,7 @@ contains
     call order_after(1, from, .false.)
     call order_after(1, to, .true.)
     call check(clEnqueueCopyBuffer(state%queues(1), from%memory, to%memory, 0_c_size_t, 0_c_size_t, &
-                                   int(to%storage%bytes, c_size_t), 0, c_null_ptr, wanted), 'clEnqueueCopyBuffer', to%name)
+                                   int(to%storage%bytes, c_size_t), NO_EVENTS, c_null_ptr, wanted), 'clEnqueueCopyBuffer', to%name)
     call note_command(1, from, .false.)
     call note_command(1, to, .true.)
     if (state%profile) call tally(state%on_device, to%storage%bytes, event_seconds(event, to%name))

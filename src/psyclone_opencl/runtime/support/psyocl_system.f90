@@ -9,10 +9,12 @@ module psyocl_system
   private
   public :: handle, long, fail, check, decimal, lower, environment, switched, read_file, seconds
   public :: address, pointer_to, same_bytes, c_setenv, c_atexit, c_mkdir, c_rename, c_remove, c_getpid
-  public :: WP_BYTES, copy_bytes, c_getenv, c_putenv
+  public :: NO_EVENTS, WP_BYTES, copy_bytes, c_getenv, c_putenv
 
   integer, parameter :: handle = c_intptr_t, long = c_int64_t
   integer(long), parameter :: WP_BYTES = storage_size(1.0_go_wp) / 8
+  !> The length of an empty wait list.
+  integer(c_int32_t), parameter :: NO_EVENTS = 0
 
   interface decimal
     module procedure decimal_int, decimal_long
@@ -77,7 +79,7 @@ contains
     write(error_unit, '(2a)') 'psyclone-opencl: error: ', message
     flush(error_unit)
     if (get_num_ranks() > 1) call parallel_abort('psyclone-opencl: rank ' // decimal(get_rank()) // ' failed')
-    call c_exit(1)
+    call c_exit(1_c_int)
   end subroutine fail
 
   !> Fail unless `status`, which the OpenCL call `action` returned for `subject`, is success.
@@ -86,7 +88,7 @@ contains
     character(len=*), intent(in) :: action, subject
     character(len=:), allocatable :: message
     if (status == 0) return
-    message = action // ' failed for ' // trim(subject) // ': ' // trim(OCL_GetErrorString(status))
+    message = action // ' failed for ' // trim(subject) // ': ' // trim(OCL_GetErrorString(int(status)))
     message = message // ' (' // decimal(status) // ')'
     if (any(status == [-4, -5, -6, -61])) message = message // '; the device may be out of memory'
     call fail(message)

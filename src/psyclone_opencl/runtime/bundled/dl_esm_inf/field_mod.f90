@@ -203,12 +203,14 @@ contains
     integer, intent(in), optional :: startx, starty, nx, ny
     logical, intent(in), optional :: blocking
     integer :: r(4)
+    integer(c_int) :: c(4)
     logical :: wait
 
     if (.not. self%data_on_device) return
     call transfer_defaults(self, startx, starty, nx, ny, blocking, r, wait)
     if (associated(self%read_from_device_c)) then
-      call self%read_from_device_c(self%device_ptr, c_loc(self%data), r(1), r(2), r(3), r(4), &
+      c = int(r, c_int)
+      call self%read_from_device_c(self%device_ptr, c_loc(self%data), c(1), c(2), c(3), c(4), &
                                    logical(wait, c_bool))
     else if (associated(self%read_from_device_f)) then
       call self%read_from_device_f(self%device_ptr, self%data, r(1), r(2), r(3), r(4), wait)
@@ -222,12 +224,14 @@ contains
     integer, intent(in), optional :: startx, starty, nx, ny
     logical, intent(in), optional :: blocking
     integer :: r(4)
+    integer(c_int) :: c(4)
     logical :: wait
 
     if (.not. self%data_on_device) return
     call transfer_defaults(self, startx, starty, nx, ny, blocking, r, wait)
     if (associated(self%write_to_device_c)) then
-      call self%write_to_device_c(c_loc(self%data), self%device_ptr, r(1), r(2), r(3), r(4), &
+      c = int(r, c_int)
+      call self%write_to_device_c(c_loc(self%data), self%device_ptr, c(1), c(2), c(3), c(4), &
                                   logical(wait, c_bool))
     else if (associated(self%write_to_device_f)) then
       call self%write_to_device_f(self%data, self%device_ptr, r(1), r(2), r(3), r(4), wait)

@@ -50,11 +50,11 @@ contains
 
     if (verbose_requested()) verbose = .true.
     platform = chosen_platform()
-    status = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, c_null_ptr, count)
-    call check_status('clGetDeviceIDs', status)
+    status = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0_c_int32_t, c_null_ptr, count)
+    call check_status('clGetDeviceIDs', int(status))
     allocate(devices(count))
-    status = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, size(devices), c_loc(devices), count)
-    call check_status('clGetDeviceIDs', status)
+    status = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, size(devices, kind=c_int32_t), c_loc(devices), count)
+    call check_status('clGetDeviceIDs', int(status))
 
     selection = 1
     if (present(device_selection)) selection = device_selection
@@ -64,12 +64,12 @@ contains
     if (selection > 0) devices = [devices(selection)]
     device = devices(1)
     properties = [CL_CONTEXT_PLATFORM, platform, 0_c_intptr_t]
-    context = clCreateContext(c_loc(properties), size(devices), c_loc(devices), c_null_funptr, &
+    context = clCreateContext(c_loc(properties), size(devices, kind=c_int32_t), c_loc(devices), c_null_funptr, &
                               c_null_ptr, status)
-    call check_status('clCreateContext', status)
+    call check_status('clCreateContext', int(status))
     status = clGetDeviceInfo(device, CL_DEVICE_VERSION, len(version, c_size_t), &
                              c_loc(version(1:1)), length)
-    call check_status('clGetDeviceInfo', status)
+    call check_status('clGetDeviceInfo', int(status))
     version_str = version(:length - 1)
   end subroutine init_device
 
@@ -77,12 +77,12 @@ contains
     integer(c_intptr_t), allocatable, target :: platforms(:)
     integer(c_int32_t) :: count, status
 
-    status = clGetPlatformIDs(0, c_null_ptr, count)
-    call check_status('clGetPlatformIDs', status)
+    status = clGetPlatformIDs(0_c_int32_t, c_null_ptr, count)
+    call check_status('clGetPlatformIDs', int(status))
     if (count < 1) call fail('clGetPlatformIDs: no OpenCL platform is installed')
     allocate(platforms(count))
-    status = clGetPlatformIDs(size(platforms), c_loc(platforms), count)
-    call check_status('clGetPlatformIDs', status)
+    status = clGetPlatformIDs(size(platforms, kind=c_int32_t), c_loc(platforms), count)
+    call check_status('clGetPlatformIDs', int(status))
     chosen_platform = platforms(platform_number(size(platforms)))
   end function chosen_platform
 
@@ -104,7 +104,7 @@ contains
     end if
     do n = 1, nqueues
       queues(n) = clCreateCommandQueue(context, device, properties, status)
-      call check_status('clCreateCommandQueue', status)
+      call check_status('clCreateCommandQueue', int(status))
     end do
   end subroutine init_cmd_queues
 
@@ -125,19 +125,19 @@ contains
     lengths = len(contents, c_size_t)
     pieces = c_loc(contents(1:1))
     if (filename(max(len_trim(filename) - 2, 1):) == '.cl') then
-      prog = clCreateProgramWithSource(context, 1, c_loc(pieces), c_loc(lengths), status)
+      prog = clCreateProgramWithSource(context, 1_c_int32_t, c_loc(pieces), c_loc(lengths), status)
     else
-      prog = clCreateProgramWithBinary(context, 1, c_loc(devices), c_loc(lengths), c_loc(pieces), &
+      prog = clCreateProgramWithBinary(context, 1_c_int32_t, c_loc(devices), c_loc(lengths), c_loc(pieces), &
                                        c_null_ptr, status)
     end if
-    call check_status('creating a program from ' // filename, status)
+    call check_status('creating a program from ' // filename, int(status))
 
     options = c_null_char
     if (present(compiler_flags)) options = trim(compiler_flags) // c_null_char
-    status = clBuildProgram(prog, 1, c_loc(devices), c_loc(options(1:1)), c_null_funptr, c_null_ptr)
+    status = clBuildProgram(prog, 1_c_int32_t, c_loc(devices), c_loc(options(1:1)), c_null_funptr, c_null_ptr)
     if (status /= CL_SUCCESS) then
       call fail('Hit error: clBuildProgram of ' // trim(filename) // ' for ' // trim(version_str) &
-                // ': ' // error_name(status) // new_line('a') // build_log(prog, device))
+                // ': ' // error_name(int(status)) // new_line('a') // build_log(prog, device))
     end if
   end function get_program
 
@@ -181,7 +181,7 @@ contains
 
     name = trim(kernel_name) // c_null_char
     kernel = clCreateKernel(prog, c_loc(name(1:1)), status)
-    call check_status('clCreateKernel ' // kernel_name, status)
+    call check_status('clCreateKernel ' // kernel_name, int(status))
   end function get_kernel
 
   function create_buffer(context, access, nbytes) result(buffer)
@@ -192,7 +192,7 @@ contains
     integer(c_int32_t) :: status
 
     buffer = clCreateBuffer(context, access, nbytes, c_null_ptr, status)
-    call check_status('clCreateBuffer', status)
+    call check_status('clCreateBuffer', int(status))
   end function create_buffer
 
   subroutine read_array(queue, device_ptr, local_array, nelem)
@@ -212,19 +212,19 @@ contains
 
     status = clEnqueueReadBuffer(queue, device_ptr, CL_TRUE, 0_c_size_t, &
                                  int(nelem, c_size_t) * c_sizeof(local_array), &
-                                 c_loc(local_array), 0, c_null_ptr, c_null_ptr)
-    call check_status('clEnqueueReadBuffer', status)
+                                 c_loc(local_array), 0_c_int32_t, c_null_ptr, c_null_ptr)
+    call check_status('clEnqueueReadBuffer', int(status))
   end subroutine read_from_element
 
   subroutine release_program(prog)
     integer(c_intptr_t), intent(inout) :: prog
-    call check_status('clReleaseProgram', clReleaseProgram(prog))
+    call check_status('clReleaseProgram', int(clReleaseProgram(prog)))
     prog = 0
   end subroutine release_program
 
   subroutine release_kernel(kern)
     integer(c_intptr_t), intent(inout) :: kern
-    call check_status('clReleaseKernel', clReleaseKernel(kern))
+    call check_status('clReleaseKernel', int(clReleaseKernel(kern)))
     kern = 0
   end subroutine release_kernel
 
@@ -234,15 +234,15 @@ contains
     integer :: n
 
     do n = 1, nqueues
-      call check_status('clFinish', clFinish(queues(n)))
-      call check_status('clReleaseCommandQueue', clReleaseCommandQueue(queues(n)))
+      call check_status('clFinish', int(clFinish(queues(n))))
+      call check_status('clReleaseCommandQueue', int(clReleaseCommandQueue(queues(n))))
     end do
     queues = 0
   end subroutine release_cmd_queues
 
   subroutine release_context(context)
     integer(c_intptr_t), intent(inout) :: context
-    call check_status('clReleaseContext', clReleaseContext(context))
+    call check_status('clReleaseContext', int(clReleaseContext(context)))
     context = 0
   end subroutine release_context
 
