@@ -196,7 +196,7 @@ def _doubts(sources: Sources, file: SourceFile) -> dict[int, _Doubt]:
             earlier = opened.pop() if opened and line.directive == "elif" else None
             inherited = next((unsure[name] for name in line.names if name in unsure), None)
             vague = _Doubt(line.where, "a macro whose value is unknown")
-            opened.append(earlier or inherited or _needed(line, known) or vague)
+            opened.append(inherited or _needed(line, known) or earlier or vague)
         elif line.directive == "endif":
             del opened[-1:]
         elif line.directive in ("define", "undef") and line.names:

@@ -1,0 +1,29 @@
+      MODULE STEP_MOD
+      USE KIND_PARAMS_MOD
+      USE KERNEL_MOD
+      USE ARGUMENT_MOD
+      USE GRID_MOD, ONLY: GO_OFFSET_NE
+      USE TOOLS_MOD
+      TYPE, EXTENDS(KERNEL_TYPE) :: STEP
+        TYPE(GO_ARG), DIMENSION(4) :: META_ARGS = (/
+     1    GO_ARG(GO_READWRITE, GO_CT, GO_POINTWISE),
+     2    GO_ARG(GO_READ, GO_CT, GO_STENCIL(000,011,000)),
+     3    GO_ARG(GO_READ, GO_R_SCALAR, GO_POINTWISE),
+     4    GO_ARG(GO_READ, GO_GRID_MASK_T) /)
+        INTEGER :: ITERATES_OVER = GO_INTERNAL_PTS
+        INTEGER :: INDEX_OFFSET = GO_OFFSET_NE
+      CONTAINS
+        PROCEDURE, NOPASS :: CODE => STEP_CODE
+      END TYPE
+      INTEGER, PRIVATE :: LEVELS = 3
+      CONTAINS
+      SUBROUTINE STEP_CODE(I, J, B, A, RATE, MASK)
+      REAL(GO_WP) B(:,:), A(:,:), RATE
+      INTEGER MASK(:,:)
+      IF (MASK(I,J) .LE. 0) RETURN
+      T = 0.1 * A(I+1,J)                                                STP00010
+C$    T = 2 * T
+      B(I,J) = WEIGHTS(2) * B(I,J) + THIRD * T / LEVELS
+     &       + RATE * DRAG(A(I,J), B(I,J)) + HUGE(I) / 1D19
+      END SUBROUTINE
+      END MODULE
