@@ -15,7 +15,7 @@ from psyclone_opencl.ir.plan import InvokePlan, ModuleOptions, ModulePlan
 from psyclone_opencl.kernels import opened_copy
 from psyclone_opencl.options import SPECS, Options
 from psyclone_opencl.psyclone_api.configuration import psyclone_settings
-from psyclone_opencl.psyclone_api.kernels import Kernels
+from psyclone_opencl.psyclone_api.kernels import Kernels, namesake_warning
 from psyclone_opencl.psyclone_api.psy_layer import TranslatedModule, install, translated_with
 from psyclone_opencl.psyclone_api.schedule import (
     Schedule,
@@ -97,7 +97,9 @@ def translate_schedules(
         raise Refusal(*problems)
     plan = ModulePlan(module, tuple(plans), settings)
     private = _files_with_private_imports(plans, sources)
-    warnings = dict.fromkeys([*planner.warnings, *private.values()])
+    calls = (site.kern for schedule in read for site in schedule.sites)
+    namesakes = (namesake_warning(kern, kernels.of(kern).location) for kern in calls)
+    warnings = dict.fromkeys([*planner.warnings, *filter(None, namesakes), *private.values()])
     copies = {file.path: opened_copy(file) for file in private}
     if problems := [x for file in private if (x := first_unknown(sources, file))]:
         raise Refusal(*problems)
