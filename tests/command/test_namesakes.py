@@ -15,4 +15,4 @@ def test_kernels_whose_procedures_share_a_name_run_their_own_on_the_host(tmp_pat
     program = harness.build(tmp_path, main, search=(), **way)
     Case(main.parent).check(program.run(**harness.SEPARATE))
     assert "plain PSyclone 3.4 runs the one in" in program.log
-    assert "__kernel" not in program.generated("*.cl")
+    assert program.log.count("it runs on the host") == (2 if "on_unsupported" in way else 0)

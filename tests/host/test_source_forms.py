@@ -66,7 +66,7 @@ contains
     end subroutine
   end subroutine
   subroutine bad(x, n)
-    integer :: x(:)
+    type(t) :: n; integer :: x(:)
     x = 1
     not Fortran
   contains

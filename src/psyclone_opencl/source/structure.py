@@ -67,14 +67,14 @@ def parts_of(statements: Sequence[Statement]) -> list[Part]:
         if _END.match(plain):
             if current:
                 current.last, current = number, current.parent
-        elif start := _start(plain, current):
+        elif start := _start(statement, plain, current):
             part = Part(*start, number, len(statements) - 1, current)
             (current.inner if current else outermost).append(part)
             current = part
     return outermost
 
 
-def _start(plain: str, within: Part | None) -> tuple[Category, str] | None:
+def _start(statement: Statement, plain: str, within: Part | None) -> tuple[Category, str] | None:
     """The category and the name of the part that a statement opens, if it opens one."""
     if within is None and (match := _UNIT.match(plain)):
         categories: dict[str, Category] = {"program": "program", "submodule": "submodule"}
@@ -87,7 +87,7 @@ def _start(plain: str, within: Part | None) -> tuple[Category, str] | None:
         return "separate", match[1]
     if match := _INTERFACE.match(plain):
         return "interface", match[1] or ""
-    if match := _TYPE.match(plain):
+    if (match := _TYPE.match(plain)) and not re.match(r"type\s*\(", statement.bare, re.I):
         return "type", match[1]
     return None
 
