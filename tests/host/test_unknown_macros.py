@@ -199,6 +199,16 @@ def test_a_script_is_told_the_macros_by_an_option(tmp_path):
     assert "0.75" in psy and "0.25" not in psy
 
 
+def test_a_script_keeps_every_branch_of_the_algorithm(tmp_path):
+    write(tmp_path, RATE)
+    invokes = either("call invoke(damp(a))", "call invoke(damp(b))")
+    main = MAIN.replace(":: a", ":: a, b").replace("  call invoke(damp(a))\n", invokes)
+    harness.write(tmp_path, {"main.f90": main})
+    layer, psy = run_psyclone(tmp_path, tmp_path / "main.f90", [tmp_path], options="'fflags':''")
+    assert re.search(r"(?s)#ifdef STRONG.*call invoke_0_damp\(a\).*#else.*_1_damp\(b\)", layer)
+    assert "subroutine invoke_1_damp(b)" in psy
+
+
 def test_a_script_finds_modules_in_psyclones_include_folders(tmp_path):
     write(tmp_path / "model", RATE)
     harness.write(tmp_path, {"script.py": "from psyclone_opencl.script import trans, trans_alg"})

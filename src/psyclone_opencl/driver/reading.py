@@ -36,7 +36,7 @@ class Inputs:
     files: Sequence[Path]
     #: Folders that are searched at any depth, after all the others.
     trees: Sequence[Path] = ()
-    #: Each is "NAME" or "NAME=VALUE". None means that the user's macros are not known.
+    #: Each is "NAME" or "NAME=VALUE". None means that PSyclone is in charge.
     macros: Sequence[str] | None = ()
     #: Further folders that are searched, without those inside them.
     folders: Sequence[Path] = ()
@@ -49,6 +49,11 @@ class Inputs:
     #: In place of `macros` and `stated_flags`, from a way in that knows more.
     flags: CompilerFlags | None = None
     preprocessor: Preprocessor | None = None
+
+    @property
+    def is_for_psyclone(self) -> bool:
+        """Whether PSyclone is in charge. It leaves macros to the compiler, and knows none."""
+        return self.macros is None
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,14 @@ def read_sources(inputs: Inputs) -> SourceView:
     if flags is None and inputs.stated_flags is not None:
         flags = CompilerFlags(tuple(shlex.split(inputs.stated_flags)), is_complete=True)
     sources = Sources(
-        folders, inputs.trees, inputs.macros, inputs.include_folders, flags, inputs.preprocessor
+        folders,
+        inputs.trees,
+        inputs.macros,
+        inputs.include_folders,
+        flags,
+        inputs.preprocessor,
+        # PSyclone numbers the invokes of all the branches of an #if, and so must we.
+        as_written=inputs.files if inputs.is_for_psyclone else (),
     )
     named = list(dict.fromkeys(map(sources.file, inputs.files)))
     is_whole = inputs.coverage is Coverage.PROGRAM or (

@@ -14,6 +14,7 @@ from psyclone_opencl.source.reading import find, numbered, read_text
 
 _DIRECTIVE = re.compile(r"\s*#\s*(\w*)\s*(.*)")
 _C_COMMENT = re.compile(r"""('.*?'|".*?"|!.*)|/\*(?s:.*?)\*/""")
+_PASTE = "\0"
 _DEFINE = re.compile(r"(?m)^[ \t]*#[ \t]*define\b(?:.*\\\n)*.*")
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 _ALWAYS_KNOWN = {"defined", "__FILE__", "__LINE__"}
@@ -45,14 +46,14 @@ def flattened(
     path: Path, text: str, folders: Sequence[Path], is_fixed_form: bool, within: Sequence[Path] = ()
 ) -> Iterator[Line]:
     """The lines without C comments, with the lines of each #include that is found in its place."""
-    # Fortran compilers' preprocessors join the words on either side of an empty comment.
-    text = _DEFINE.sub(lambda match: re.sub(r"(?<=\w)/\*\*/(?=\w)", "##", match[0]), text)
+    # An empty comment in a macro stays: compilers join the words on either side of it.
+    text = _DEFINE.sub(lambda match: re.sub(r"(?<=\w)/\*\*/(?=\w)", _PASTE, match[0]), text)
     text = _C_COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
     lines = iter(numbered(path, text))
     for where in lines:
         while line_at(where, is_fixed_form).directive and where.text.endswith("\\"):
             where = replace(where, text=where.text[:-1] + next(lines, Location("", 0)).text)
-        line = line_at(where, is_fixed_form)
+        line = line_at(replace(where, text=where.text.replace(_PASTE, "/**/")), is_fixed_form)
         found = line.directive == "include" and find(line.rest[1:-1], [path.parent, *folders])
         if not found:
             yield line

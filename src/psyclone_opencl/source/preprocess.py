@@ -80,7 +80,8 @@ class _Preprocessor(pcpp.Preprocessor):
         if _LINE_MARKER.match(text):
             return []
         defines = line.directive in ("define", "undef") and bool(line.names)
-        copy = self._numbered(line, self._number(text.replace("##", "/**/")))
+        copy = self._numbered(line, self._number(text))
+        text = text.replace("/**/", "##")
         if line.is_deferred:
             return [copy, f"#undef {line.names[0]}"] if defines else [copy]
         return [copy, self._hide_joins(text)] if defines else [self._hide_joins(text)]

@@ -10,6 +10,7 @@ from typing import Any
 
 from psyclone_opencl.errors import Diagnostic, Error, Location, Refusal
 from psyclone_opencl.source import reading
+from psyclone_opencl.source.directives import flattened
 from psyclone_opencl.source.fixed_form import free_form
 from psyclone_opencl.source.flags import FIXED_SUFFIXES, STATE_FLAGS, CompilerFlags
 from psyclone_opencl.source.parsing import parse
@@ -153,7 +154,9 @@ class Sources:
     A module that is in neither is looked for in `include_folders`; it is taken to come compiled.
 
     Without a `preprocessor`, #if lines that depend on unknown macros stay in the text, and so do
-    all their branches. `defines` ("NAME" or "NAME=VALUE") is a short way to give `flags`: it
+    all their branches. In the files `as_written`, every preprocessor line stays.
+
+    `defines` ("NAME" or "NAME=VALUE") is a short way to give `flags`: it
     states all the macros, or with None, none.
     """
 
@@ -165,6 +168,7 @@ class Sources:
         include_folders: Iterable[Path] = (),
         flags: CompilerFlags | None = None,
         preprocessor: Preprocessor | None = None,
+        as_written: Iterable[Path] = (),
     ) -> None:
         self.folders = tuple(folders)
         self.trees = tuple(trees)
@@ -173,6 +177,7 @@ class Sources:
         )
         self.include_folders = (*include_folders, *map(Path, self.flags.values("-I")))
         self._preprocessor = preprocessor
+        self._as_written = {path.resolve() for path in as_written}
         #: Choices that were made, such as between files that define the same module.
         self.warnings: list[Diagnostic] = []
         self._files: dict[Path, SourceFile] = {}
@@ -246,7 +251,7 @@ class Sources:
         includes += [Path(name) for name in {line.path: 0 for line in lines} if name != str(path)]
         if self.flags.is_fixed_form(path) and GENERATED not in text[:200]:
             lines = self._in_free_form(lines)
-        elif self.flags.has_openmp:
+        elif self.flags.has_openmp and path.resolve() not in self._as_written:
             lines = reading.with_openmp_lines(lines)
         text = "\n".join(line.text for line in lines)
         return SourceFile(path, text, lines, dict.fromkeys(includes), self.family)
@@ -259,6 +264,9 @@ class Sources:
         has_directives = reading.has_directives(text, self.flags.is_fixed_form(path))
         if not (has_directives or self.flags.preprocesses(path)):
             return lines, []
+        if path.resolve() in self._as_written:
+            found = flattened(path, text, folders, self.flags.is_fixed_form(path))
+            return [line.where for line in found], []
         if self._preprocessor:
             return reading.from_line_markers(path, self._preprocessor(path, folders))
         if not (has_directives or self.flags.macros or re.search(r"__[A-Z]|/\*", text)):
