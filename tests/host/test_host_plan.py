@@ -109,7 +109,7 @@ def test_boundaries_cover_only_the_fields_concerned(tmp_path, files, boundary, l
     [
         ({}, "step_mod.f90:7: warning: .* no main program"),
         (main(inside="include 'absent.inc'"), "main.f90:13: warning: cannot find"),
-        (main(use="\n#define A a%data"), "main.f90:7: warning: this macro"),
+        (main(use="\n#ifdef X\n#define A a%data\n#endif"), "main.f90:8: warning: this macro"),
         (main(inside="not Fortran"), "main.f90:13: warning: cannot parse"),
         (main(inside="!$ A % DATA(2,2) = 0"), "main.f90:13: warning: this line behind"),
         (main(inside="!$ x = 1 + &\n!$& p(2,2)"), "main.f90:13: warning: this line behind"),

@@ -38,7 +38,8 @@ def test_bytes_moved_in_a_step(built, mode, route, points):
     _, _, shorter = traffic(built[route], mode, 3)
     output, _, longer = traffic(built[route], mode, 4)
     harness.assert_same_results(output, built["fortran"].run(mode, 4).stdout)
-    assert longer - shorter == points * REAL
+    # Strips share their corners, which need not move twice.
+    assert 0.95 * points * REAL <= longer - shorter <= points * REAL
 
 
 def test_temporary_fields_give_their_memory_back(built):

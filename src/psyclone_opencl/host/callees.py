@@ -155,9 +155,6 @@ class Callees:
         is_harmless = declared and not declared.has("pointer") and not declared.derived
         return declared if is_harmless else None
 
-    def is_unparsed(self, unit: Scope) -> bool:
-        return False
-
 
 def _passed(procedure: Scope, attributes: Iterable[str]) -> str | None:
     for attribute in attributes:

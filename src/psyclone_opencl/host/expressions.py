@@ -1,6 +1,8 @@
 """Reads expressions and procedure references into the facts of their statement."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from fparser.two.utils import Base
@@ -33,7 +35,7 @@ INDEXED = re.compile(r"(Io|Ac)_Implied_Do_Control|Forall_Triplet_Spec")
 #: The rules that do nothing but read the expressions inside them.
 ONLY_READING = re.compile(
     r"\w+_List|\w+_Literal_Constant|(Binary|Octal|Hex)_Constant|Parenthesis|Null_Init"
-    r"|Array_Constructor|Ac_Spec|(Ac|Io)_Implied_Do|(Actual_Arg|Component|Alt_Return)_Spec"
+    r"|Array_Constructor|Ac_Spec|(Actual_Arg|Component|Alt_Return)_Spec"
     r"|Subscript_Triplet|Substring_Range|Array_Section|Substring|Bounds_(Spec|Remapping)"
     r"|Io_Unit|Format|Label|Stop_Code|Loop_Control|Forall_Header|Case_(Selector|Value_Range)"
     r"|(Allocate|Explicit|Assumed|Deferred)_Shape_Spec|Assumed_Size_Spec|Char_Length"
@@ -57,6 +59,10 @@ class Expressions(Recorder):
             symbol = next(item for item in node.children if isinstance(item, str))
             operands = [self.actual(None, part) for part in parts]
             return self.operate(f"operator({identifier(symbol)})", operands)
+        if rule in ("Ac_Implied_Do", "Io_Implied_Do"):
+            with self.implied_loop(node.children[1]):
+                self.read(node.children[0])
+            return None
         if INDEXED.fullmatch(rule):
             self.facts.indices.add(word(parts.pop(0)))
         elif not ONLY_READING.fullmatch(rule):
@@ -64,6 +70,19 @@ class Expressions(Recorder):
         for part in parts:
             self.read(part)
         return None
+
+    @contextmanager
+    def implied_loop(self, control: Base) -> Iterator[None]:
+        """What is read inside is repeated by an implied DO with this control."""
+        start, outer = len(self.facts.uses), self.loops
+        self.read(control)
+        # A hook repeats the control, which must then need no hook of its own.
+        is_plain = not any(
+            x.reference.field or x.reference.has("pointer") for x in self.facts.uses[start:]
+        )
+        self.loops = (*outer, spelling(control) if is_plain else "")
+        yield
+        self.loops = outer
 
     def assume_the_worst(self, node: Base) -> Reference:
         """What is not understood counts as unseen code that is given all that it names."""
@@ -221,7 +240,7 @@ class Expressions(Recorder):
         if any(reference and reference.type is UNSEEN_TYPE for reference in given):
             self.callees.has_unseen_values = True  # A name from there may be a procedure's.
         found = self.bind(targets, actuals, owner)
-        unparsed = [unit for unit in targets.units if self.callees.is_unparsed(unit)]
+        unparsed = [unit for unit in targets.units if unit.unparsed]
         for unit in unparsed:
             self.call(unit, {})
         if targets.unseen:

@@ -46,6 +46,8 @@ class DataUse:
     passed: bool = False
     #: Given to foreign code, which may do the same again whenever it runs.
     is_kept: bool = False
+    #: The implied DO loops round it, outermost first, such as "k = 1, n".
+    loops: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +101,8 @@ class Facts:
     fetched: list[Reference] = field(default_factory=list)
     sent: list[Reference] = field(default_factory=list)
     copy: Copy | None = None
+    #: Whether it may run on the device. `invoked` and `results` then hold its fields.
+    is_offloaded: bool = False
     #: The two arrays of a `move_alloc`, from and to.
     move: tuple[Reference, Reference] | None = None
     #: The two sides of an intrinsic assignment of objects, to and from, if both are variables.

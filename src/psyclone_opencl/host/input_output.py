@@ -66,8 +66,8 @@ def transfer(reader: Expressions, node: Base) -> None:
 def _items(reader: Expressions, listed: Base | None, how: How) -> None:
     for item in items(listed):
         if rule_of(item) == "Io_Implied_Do":
-            reader.read(item.children[1])
-            _items(reader, item.children[0], how)
+            with reader.implied_loop(item.children[1]):
+                _items(reader, item.children[0], how)
             continue
         _item(reader, reader.value(item), how)
         if how is How.WRITE:  # Later items of the list may have it as a subscript.

@@ -25,8 +25,6 @@ class KeptData:
     def __init__(self, program: HostProgram) -> None:
         self._program = program
         self._aliases = program.aliases
-        everything = program.facts.values()
-        self._moving = {pointer.last for f in everything for pointer, _ in f.associations}
         self._needs = [
             need
             for step, facts in program.facts.items()
@@ -66,7 +64,7 @@ class KeptData:
         reference = self._aliases.unaliased(reference)
         reference = without_subscripts(reference.field or reference)
         root, *rest = (part.variable for part in reference.parts)
-        if reference.has("pointer", "computed") or not self._moving.isdisjoint([root, *rest]):
+        if not self._program.is_fixed_name(reference):
             return None
         if not root.has("dummy"):
             return [reference] if is_field(reference.type) else []

@@ -36,8 +36,10 @@ def intrinsic(
             recorder.associate(target, source)
             recorder.facts.associations.append((source, None))
             return None
-        if source and target and len(actuals) == 2 and not recorder.facts.has_calls:
-            recorder.facts.move = source, target
+        if source and target:
+            recorder.aliases.add((target.field or target).last, source)
+            if len(actuals) == 2 and not recorder.facts.has_calls:
+                recorder.facts.move = source, target
     for actual in actuals:
         recorder.use(actual.reference, How.WRITE if call else How.READ)
     return None

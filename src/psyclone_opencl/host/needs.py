@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
 from typing import Any
@@ -12,10 +11,9 @@ from psyclone_opencl.host.contents import hidden_fields
 from psyclone_opencl.host.facts import DataUse, How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.order import Event
+from psyclone_opencl.host.pointers import Association, Pointers
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference, fields_in, holds_grid
-from psyclone_opencl.semantics.scopes import Scope
-from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.syntax import word
 
 
@@ -39,6 +37,7 @@ class Action(IntEnum):
     GRIDS = auto()
 
 
+_HARMLESS = (Action.READ, Action.POINT, Action.GRIDS)
 _ON_OBJECTS = {
     How.READ: Action.READ,
     How.ASSIGN: Action.REPLACE,
@@ -104,22 +103,21 @@ class Need:
 
         It covers the whole field, and no longer counts on the old values being overwritten.
         """
-        action = self.action if self.action in (Action.READ, Action.GRIDS) else Action.WRITE
+        action = self.action if self.action in _HARMLESS else Action.WRITE
         return replace(self, action=action, reference=reference, box=(), over=())
 
 
 class Needs:
     """Works out the needs of each statement, following pointers to their fields."""
 
-    def __init__(self, program: HostProgram, launches: Event) -> None:
+    def __init__(
+        self, program: HostProgram, launches: Event, takes_hooks: Callable[[Step], bool]
+    ) -> None:
         self._program = program
         self._aliases = program.aliases
         self._launches = launches
-        self._with_jumps = {step.unit for step in program.facts if step.is_jump_target}
-        self._associations: dict[Symbol, list[tuple[Step, Reference | None]]] = defaultdict(list)
-        for step, facts in program.facts.items():
-            for pointer, target in facts.associations:
-                self._associations[pointer.last].append((step, target))
+        self._takes_hooks = takes_hooks
+        self.pointers = Pointers(program, launches)
 
     def of(self, step: Step) -> Iterator[tuple[Need, Step]]:
         """Each need of a statement, with the statement before which it must be met."""
@@ -180,9 +178,19 @@ class Needs:
             need = replace(need, obstacle=Obstacle.ADDRESS)
         elif self._launches.at(step) and not by_value:
             need = replace(need, obstacle=Obstacle.IN_USE)
-        elif reference.field and reference is use.reference:
+        elif reference.field and self._has_same_indices(use.reference):
             need = self._narrowed(need, use, step)
+        elif not reference.field and reference is use.reference:
+            yield from self._of_data(need, step, (), use)
+            return
         yield from self._of_data(need, step, ())
+
+    def _has_same_indices(self, reference: Reference) -> bool:
+        """Whether it is a field's data, or an associate name for the whole of that."""
+        if reference.field:
+            return True
+        _, selector = self._aliases.selectors[reference.root]
+        return bool(selector and selector.field and not selector.parts[-1].subscripts)
 
     def _narrowed(self, need: Need, use: DataUse, step: Step) -> Need:
         subscripts = use.reference.parts[-1].subscripts
@@ -192,10 +200,17 @@ class Needs:
         if _is_array(use) and not use.reference.rank:
             return need
         assigned = step.rule in ("Assignment_Stmt", "Where_Stmt") and not use.passed
-        return replace(need, box=subscripts) if assigned or need.action is Action.READ else need
+        if need.action is Action.READ:
+            return replace(need, box=subscripts, over=use.loops if all(use.loops) else ())
+        return replace(need, box=subscripts) if assigned else need
 
-    def _of_data(self, need: Need, step: Step, within: tuple) -> Iterator[tuple[Need, Step]]:
-        """`need.reference` is still an array here: field data, a grid array or a pointer."""
+    def _of_data(
+        self, need: Need, step: Step, within: tuple[Step, ...], use: DataUse | None = None
+    ) -> Iterator[tuple[Need, Step]]:
+        """`need.reference` is still an array here: field data, a grid array or a pointer.
+
+        `use` is given if that is a pointer, as the statement spells it.
+        """
         array = need.reference
         assert array
         writes = need.action is not Action.READ
@@ -207,71 +222,58 @@ class Needs:
             yield replace(need, action=Action.GRIDS, reference=None), step
         if not array.last.has("pointer") or not self._aliases.fields(array.last):
             return
-        reaching = None if need.obstacle or step in within else self._reaching(array, step)
+        reaching = None if need.obstacle or step in within else self.pointers.reaching(array, step)
+        if use and not need.obstacle and self._takes_hooks(step):
+            found = self._at_use(need, use, reaching)
+            if found is not None:
+                yield from ((each, step) for each in found)
+                return
         if reaching is None:
             yield replace(need, reference=array.whole()), step
         for place, target in reaching or ():
             moved = need.moved(self._aliases.unaliased(target))
             yield from self._of_data(moved, place, (*within, step))
 
-    def _reaching(self, pointer: Reference, step: Step) -> list[tuple[Step, Reference]] | None:
-        """The associations that a pointer may have here, if no launch can have followed them."""
-        variable, unit = pointer.last, step.unit
-        associations = self._associations[variable]
-        if len(pointer.parts) > 1 or variable.has("computed"):
-            return None
-        if unit in self._with_jumps:
-            return self._all_associations(variable, unit)
-        local = self._is_local(variable, unit)
-        found: list[tuple[Step, Any]] = []
-        for earlier, certain in _backwards(step, self._launches):
-            inside = set(earlier.walk())
-            calls = any(
-                self._program.facts[s].calls or self._program.facts[s].foreign for s in inside
-            )
-            if self._launches.within(earlier) or (calls and not local):
+    def _at_use(
+        self, need: Need, use: DataUse, reaching: list[Association] | None
+    ) -> list[Need] | None:
+        """Pointing reads nothing, so a pointer's field is best moved where the pointer is used.
+
+        Returns None if neither the field's name nor the pointer can stand for the field there.
+        """
+        step, pointer = need.origin, use.reference
+        if reaching is None:
+            only = self.pointers.only_target(pointer)
+            if only is None:
                 return None
-            found += [(place, target) for place, target in associations if place in inside]
-            if any(target is None for _, target in found):
-                return None
-            if certain and not earlier.body and any(place is earlier for place, _ in found):
-                return found
-        return found if local and not variable.is_kept and not self._launches.before(step) else None
+            reaching = [(only[0], replace(only[1], fetched=False))]
+        targets = [(place, self._aliases.unaliased(target)) for place, target in reaching]
+        if need.action is Action.READ and all(target.fetched for _, target in targets):
+            return []
+        fields = [target.field for _, target in targets if target.field]
+        is_named = len(fields) == len(targets) and all(
+            self._program.is_fixed_name(field) and step.scope.lookup(field.root.name) is field.root
+            for field in fields
+        )
+        if not is_named:
+            is_traceable = self._aliases.is_only_field_data(pointer.last) and pointer.last.rank < 3
+            places = (place for place, _ in self.pointers.associations(pointer.last))
+            is_open = is_traceable and all(map(self._takes_hooks, places))
+            return [replace(need, reference=pointer.whole())] if is_open else None
+        if len(targets) == 1 and _keeps_indices(*targets[0]):
+            need = self._narrowed(need, use, step)
+        return [replace(need, reference=field) for field in fields]
 
-    def _is_local(self, pointer: Symbol, unit: Scope) -> bool:
-        is_own = pointer.declared_in is not None and pointer.declared_in.unit is unit
-        return is_own and all(place.unit is unit for place, _ in self._associations[pointer])
 
-    def _all_associations(self, pointer: Symbol, unit: Scope) -> list[tuple[Step, Any]] | None:
-        """Where GO TO hides the order, any of a procedure's associations may hold."""
-        found = self._associations[pointer]
-        confined = self._is_local(pointer, unit) and not pointer.is_kept
-        known = all(target for _, target in found)
-        return found if confined and known and not self._launches.in_unit(unit) else None
-
-    def associations(self, pointer: Symbol) -> Iterator[tuple[Step, Reference]]:
-        """Each statement that may give a pointer its target, with that target's field."""
-        origins = self._aliases.origins(pointer)
-        for variable, associations in list(self._associations.items()):
-            for step, target in associations if variable in origins else ():
-                if target and (field := self._aliases.unaliased(target).field):
-                    yield step, field
+def _keeps_indices(place: Step, target: Reference) -> bool:
+    """Whether a statement aims a pointer at all of a field's data, with the same bounds."""
+    is_plain = place.rule == "Pointer_Assignment_Stmt" and place.node.children[1] is None
+    spelt = word(place.node.children[2]) if is_plain else ""
+    return spelt.endswith("%data") or (
+        spelt.endswith("%get_data()") and not target.parts[-1].subscripts
+    )
 
 
 def _is_array(use: DataUse) -> bool:
     """Whether an actual argument may be taken for an array."""
     return use.passed and (not use.dummies or any(dummy.rank for dummy in use.dummies))
-
-
-def _backwards(step: Step, launches: Event) -> Iterator[tuple[Step, bool]]:
-    """What may run before a step, the latest first, and whether it must have."""
-    if step.is_while:
-        yield step, False
-    for outer in step.outwards():
-        for earlier in reversed(outer.body[: step.index]):
-            if earlier.is_clause:
-                break
-            yield earlier, True
-        if outer.is_loop or launches.in_conditions(outer):
-            yield outer, False
-        step = outer

@@ -9,17 +9,19 @@ from typing import Any
 from psyclone_opencl.host.facts import How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.needs import Action, Need
-from psyclone_opencl.host.order import Event, called_from
+from psyclone_opencl.host.order import Event
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import RANGES, Part, Reference
 from psyclone_opencl.host.regions import directives_before, enclosing_region
 from psyclone_opencl.host.search import used_files
+from psyclone_opencl.host.sweeps import is_short, names_in, sources, span_count
 from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.semantics.types import type_of_symbol
 from psyclone_opencl.source.syntax import children, links, rule_of, word
 
-_NAME = re.compile(r"(?<![\w%.])[a-z]\w*")
 _JUMPS = re.compile(r"\b(go\s*to|return|(exit|cycle)\s+\w|(err|end|eor)\s*=)|\)\s*\d+\s*,")
+#: The actions that make sense only directly before their statement.
+_AT_STATEMENT = (Action.RELEASE, Action.HAND_OVER, Action.TAKE_OVER)
 _PLAIN_INTRINSICS = ("size", "lbound", "ubound", "min", "max", "mod", "modulo", "abs", "int")
 
 
@@ -50,21 +52,15 @@ class Placement:
         self._rebinds = rebinds
         self._changed = cache(self._changed_in)
         self._written = cache(self._written_in)
-        in_loops = [
-            call.callee
-            for step, facts in program.facts.items()
-            for call in facts.calls
-            if self._in_host_loop(step)
-        ]
-        self._called_in_loops = called_from(program, in_loops)
 
     def place(self, need: Need, step: Step) -> Hook | None:
         """The hook for a need, or None if it cannot be met inside the step's procedure."""
         facts = self._program.facts[step]
-        need = self._over(need, facts.indices, step)
+        if not self._repeats_hook(need, step):
+            need = self._over(replace(need, over=()), facts.indices, step)
         while not self._can_stand(need, step):
             outer = self._way_out(need, step)
-            if outer is None or outer.parent is None or need.action is Action.RELEASE:
+            if outer is None or outer.parent is None or need.action in _AT_STATEMENT:
                 return None
             need, step = self._widened(need, step), outer
         if step.is_while and not self._is_steady(need, step):
@@ -101,7 +97,7 @@ class Placement:
         """Without the subscripts that cannot be evaluated before their statement."""
 
         def usable(subscripts: Iterable[Any]) -> bool:
-            return all(self._is_plain(s, step) and not _names(s) & indices for s in subscripts)
+            return all(self._is_plain(s, step) and not names_in(s) & indices for s in subscripts)
 
         parts = need.reference.parts if need.reference else ()
         has_section = any(part.subscripts and part.rank for part in parts[:-1])
@@ -169,15 +165,21 @@ class Placement:
     def _hoisted(self, need: Need, step: Step) -> Hook:
         """Leave the loops that launch nothing, but no branch that may keep a transfer rare."""
         best = Hook(self._in_place(need, step), step)
-        if need.action in (Action.HALOS, Action.REPLACE, Action.RELEASE):
+        if need.action in (Action.HALOS, Action.REPLACE, *_AT_STATEMENT) or best.need.over:
             return best
+        is_scattered = bool(need.box) and not self._is_sweep(need, step)
         for outer in step.outwards():
             if outer.parent is None or not self._is_steady(need, outer):
                 break
             if outer.is_branch and not (best.step is step and self._is_per_point(need, outer)):
                 break
             if outer.is_loop:
-                best = Hook(self._across(need, outer), outer)
+                across = self._across(need, outer)
+                spans = span_count(best.need.box) if best.need.box else 2
+                is_few = is_short(outer) and spans < 2
+                if is_scattered and (is_few or not (spans or across.box)):
+                    break  # The runtime moves the points of one step together.
+                best = Hook(across, outer)
         return best
 
     def _is_steady(self, need: Need, construct: Step) -> bool:
@@ -196,17 +198,44 @@ class Placement:
             return False
         loop = next((outer for outer in branch.outwards() if outer.is_loop), None)
         terms = word(branch.node.children[0]).split(".and.")
-        return loop is not None and all(_names(term) & self._changed(loop) for term in terms)
+        return loop is not None and all(names_in(term) & self._changed(loop) for term in terms)
 
     def _in_place(self, need: Need, step: Step) -> Need:
-        """One element at a time from a loop would be many transfers, where one is enough."""
+        """A sweep in pieces would be many transfers, where one is enough."""
         if not need.box:
             return need
-        is_element = all(s is not None and rule_of(s) not in RANGES for s in need.box)
-        repeated = self._in_host_loop(step) or step.unit in self._called_in_loops
         has_directive = directives_before(step.scope.file, step.statement)
-        unfit = (is_element and repeated) or (has_directive and need.action is Action.WRITE)
+        is_sweep = not span_count(need.box) and self._is_sweep(need, step)
+        unfit = is_sweep or (has_directive and need.action is Action.WRITE)
         return need.moved(need.reference) if unfit else need
+
+    def _is_sweep(self, need: Need, step: Step) -> bool:
+        """Whether the loops round a statement take its box over the field in both directions."""
+        loops = [outer for outer in step.outwards() if outer.is_loop]
+        loops = [loop for loop in loops if not self._launches.within(loop)]
+        used = sources(filter(None, need.box), loops[-1]) if loops else set()
+        indices = [self._program.facts[loop].indices for loop in loops if not is_short(loop)]
+        moving = used & set().union(*indices)
+        return bool(moving) and len(moving) + max(span_count(need.box), len(need.over)) > 1
+
+    def _repeats_hook(self, need: Need, step: Step) -> bool:
+        """Whether a hook can run through the implied loops of its statement, point by point."""
+        if not (need.over and need.box and need.reference) or step.rule == "Read_Stmt":
+            return False
+        controls = [control.partition("=") for control in need.over]
+        indices = {word(index) for index, _, _ in controls}
+        outer = [subscript for part in need.reference.parts for subscript in part.subscripts]
+        is_plain = all(
+            rule_of(s) not in RANGES and self._is_plain(s, step) for s in (*outer, *need.box)
+        )
+        moving = [names_in(subscript) & indices for subscript in need.box]
+        is_sweep, is_strip = len(set().union(*moving)) > 1, any(moving) and not all(moving)
+        is_circular = any(word(index) in names_in(bounds) for index, _, bounds in controls)
+        later = (part.variable for part in need.reference.parts[1:])
+        is_guarded = bool(outer) and any(v.has("pointer", "allocatable") for v in later)
+        has_calls = self._program.facts[step].has_calls or step.scope.lookup("int")
+        is_simple = not (has_calls or step.is_while or is_circular or is_guarded)
+        return is_plain and is_simple and not is_sweep and not is_strip
 
     def _across(self, need: Need, loop: Step) -> Need:
         """A loop along a row or column needs only that strip."""
@@ -225,13 +254,9 @@ class Placement:
             for step in loop.walk()
         )
 
-    def _in_host_loop(self, step: Step) -> bool:
-        loop = next((outer for outer in step.outwards() if outer.is_loop), None)
-        return loop is not None and not self._launches.within(loop)
-
     def _is_fixed(self, subscripts: Iterable[Any], construct: Step) -> bool:
         """Whether subscripts mean the same before a construct as anywhere inside it."""
-        names = {name for subscript in subscripts for name in _names(subscript)}
+        names = {name for subscript in subscripts for name in names_in(subscript)}
         if not names:
             return True
         steps = list(construct.walk())
@@ -285,10 +310,6 @@ def _may_change_unnamed(variable: Symbol, construct: Step, calls: bool) -> bool:
     is_local = home is not None and home.unit is unit and not unit.contained
     # A variable in COMMON counts as saved.
     return calls and (variable.has("save") or not is_local)
-
-
-def _names(node: Any) -> set[str]:
-    return set(_NAME.findall(re.sub(r"\.[a-z]+\.", " ", word(node))))
 
 
 def _siblings(first: Step, step: Step) -> list[Step]:

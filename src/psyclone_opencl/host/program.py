@@ -20,7 +20,7 @@ from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import DerivedType, Role, Symbol
 from psyclone_opencl.source.sources import SourceFile
-from psyclone_opencl.source.syntax import links, rule_of
+from psyclone_opencl.source.syntax import links, rule_of, word
 
 _DATA_MACRO = re.compile(r"^[ \t]*#\s*define.*%\s*(get_)?data\b", re.I | re.M)
 #: A Cray pointer gets its target from `loc`, which already counts as an escape.
@@ -63,6 +63,13 @@ class HostProgram:
                 self.sites[call.callee].append(call)
             for use in facts.uses:
                 self._uses[self.aliases.unaliased(use.reference).root].append(use)
+        #: The allocatable variables whose storage may pass to another name.
+        self.moving = {
+            (reference.field or reference).last
+            for step, facts in self.facts.items()
+            for reference in (*(facts.move or ()), *(pair[0] for pair in facts.associations))
+            if step.rule != "Allocate_Stmt"
+        }
         self._is_written = cache(self._find_write)
 
     def _scan(self, mains: list[Scope]) -> None:
@@ -156,6 +163,13 @@ class HostProgram:
         names = [*origins, *(name for name in guards if self.aliases.named_origins(name) & origins)]
         declared = {name.derived for name in names}
         return [derived for derived in possible if not declared.isdisjoint(derived.lineage())]
+
+    def is_fixed_name(self, reference: Reference) -> bool:
+        """Whether a designator means the same storage wherever its root is in scope."""
+        parts = reference.parts
+        is_literal = all(word(index).isdigit() for part in parts for index in part.subscripts)
+        is_movable = reference.has("pointer", "computed")
+        return is_literal and not is_movable and self.moving.isdisjoint(p.variable for p in parts)
 
     def writes(self, use: DataUse) -> bool:
         """Whether a use may change the values of what it names."""

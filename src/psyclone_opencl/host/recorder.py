@@ -22,12 +22,14 @@ class Recorder:
         self.callees = callees
         self.aliases = aliases
         self.facts = Facts()
+        #: The implied DO loops round the part of the statement that is being read.
+        self.loops: tuple[str, ...] = ()
         #: The procedures that the statement passes or points at, without calling them.
         self.mentioned: dict[Scope, None] = {}
 
     def use(self, reference: Reference | None, how: How, passed: bool = False) -> None:
         if reference:
-            self.facts.uses.append(DataUse(reference, how, passed=passed))
+            self.facts.uses.append(DataUse(reference, how, passed=passed, loops=self.loops))
 
     def associate(self, pointer: Reference, target: Reference | None, known: bool = True) -> None:
         self.aliases.add(pointer.last, target)
@@ -126,6 +128,9 @@ class Recorder:
             if reference:
                 self.facts.uses.append(DataUse(reference, how, passed=True, is_kept=True))
                 self._let_bindings_escape(reference)
+                is_pointer = reference.last.has("pointer") and not reference.parts[-1].subscripts
+                if how is How.EXPOSE and is_pointer:
+                    self.associate(reference, Reference((Part(OUTSIDE),)), known=False)
         self.callees.escaped.update(self.mentioned)
         self.call_implicitly(list(self.callees.escaped))
         return Reference((Part(OUTSIDE),))

@@ -23,6 +23,7 @@ _DIRECTIONS = {
     Action.REPLACE: _TO_DEVICE,
     Action.GRIDS: frozenset[str](),
 }
+_NO_TRANSFER = (Action.RELEASE, Action.POINT, Action.HAND_OVER, Action.TAKE_OVER)
 _WHAT = {
     _TO_HOST: "copied to the host",
     _TO_DEVICE: "copied to the device",
@@ -77,12 +78,14 @@ def assumed_main(main: Scope) -> Diagnostic:
 class Reporter:
     """Turns a plan's hooks and boundaries into a list of transfers, and into warnings."""
 
-    def __init__(self, program: HostProgram, steps: TimeSteps) -> None:
+    def __init__(self, program: HostProgram, steps: TimeSteps, assigned: list[Reference]) -> None:
+        """`assigned` holds the fields that assignments and moves change on the device."""
         self._program = program
         self._steps = steps
         self._costs: dict[_Cost, frozenset[str]] = defaultdict(frozenset)
         everything = program.facts.values()
         self._changed = self._fields(r for facts in everything for r in facts.results)
+        self._changed |= self._fields(assigned)
         self._used = self._fields(r for facts in everything for r in facts.invoked.values())
 
     def _fields(self, references: Iterable[Reference]) -> set[Symbol]:
@@ -113,7 +116,7 @@ class Reporter:
 
     def _moves(self, reference: Reference | None, action: Action) -> bool:
         """A field is never read back unless the device changes it, nor sent unless it uses it."""
-        if reference is None or action is Action.RELEASE:
+        if reference is None or action in _NO_TRANSFER:
             return reference is None
         concerned = self._changed if action is Action.READ else self._changed | self._used
         return not concerned.isdisjoint(self._fields([reference]))

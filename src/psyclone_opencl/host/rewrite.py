@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.regions import directives_before
@@ -28,6 +28,7 @@ class Rewrite:
 
     def __init__(self, file: SourceFile) -> None:
         self.file = file
+        self._first: list[str] = []
         self._changes: dict[Statement, _Change] = defaultdict(_Change)
         #: Changes to what a one-line IF does, and to the condition of a DO WHILE.
         self._actions: dict[Statement, _Change] = defaultdict(_Change)
@@ -55,13 +56,19 @@ class Rewrite:
         """Import a name into the procedure that holds `step`."""
         self._uses[self.file.statement(step.unit.node)].setdefault(module, {})[name] = None
 
+    def put_first(self, text: str) -> None:
+        """Add whole program units at the start of the file."""
+        self._first.append(text)
+
     def text(self) -> str:
         lines: list[list[str]] = [[line] for line in self.file.text.split("\n")]
         changed = {*self._changes, *self._actions, *self._conditions, *self._uses}
         for group in _sharing_lines(self.file.statements):
             if changed.intersection(group):
                 self._rewrite(group, lines)
-        return standard_form("\n".join([GENERATED, *(line for some in lines for line in some)]))
+        return standard_form(
+            "\n".join([GENERATED, *self._first, *(line for some in lines for line in some)])
+        )
 
     def _rewrite(self, group: list[Statement], lines: list[list[str]]) -> None:
         first, last = group[0].first - 1, group[-1].last - 1
@@ -92,14 +99,15 @@ class Rewrite:
 
     def _split(self, statement: Statement) -> list[str]:
         """A one-line IF or a DO WHILE as several statements, if lines must go inside it."""
-        text = statement.text
+        text = self._changes.get(statement, _Change()).text or statement.text
+        bare = replace(statement, text=text).bare
         if statement in self._actions:
-            end = closing(statement.bare, 0) + 1
+            end = closing(bare, 0) + 1
             action = self._actions[statement].round(text[end:].strip())
             if len(action) == 1:
                 return [f"{text[:end]} {action[0]}"]
             return [f"{text[:end]} then", *(f"  {line}" for line in action), "end if"]
-        if statement in self._conditions and (match := _WHILE.search(statement.bare)):
+        if statement in self._conditions and (match := _WHILE.search(bare)):
             test = [*self._conditions[statement], f"if (.not. {text[match.end() :]}) exit"]
             return [text[: match.start()], *(f"  {line}" for line in test)]
         return []

@@ -17,6 +17,7 @@ from psyclone_opencl.host.expressions import Expressions
 from psyclone_opencl.host.facts import DataUse, Facts, How, ProcedureCall
 from psyclone_opencl.host.invokes import read_invoke
 from psyclone_opencl.host.references import Part, Reference, is_field
+from psyclone_opencl.semantics import library
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, Symbol
 from psyclone_opencl.source.syntax import Link, children, items, links, look_up, rule_of, word
@@ -31,6 +32,8 @@ class Scanner(Expressions):
     def scan(self) -> Facts:
         if self.step.is_invoke:
             self._invoke()
+        elif self.step.unit.unparsed and self.step.rule == "Call_Stmt":
+            self._unparsed(self.step.unit.unparsed.words)
         elif self.step.rule == "Declaration":
             self._declaration(self.step.node)
         elif self.step.rule != "Body":
@@ -65,6 +68,32 @@ class Scanner(Expressions):
         for procedure in filter(None, (invoke.procedure(use.name) for use in invoke.kernels)):
             self.call(procedure, {})
             self.facts.call_count += 1
+
+    def _unparsed(self, words: frozenset[str]) -> None:
+        """Any word of the text may be a variable that it changes, or a procedure that it calls.
+
+        Its arguments are seen to where it is called.
+        """
+        unit, semantics = self.step.unit, self.scope.program
+        modules = [name for name in sorted(words) if not library.is_module(name)]
+        scopes = [unit, *filter(None, (semantics.module(name, unit.file) for name in modules))]
+        variables: dict[Symbol, None] = {}
+        for name in sorted(words - {unit.name, *unit.dummy_names}):
+            self.mentioned.update(self.callees.external(name).units)
+            for scope in scopes:
+                variable = scope.variable(name)
+                if variable is None or variable.has("external"):
+                    self.mentioned.update(self.callees.named(scope, name).units)
+                elif variable.declared_in is not unit or variable.is_kept:
+                    variables[variable] = None
+        # Operators, assignment and the procedures of types are called without being named.
+        for scope in (outer for inner in scopes for outer in inner.outwards()):
+            for name in (name for name in scope.generics if "(" in name):
+                self.mentioned.update(self.callees.named(scope, name).units)
+        for derived in self.callees.types:
+            for name in (name for name in derived.bindings if name in words or "(" in name):
+                self.mentioned.update(self.callees.bound(derived, name).units)
+        self.foreign(unit.name, [(Reference((Part(v),)), How.EXPOSE) for v in variables])
 
     def _include_stmt(self, node: Base) -> None:
         cause, remedy = "cannot find this file", "give the folder that holds it with -d"

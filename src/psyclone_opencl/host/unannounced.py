@@ -29,7 +29,7 @@ class Unannounced:
         self._used = self._fields([r for facts in everything for r in facts.invoked.values()])
 
     def warnings(self) -> list[Diagnostic]:
-        needs = Needs(self._program, self._invokes)
+        needs = Needs(self._program, self._invokes, lambda step: False)
         found: dict[Step, str] = {}
         for step, facts in self._program.facts.items():
             if facts.sent or not (step.unit in self._late or self._invokes.before(step)):

@@ -14,6 +14,7 @@ from psyclone_opencl.semantics import library, specification
 from psyclone_opencl.semantics.kinds import TypeSpec, type_spec
 from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, DerivedType, Role, Symbol
 from psyclone_opencl.semantics.uses import Use, local_meanings
+from psyclone_opencl.source.recovery import Unparsed
 from psyclone_opencl.source.sources import SourceFile
 from psyclone_opencl.source.syntax import identifier, look_up, word
 
@@ -80,6 +81,11 @@ class Scope:
         """The procedure, program or module that this scope is, or is a construct of."""
         is_construct = self.category in ("block", "associate")
         return self.parent.unit if self.parent and is_construct else self
+
+    @cached_property
+    def unparsed(self) -> Unparsed | None:
+        """What is known of a procedure whose statements could not be parsed."""
+        return self.file.unparsed(self.node) if self.category == "procedure" else None
 
     @cached_property
     def dummy_names(self) -> list[str]:

@@ -1,0 +1,88 @@
+"""Where host code may change the module arrays that kernels read.
+
+A launch must compare such an array with the device's copy, unless every change is announced.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from psyclone_opencl.host.facts import DataUse, How
+from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host.order import called_from
+from psyclone_opencl.host.program import HostProgram
+from psyclone_opencl.host.references import Reference
+from psyclone_opencl.semantics.symbols import Symbol
+from psyclone_opencl.source.syntax import word
+
+_Path = tuple[Symbol, ...]
+_SHARED = ("pointer", "equivalence", "common", "volatile", "asynchronous")
+
+
+def table_writes(
+    program: HostProgram, places: Callable[[Step], list[Step] | None]
+) -> tuple[set[str], dict[Step, set[str]]]:
+    """The names of the arrays whose changes can all be announced, and where to announce them.
+
+    `places` gives the statements before which a step's write must be announced, or None if
+    there are no such places.
+    """
+    read = _read_by_kernels(program)
+    lost = {root.name for root, paths in read.items() if any(map(_has_other_names, paths))}
+    writes: dict[Step, set[str]] = defaultdict(set)
+    for step, use in _uses(program):
+        path = _path(program.aliases.unaliased(use.reference))
+        if not any(_overlap(path, other) for other in read.get(path[0], ())):
+            continue
+        found = places(step) if program.writes(use) else []
+        if found is None or _gives_away(use, path[0]):
+            lost.add(path[0].name)
+        for place in found or ():
+            writes[place].add(path[0].name)
+    watched = {root.name for root in read} - lost
+    return watched, {step: names & watched for step, names in writes.items() if names & watched}
+
+
+def _uses(program: HostProgram) -> Iterator[tuple[Step, DataUse]]:
+    for step, facts in program.facts.items():
+        yield from ((step, use) for use in facts.uses)
+        yield from ((step, DataUse(variable, How.WRITE)) for variable, _ in facts.associations)
+
+
+def _read_by_kernels(program: HostProgram) -> dict[Symbol, set[_Path]]:
+    in_kernels = called_from(program, list(program.kernels))
+    found: dict[Symbol, set[_Path]] = defaultdict(set)
+    for step, use in _uses(program):
+        if step.unit in in_kernels:
+            path = _path(program.aliases.unaliased(use.reference))
+            home = path[0].declared_in
+            is_large = path[-1].derived or any(variable.rank for variable in path)
+            if home and home.is_module and is_large and not path[0].has("parameter"):
+                found[path[0]].add(path)
+    return found
+
+
+def _path(reference: Reference) -> _Path:
+    return tuple(part.variable for part in reference.parts if not part.variable.has("parent"))
+
+
+def _overlap(first: _Path, second: _Path) -> bool:
+    return all(mine is theirs for mine, theirs in zip(first, second, strict=False))
+
+
+def _has_other_names(path: _Path) -> bool:
+    """Whether it may change without being named: through an alias, or as a field or a grid."""
+    root, derived = path[0], path[-1].derived
+    pending = [path[-1]] if derived else []
+    for variable in pending:
+        members = variable.derived.lineage() if variable.derived else ()
+        pending += [c for m in members for c in m.components.values() if c not in pending]
+    is_mentioned = any(root.name in word(statement) for statement in root.scope.unread)
+    is_bound = any(attribute.startswith("bind(") for attribute in root.attributes)
+    is_shared = any(v.has(*_SHARED) or v.declared_in is None for v in (*path, *pending))
+    return is_shared or is_mentioned or is_bound
+
+
+def _gives_away(use: DataUse, root: Symbol) -> bool:
+    """Whether a pointer to the array may outlast the statement."""
+    is_target = root.has("target") and any(d.has("target", "pointer") for d in use.dummies)
+    return is_target or use.is_kept or use.how in (How.POINT, How.ESCAPE, How.EXPOSE)

@@ -1,0 +1,16 @@
+"""Valid programs that are aimed at the analysis's weak spots give plain Fortran's answer."""
+
+import pytest
+from probes import implicit_calls, staying
+from scenarios import ROUTES, Batch
+
+GROUPS = {
+    module.__name__.partition(".")[2]: module.SCENARIOS for module in (implicit_calls, staying)
+}
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_probes(tmp_path, group):
+    batch = Batch(tmp_path, GROUPS[group], fflags="-fcheck=bounds,pointer")
+    for route in ROUTES:
+        batch.check_all(route)
