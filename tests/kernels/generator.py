@@ -57,6 +57,10 @@ class Scope:
             lines.append(f"{name} = [({value}, k = {size}, 1, -1)]")
         return lines
 
+    def results(self):
+        """Lines that record variables besides the numbers and logicals."""
+        return []
+
     def input(self, type):
         choices = [*self.inputs[type], self.constant(type)]
         if self.fields:
@@ -278,12 +282,12 @@ def _procedure(random, name, functions, subroutines):
     return lines
 
 
-def kernel(random):
+def kernel(random, scope_class=Scope):
     """A kernel in the short form of direct.py."""
     functions, subroutines, procedures = [], [], []
     for number in range(random.randint(0, 2)):
         procedures += _procedure(random, f"helper{number}", functions, subroutines)
-    scope = Scope(random, functions, subroutines, fields=True)
+    scope = scope_class(random, functions, subroutines, fields=True)
     lines = [*scope.declarations(), *scope.start(), *scope.block(2, most=4)]
     for type in NUMBERS:
         mark, (array, _, size) = "=>" if type in REALS else "#>", scope.arrays[type]
@@ -291,4 +295,4 @@ def kernel(random):
         lines += [f"{mark} sum({array} * [(k, k = 1, {size})])"]
         lines += [f"{mark} {scope.number(type, 2)[0]}"]
     lines += [f"?> {name}" for name in scope.variables[LOGICAL]]
-    return "\n".join([*lines, "---", "---", *procedures])
+    return "\n".join([*lines, *scope.results(), "---", "---", *procedures])

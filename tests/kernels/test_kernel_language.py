@@ -9,8 +9,15 @@ import pytest
 from psyclone_opencl.kernels.intrinsics import TABLE
 from psyclone_opencl.semantics.kinds import DefaultKinds
 
-KERNELS = {**direct.collection("language.txt"), **direct.collection("intrinsics.txt")}
-TOLERANCES = {"rounded double": 2e-14, "rounded single": 2e-6}
+KERNELS = {
+    name: text
+    for file in ("language.txt", "intrinsics.txt", "physics.txt")
+    for name, text in direct.collection(file).items()
+}
+TOLERANCES = {
+    **dict.fromkeys(("rounded double", "complex functions"), 2e-14),
+    **dict.fromkeys(("rounded single", "single complex functions"), 2e-6),
+}
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +33,7 @@ def test_same_as_gfortran(outcomes, name):
 
 def test_every_intrinsic_is_compared():
     called = set(re.findall(r"(\w+)\(", "".join(KERNELS.values())))
-    assert set(TABLE) - called == {"allocated", "random_number"}  # These need a whole program.
+    assert set(TABLE) - called == {"random_number"}  # This needs a whole program.
 
 
 def test_constant_powers_multiply_in_the_order_of_optimised_gfortran(tmp_path):

@@ -5,7 +5,6 @@ from pathlib import Path
 import direct
 import pytest
 
-from psyclone_opencl.errors import Refusal
 from psyclone_opencl.ir.walk import walk
 from psyclone_opencl.kernels import KernelReader, problems
 from psyclone_opencl.semantics.program import Program
@@ -71,8 +70,7 @@ def test_code_grows_in_proportion_to_the_source():
 
 @pytest.mark.parametrize("text", [" + a(i,j)" * 20_000, "(" * 5000 + "1" + ")" * 5000])
 def test_expression_depth(text):
-    with pytest.raises(Refusal, match=f"limit of {parsing.EXPRESSION_DEPTH} operations deep"):
-        direct.read(f"=> {text}")
+    assert f"limit of {parsing.EXPRESSION_DEPTH} operations deep" in cause(f"=> {text}")
 
 
 def test_a_long_list_is_not_a_deep_expression():
@@ -98,7 +96,7 @@ def test_inlined_size():
 def test_private_array_size(arrays):
     found = cause(f"real(8) :: {arrays}\nv = 1\nbig = 1")
     assert "'big'" in found
-    assert str(problems.PRIVATE_BYTES) in found
+    assert str(problems.PRIVATE_BYTES if "v(" in arrays else problems.WORK_BYTES) in found
 
 
 def test_constant_array_size():

@@ -25,6 +25,7 @@ def test_the_limits_are_those_of_the_code():
         problems.NESTING_DEPTH,
         problems.CALL_DEPTH,
         problems.PRIVATE_BYTES,
+        problems.WORK_BYTES,
         problems.CONSTANT_ELEMENTS,
         problems.CONSTANT_BYTES,
         problems.INLINED_STATEMENTS,

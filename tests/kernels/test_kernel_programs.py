@@ -28,9 +28,10 @@ end subroutine relax
 
 def test_module_data_and_calls_give_fortrans_bits(tmp_path):
     steps = "".join(f"call invoke({name}(u, a))\ncall report('{name}', u)\n" for name in KERNELS)
-    body = f"do step = 1, 2\ncall change(step)\n{steps}end do"
-    files = whole.files(KERNELS, body, "use changes_mod")
-    files["modules.f90"] = (Path(__file__).parent / "modules.f90").read_text()
+    body = f"do step = 1, 2\ncall change(step)\ncall change_physics(step)\n{steps}end do"
+    files = whole.files(KERNELS, body, "use changes_mod\nuse physics_mod, only: change_physics")
+    for name in ("modules.f90", "physics.f90", "submodules.f90"):
+        files[name] = (Path(__file__).parent / name).read_text()
     files["externals.f90"] = EXTERNALS
     flags = "-ffp-contract=off -fcheck=bounds"
     wanted = harness.build(tmp_path / "fortran", files, backend="fortran", fflags=flags).run()

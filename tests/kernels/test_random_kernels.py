@@ -8,6 +8,7 @@ import os
 import direct
 import generator
 from hypothesis import HealthCheck, Phase, given, seed, settings, strategies
+from physics_generator import PhysicsScope
 
 BATCH = 20  # Kernels for each run of the two compilers.
 COUNT = int(os.environ.get("RANDOM_KERNELS", 2 * BATCH))
@@ -25,5 +26,6 @@ COUNT = int(os.environ.get("RANDOM_KERNELS", 2 * BATCH))
 def test_random_kernels_are_bit_identical(tmp_path_factory, random):
     folder = tmp_path_factory.getbasetemp() / "random"
     folder.mkdir(exist_ok=True)
-    for outcome in direct.compare(folder, [generator.kernel(random) for _ in range(BATCH)]):
+    scopes = [PhysicsScope if number % 3 == 2 else generator.Scope for number in range(BATCH)]
+    for outcome in direct.compare(folder, [generator.kernel(random, scope) for scope in scopes]):
         outcome.check(signed_zeros=False)  # Fortran leaves the sign of MAX(0.0, -0.0) open.

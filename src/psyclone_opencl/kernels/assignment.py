@@ -1,14 +1,15 @@
 """Assignment of scalars, arrays and structures. The right side is complete before any store."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.walk import walk
-from psyclone_opencl.kernels import build, declarations, text, values
+from psyclone_opencl.kernels import build, declarations, layout, problems, values
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
 from psyclone_opencl.kernels.unit import Index, Unit, referenced
-from psyclone_opencl.kernels.values import CHARACTER, Structure, Value
+from psyclone_opencl.kernels.values import Value
 
 
 def writable(target: Value) -> None:
@@ -19,14 +20,15 @@ def writable(target: Value) -> None:
 
 def assign(unit: Unit, target: Value, source: Value, mask: Value | None = None) -> None:
     writable(target)
-    if target.type is CHARACTER:
-        raise text.unsupported("a character variable is assigned")
     if target.dims:
         source = values.broadcast(unit, source)
         shape = values.conforming([target, source, *([mask] if mask else [])])
         target = replace(target, dims=shape)
     source = declarations.converted(source, target.type, target.dims)
-    if isinstance(target.type, Structure):
+    if isinstance(target.type, values.Character) and not target.dims:
+        target = values.characters(target)
+        source = replace(values.characters(source), dims=target.dims)
+    if not isinstance(target.type, ir.Type):
         source = stored(unit, source, "t", mask)
     elif target.dims:
         with unit.capture() as direct:
@@ -40,14 +42,7 @@ def assign(unit: Unit, target: Value, source: Value, mask: Value | None = None) 
 
 def stored(unit: Unit, value: Value, hint: str, mask: Value | None = None) -> Value:
     """A private copy, which later assignments leave alone."""
-    if value.type is CHARACTER:
-        return value
-    if any(dim.capacity is None for dim in value.dims):
-        unit.needs_caller(
-            "this needs a temporary array whose size is not known until run time",
-            "use a DO loop, or sections of constant size",
-        )
-    copy = values.allocate(unit, hint, value.type, value.dims)
+    copy = layout.allocate(unit, hint, value.type, value.dims)
     store(unit, copy, value, mask)
     return copy
 
@@ -59,8 +54,8 @@ def store(unit: Unit, target: Value, source: Value, mask: Value | None = None) -
     def visit(index: Index) -> None:
         nonlocal overlaps
         with unit.guarded(mask.at(index) if mask else build.TRUE):
-            if isinstance(target.type, Structure):
-                _store_components(unit, target.element(index), source.element(index))
+            if not isinstance(target.type, ir.Type):
+                _store_parts(unit, target.element(index), source.element(index))
                 return
             value, place = source.at(index), target.at(index)
             if isinstance(place, ir.Element) and target.dims:
@@ -72,11 +67,9 @@ def store(unit: Unit, target: Value, source: Value, mask: Value | None = None) -
     return overlaps
 
 
-def _store_components(unit: Unit, target: Value, source: Value) -> None:
-    assert isinstance(target.type, Structure)
-    for name, symbol in target.type.components.items():
-        if not symbol.is_character:  # Reading one is refused.
-            store(unit, values.component(target, name), values.component(source, name))
+def _store_parts(unit: Unit, target: Value, source: Value) -> None:
+    for (_, place), (_, value) in zip(values.parts(target), values.parts(source), strict=False):
+        store(unit, place, value)
 
 
 def _check_subscript(place: ir.Element) -> None:
@@ -85,6 +78,8 @@ def _check_subscript(place: ir.Element) -> None:
 
 
 def _reads_others(code: Iterable[ir.Node], place: ir.Expr) -> bool:
+    if isinstance(place, ir.Select):  # A pointer, which may be any part of its targets.
+        return not referenced(code).keys().isdisjoint(_arrays(place))
     name = getattr(place, "array", None)
     return any(
         node.name == name if isinstance(node, ir.Address) else node.array == name and node != place
@@ -93,25 +88,50 @@ def _reads_others(code: Iterable[ir.Node], place: ir.Expr) -> bool:
     )
 
 
+def _arrays(place: ir.Expr) -> set[str]:
+    if isinstance(place, ir.Select):
+        return _arrays(place.if_true) | _arrays(place.if_false)
+    return {place.array} if isinstance(place, ir.Element | ir.Point) else set()
+
+
 def snapshot(unit: Unit, value: Value, hint: str) -> Value:
     """What a dummy or associate name refers to: the same variable, or an expression's value now."""
     if value.dims or not isinstance(value.type, ir.Type):
-        if value.storage or _is_constant(unit, value):
+        if value.storage or _is_on_host(value) or _is_constant(unit, value):
             return value
         return replace(stored(unit, value, hint), storage=None)
     node = value.expr
     if value.storage is None:
         return values.scalar(unit.freeze(node, hint))
-    if isinstance(node, ir.Element):
-        node = replace(node, offset=unit.freeze(node.offset))
-    elif isinstance(node, ir.Point):
-        node = replace(node, i=unit.freeze(node.i), j=unit.freeze(node.j))
-    return replace(value, at=lambda _: node)
+    place = _pinned(unit, node)
+    return replace(value, at=lambda _: place)
+
+
+def _pinned(unit: Unit, place: ir.Expr) -> ir.Expr:
+    """The same place, whatever happens to the variables in its subscripts."""
+    match place:
+        case ir.Element():
+            return replace(place, offset=unit.freeze(place.offset))
+        case ir.Point():
+            return replace(place, i=unit.freeze(place.i), j=unit.freeze(place.j))
+        case ir.Select(condition, first, second, type):
+            return ir.Select(
+                unit.freeze(condition), _pinned(unit, first), _pinned(unit, second), type
+            )
+    return place
+
+
+def _is_on_host(value: Value) -> bool:
+    """Whether it is text that is made of module data alone, and so cannot change."""
+    is_text = isinstance(value.type, values.Character) and not value.dims
+    return is_text and value.at(()).ask is not None
 
 
 def _is_constant(unit: Unit, value: Value) -> bool:
-    if values.sizes(value.dims) is None:
+    length = (value.type.length,) if isinstance(value.type, values.Character) else ()
+    shape = values.sizes((*value.dims, *length))
+    if shape is None or math.prod(shape) > problems.CONSTANT_ELEMENTS:
         return False
     with unit.capture() as code:
-        data = values.leaves(value)
-    return not code and values.all_constant(data)
+        data = layout.leaves(value)
+    return not code and layout.all_constant(data)

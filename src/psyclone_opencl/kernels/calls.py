@@ -20,12 +20,14 @@ from psyclone_opencl.kernels.frames import (
     Frame,
     Procedure,
     StatementFunction,
+    module_frame,
     refuse_library_member,
     unsupported,
 )
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
 from psyclone_opencl.kernels.procedures import Actuals
-from psyclone_opencl.kernels.values import CHARACTER, Structure, Value
+from psyclone_opencl.kernels.values import Character, Structure, Value
+from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import Role, Symbol
 from psyclone_opencl.source.syntax import rule_of, word
 
@@ -46,25 +48,28 @@ def meaning(frame: Frame, name: str) -> Meaning:
     if found.role is not Role.DATA:
         return found
     is_data = found.shape or name in found.scope.dummy_names or "pointer" in found.attributes
-    if is_data or name in frame.owner(found).values or found.is_character:
+    is_data = is_data or (found.is_character and not found.has("external"))
+    if is_data or (name in frame.owner(found).values and not found.has("external")):
         return variables.value_of(frame, found)
     if "intrinsic" in found.attributes or (is_intrinsic and "external" not in found.attributes):
         return None
-    return _external(frame, name)
+    return _external(frame, name, found.scope)
 
 
-def _external(frame: Frame, name: str) -> Procedure:
+def _external(frame: Frame, name: str, declared_in: Scope | None = None) -> Procedure:
+    """An external procedure, or the body in a submodule of an interface in `declared_in`."""
     try:
         found = frame.shared.program.externals(name, frame.scope.file)
     except Refusal as refusal:
         raise unsupported(refusal) from None
-    scope = next((scope for scope in found if scope.parent is None), None)
+    separate = [x for x in found if x.parent and declared_in in list(x.parent.outwards())]
+    scope = next(iter(separate or [x for x in found if x.parent is None]), None)
     if scope is None:
         raise Unsupported(
             f"the source of the procedure '{name}' was not found",
             "add the folder that holds its Fortran source with -d",
         )
-    return Procedure(scope, None)
+    return Procedure(scope, module_frame(frame.shared, scope.parent) if scope.parent else None)
 
 
 def result_of(name: Any, result: Value | None) -> Value:
@@ -136,6 +141,7 @@ def call(frame: Frame, name: str, found: Meaning, nodes: Iterable[Any]) -> Value
 def _specific(frame: Frame, procedure: Procedure, arguments: Sequence[Argument]) -> Value | None:
     scope = procedure.scope
     refuse_library_member(scope.name, scope.parent)
+    procedures.require_parsed(scope)
     actuals = associate(scope.name, scope.dummy_names, arguments)
     if missing := _missing(procedure, actuals):
         raise Invalid(f"the argument '{missing[0]}' of '{scope.name}' is missing")
@@ -163,6 +169,8 @@ def _named(frame: Frame, name: str) -> Procedure:
     for found in frame.meanings(name):
         if isinstance(found, Symbol) and found.role is Role.PROCEDURE:
             return Procedure(found.procedure, frame.owner(found))
+        if isinstance(found, Symbol) and found.has("external"):
+            return _external(frame, name, found.scope)
     return _external(frame, name)
 
 
@@ -185,6 +193,7 @@ def _choose(
 
 def _fits(frame: Frame, procedure: Procedure, arguments: Sequence[Argument], ranks: bool) -> bool:
     scope, probe = procedure.scope, procedures.probe(frame, procedure)
+    procedures.require_parsed(scope)
     with suppress(Unsupported):  # A dummy of a type that devices lack fits no argument.
         actuals = associate(scope.name, scope.dummy_names, arguments)
         for name, value in actuals.items():
@@ -204,7 +213,7 @@ def _statement_function(
     if len(arguments) != len(function.dummies) or name in function.frame.pending:
         raise Invalid(f"the statement function '{name}' is wrongly used")
     names: dict[str, Binding] = {
-        dummy: values.scalar(frame.unit.freeze(value.expr, dummy))
+        dummy: assignment.snapshot(frame.unit, Value(value.type, value.at), dummy)
         for dummy, (_, value) in zip(function.dummies, arguments, strict=True)
         if isinstance(value, Value)
     }
@@ -237,8 +246,6 @@ def _structure(frame: Frame, name: str, arguments: Sequence[Argument]) -> Value:
                 raise Invalid(f"the component '{key}' of '{name}' is given no value")
             return declarations.constant_value(frame.owner(symbol), symbol)
         member_type, dims = type.member(key)
-        if member_type is CHARACTER:
-            raise Unsupported(f"the character component '{key}' is read")
         return declarations.converted(value, member_type, dims)
 
     return Value(type, lambda _: component)
@@ -295,11 +302,17 @@ def operation(frame: Frame, op: str, operands: Sequence[Value]) -> Value:
     return result_of(op, _specific(frame, procedure, [(None, item) for item in operands]))
 
 
+def defined_assignment(frame: Frame, target: Value, source: Value) -> Procedure | None:
+    numeric = values.is_number(target) and values.is_number(source)
+    textual = isinstance(target.type, Character) and isinstance(source.type, Character)
+    same = target.type is source.type and not isinstance(target.type, Structure)
+    plain = numeric or textual or same
+    return None if plain else _defined(frame, "assignment(=)", [target, source])
+
+
 def assign(frame: Frame, target: Value, source: Value, mask: Value | None = None) -> None:
     """Assignment, intrinsic or defined by an interface."""
-    numeric = {values.is_numeric(target), values.is_numeric(source)} == {True}
-    plain = numeric or (target.type is source.type and not isinstance(target.type, Structure))
-    procedure = None if plain else _defined(frame, "assignment(=)", [target, source])
+    procedure = defined_assignment(frame, target, source)
     if procedure is None:
         _refuse_inner_assignment(target.type)
         assignment.assign(frame.unit, target, source.as_declared(), mask)

@@ -7,10 +7,28 @@ from typing import Any
 
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
-from psyclone_opencl.kernels import build, expressions, numbers, text, values
+from psyclone_opencl.kernels import (
+    build,
+    complex_numbers,
+    expressions,
+    layout,
+    numbers,
+    text,
+    values,
+)
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
-from psyclone_opencl.kernels.values import CHARACTER, AnyType, Dim, Dims, Structure, Value
+from psyclone_opencl.kernels.values import (
+    COMPLEX,
+    AnyType,
+    Character,
+    Complex,
+    Dim,
+    Dims,
+    Path,
+    Structure,
+    Value,
+)
 from psyclone_opencl.semantics.kinds import TypeSpec
 from psyclone_opencl.semantics.symbols import Role, Symbol
 from psyclone_opencl.source.syntax import base_name, items, rule_of
@@ -28,7 +46,7 @@ def integer_constant(frame: Frame, node: Any) -> int:
 
 def kinded(base: str, kind: int) -> Type:
     """The type `integer(kind)` or `real(kind)`."""
-    kinds = numbers.REAL_KINDS if base == "real" else numbers.INTEGER_KINDS
+    kinds = numbers.INTEGER_KINDS if base == "integer" else numbers.REAL_KINDS
     if kind not in kinds:
         raise Unsupported(
             f"devices have no {base}({kind})", f"use one of the kinds {', '.join(map(str, kinds))}"
@@ -40,15 +58,20 @@ def default_integer(frame: Frame) -> Type:
     return kinded("integer", frame.kinds.integer)
 
 
-def type_of(frame: Frame, spec: TypeSpec) -> AnyType:
+def check_character_kind(kind: int | None) -> None:
+    if kind != 1:
+        raise Unsupported("devices have characters of kind 1 only", "use default characters")
+
+
+def type_of(frame: Frame, spec: TypeSpec, symbol: Symbol | None = None) -> AnyType:
     """The device's form of a Fortran type."""
     match spec.base:
         case "derived":
             return derived(frame, frame.derived_type(spec.name))
         case "complex":
-            raise complex_numbers()
+            return COMPLEX[numeric_type(frame, spec)]
         case "character":
-            return CHARACTER
+            return text.declared(frame, spec.node, symbol)
         case "logical":
             return Type.BOOL
     return numeric_type(frame, spec)
@@ -68,19 +91,17 @@ def numeric_type(frame: Frame, spec: TypeSpec) -> Type:
     return kinded(spec.base, spec.kind(frame.kinds, evaluate) or 0)
 
 
-def complex_numbers() -> Unsupported:
-    return Unsupported("devices have no complex type", "use pairs of reals")
-
-
 def declared_type(frame: Frame, symbol: Symbol) -> AnyType:
     """The type of a symbol of `frame`, by its declaration or its first letter."""
     spec = symbol.type
     if spec is None:
         raise Invalid(f"'{symbol.name}' is not declared")
     try:
-        return type_of(frame, spec)
+        return type_of(frame, spec, symbol)
     except Unsupported as error:
-        raise Unsupported(f"'{symbol.name}': {error.cause}", error.remedy, error.location) from None
+        if error.location:  # The fault is elsewhere, and the same for every name.
+            raise
+        raise Unsupported(f"'{symbol.name}': {error.cause}", error.remedy) from None
 
 
 def bounds(symbol: Symbol) -> Bounds:
@@ -109,15 +130,12 @@ def explicit_dims(frame: Frame, declared: Bounds) -> Dims:
 
 
 def refuse_dynamic(symbol: Symbol) -> None:
-    if "pointer" in symbol.attributes:
+    """Refuse a pointer or allocatable where only a procedure's own variable may be one."""
+    for attribute in sorted(symbol.attributes & {"pointer", "allocatable"}):
+        what = "component" if symbol.has("component") else "variable"
         raise Unsupported(
-            f"'{symbol.name}' is a pointer, which a device cannot follow",
-            "use the variable itself, or ASSOCIATE",
-        )
-    if "allocatable" in symbol.attributes:
-        raise Unsupported(
-            f"'{symbol.name}' is allocatable, and a device cannot allocate",
-            "declare it with constant bounds",
+            f"the {attribute} {what} '{symbol.name}' is not one that a device can hold",
+            "use a plain variable with constant bounds",
         )
 
 
@@ -158,6 +176,11 @@ def converted(value: Value, type: AnyType, dims: Dims) -> Value:
         raise Invalid("an array is given to a scalar")
     if value.dims:
         values.conforming([value, Value(type, value.at, dims)])
+    if isinstance(type, Character) and isinstance(value.type, Character):
+        return replace(text.resized(value, type), dims=dims)
+    is_mixed = isinstance(type, Complex) or isinstance(value.type, Complex)
+    if is_mixed and isinstance(type, Type | Complex) and type not in (Type.BOOL, value.type):
+        return replace(complex_numbers.converted(value, type), dims=dims)
     if isinstance(type, Type) and (type is Type.BOOL) == (value.intrinsic is Type.BOOL):
         return Value(type, lambda index: build.cast(value.at(index), type), dims)
     if type is not value.type:
@@ -176,11 +199,10 @@ def constant_value(frame: Frame, symbol: Symbol) -> Value:
         if symbol.initial is None:
             return _from_data(frame, symbol, type)
         value = expressions.evaluate(frame, symbol.initial)
-        if type is CHARACTER:
-            return text.declared(frame, symbol, value)
+        type = value.type if type == Character() else type
         dims = _constant_dims(frame, symbol, value)
-        data = values.leaves(converted(value, type, dims))
-    if not values.all_constant(data):
+        data = layout.leaves(converted(value, type, dims))
+    if not layout.all_constant(data):
         raise Unsupported(
             f"the value of '{symbol.name}' cannot be worked out before the run",
             "write it with literals, or make it a module variable",
@@ -200,17 +222,21 @@ def _constant_dims(frame: Frame, symbol: Symbol, value: Value) -> Dims:
 def _from_data(frame: Frame, symbol: Symbol, type: AnyType) -> Value:
     """Run the DATA statements that mention a variable, on stand-ins that only show offsets."""
     dims = explicit_dims(frame, bounds(symbol))
-    leaf_type = Value(type, lambda _: None).intrinsic
     length = build.known(values.size(dims)) or 0
-    values.check_length(length)
-    elements: list[Expr] = [build.const(0, leaf_type)] * length
+    layout.check_length(length)
+    given: dict[int, dict[Path, list[Expr]]] = {}
     for group in symbol.data:
         sources = _data_values(frame, group.items[1])
         for target, source in zip(_data_targets(frame, group.items[0]), sources, strict=False):
             offset = build.known(target.offset)
             if target.array == symbol.name and offset is not None and 0 <= offset < length:
-                elements[offset] = converted(source, type, ()).expr
-    return frame.shared.tables.value(symbol.name, type, dims, {(): elements})
+                given[offset] = layout.leaves(converted(source, type, ()))
+    zero = layout.leaves(layout.laid_out(type, (), lambda _, leaf, __: build.const(0, leaf)))
+    data = {
+        path: [item for offset in range(length) for item in given.get(offset, zero)[path]]
+        for path in zero
+    }
+    return frame.shared.tables.value(symbol.name, type, dims, data)
 
 
 def _data_values(frame: Frame, nodes: Any) -> Iterator[Value]:
@@ -228,9 +254,9 @@ def _data_targets(frame: Frame, nodes: Any) -> Iterator[Any]:
                 yield from _data_targets(each, inner)
         else:
             stand_in = frame.with_names({base_name(node): _stand_in(frame, base_name(node))})
-            yield from values.leaves(expressions.evaluate(stand_in, node)).get((), [])
+            yield from layout.leaves(expressions.evaluate(stand_in, node)).get((), [])
 
 
 def _stand_in(frame: Frame, name: str) -> Value:
     dims = explicit_dims(frame, bounds(frame.scope.symbols[name]))
-    return values.laid_out(Type.I32, dims, lambda _, type, offset: ir.Element(name, offset, type))
+    return layout.laid_out(Type.I32, dims, lambda _, type, offset: ir.Element(name, offset, type))

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from psyclone_opencl.ir.kernel import Expr, Type
-from psyclone_opencl.kernels import assignment, build, calls, expressions, text, values
+from psyclone_opencl.kernels import assignment, build, calls, expressions, pointers, text, values
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.problems import Invalid
 from psyclone_opencl.kernels.unit import Index
-from psyclone_opencl.kernels.values import CHARACTER, Dim, Structure, Value
+from psyclone_opencl.kernels.values import Character, Dim, Structure, Value
 from psyclone_opencl.source.syntax import items, rule_of, word
 
 #: What one subscript adds to the shape, and the position that it picks, given its own.
@@ -28,7 +28,7 @@ def reference(frame: Frame, node: Any) -> Value:
         return calls.result_of(head, calls.bound(frame, owner, word(head.items[2]), arguments))
     found = calls.meaning(frame, word(head))
     if isinstance(found, Value):
-        return subscripted(frame, found, arguments, word(head))
+        return subscripted(frame, pointers.current(found), arguments, word(head))
     return calls.result_of(head, calls.call(frame, word(head), found, arguments))
 
 
@@ -55,8 +55,9 @@ def _member(frame: Frame, owner: Value, part: Any) -> Value:
 
 def subscripted(frame: Frame, array: Value, nodes: Sequence[Any], name: str) -> Value:
     """An element or section."""
-    if array.type is CHARACTER and not array.dims:
-        raise text.unsupported(f"a substring of '{name}' is taken")
+    is_range = len(nodes) == 1 and rule_of(nodes[0]) == "Subscript_Triplet"
+    if isinstance(array.type, Character) and not array.dims and is_range:
+        return text.substring(frame, array, nodes[0])
     if len(nodes) != len(array.dims):
         raise Invalid(f"'{name}' has rank {len(array.dims)} but {len(nodes)} subscripts")
     given = [
@@ -113,4 +114,4 @@ def _triplet(frame: Frame, node: Any, dim: Dim) -> _Subscript:
         raise Invalid("a section has a stride of zero")
     extent = frame.unit.freeze(build.trips(start, stop, step), "extent")
     first, stride = frame.unit.freeze(_position(start, dim), "first"), frame.unit.freeze(step)
-    return Dim(extent, limit=dim.capacity), lambda k: build.add(first, build.multiply(stride, k))
+    return dim.part(extent), lambda k: build.add(first, build.multiply(stride, k))

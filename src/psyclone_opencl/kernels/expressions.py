@@ -12,10 +12,13 @@ from psyclone_opencl.kernels import (
     assignment,
     build,
     calls,
+    complex_numbers,
     declarations,
     designators,
+    layout,
     numbers,
     operators,
+    pointers,
     text,
     values,
     variables,
@@ -62,7 +65,11 @@ def condition(frame: Frame, node: Any) -> Expr:
 
 
 def named(frame: Frame, node: Any) -> Value:
-    """The variable or constant of this name."""
+    """The variable or constant of this name; for a pointer, its target."""
+    return pointers.current(binding(frame, node))
+
+
+def binding(frame: Frame, node: Any) -> Value:
     name = word(node)
     found = frame.find(name)
     if found is None:  # PSyclone accepts kernels that forget to use kind_params_mod.
@@ -112,7 +119,14 @@ def _boz(frame: Frame, node: Any) -> Value:
 
 
 def _complex(frame: Frame, node: Any) -> Value:
-    raise declarations.complex_numbers()
+    parts = [evaluate(frame, part).expr for part in node.items]
+    type = build.common_type(*(part.type for part in parts))
+    type = type if type.is_real else declarations.kinded("real", frame.kinds.real)
+    return complex_numbers.Pair(*(build.cast(part, type) for part in parts)).value
+
+
+def _substring(frame: Frame, node: Any) -> Value:
+    return text.substring(frame, evaluate(frame, node.items[0]), node.items[1])
 
 
 def _parenthesis(frame: Frame, node: Any) -> Value:
@@ -179,7 +193,7 @@ def implied_do(frame: Frame, name: Any, control: Sequence[Any]) -> Iterator[Fram
             f"the number of values from '{first}' to '{last}' is not a constant", "use a DO loop"
         )
     offsets = range(0, span + (1 if step > 0 else -1), step)
-    values.check_length(len(offsets))
+    layout.check_length(len(offsets))
     for offset in offsets:
         count = build.binary("+", build.cast(start, type), offset)
         yield frame.with_names({word(name): values.scalar(count)})
@@ -213,29 +227,33 @@ def _constructor(frame: Frame, node: Any) -> Value:
     length = 0
     for item in _constructor_items(frame, nodes):
         type = type or item.type
-        if values.sizes(item.dims) is None:
+        if values.sizes(item.dims) is None or _has_varying_length(type):
             frame.unit.needs_caller(
                 "the size of an array constructor is not known until run time", "use a DO loop"
             )
         length += build.known(values.size(item.dims)) or 0
-        values.check_length(length)
-        for path, elements in values.leaves(declarations.converted(item, type, item.dims)).items():
+        layout.check_length(length)
+        for path, elements in layout.leaves(declarations.converted(item, type, item.dims)).items():
             data.setdefault(path, []).extend(elements)
     return listed(frame, type or Type.I32, data, length)
+
+
+def _has_varying_length(type: AnyType) -> bool:
+    return isinstance(type, values.Character) and build.known(type.length.extent) is None
 
 
 def listed(frame: Frame, type: AnyType, data: dict[Path, list[Expr]], length: int) -> Value:
     """An array of rank one with the given elements."""
     dims = (Dim(build.const(length)),)
-    if values.all_constant(data):
+    if layout.all_constant(data):
         return frame.shared.tables.value("table", type, dims, data)
     names = {}
-    for path, elements in data.items():
+    for path, elements in (pair for pair in data.items() if pair[1]):
         names[path] = frame.unit.array("list", elements[0].type, len(elements))
         for offset, element in enumerate(elements):
             frame.unit.assign(ir.Element(names[path], build.const(offset), element.type), element)
-    value = values.laid_out(type, dims, lambda path, leaf, at: ir.Element(names[path], at, leaf))
-    return replace(value, whole=names.get(()))
+    value = layout.laid_out(type, dims, lambda path, leaf, at: ir.Element(names[path], at, leaf))
+    return replace(value, whole=names.get(()) if isinstance(type, Type) else None)
 
 
 def _designator(frame: Frame, node: Any) -> Value:
@@ -249,7 +267,8 @@ _HANDLERS: dict[str, Callable[[Frame, Any], Value]] = {
     "Array_Constructor": _constructor,
     "Logical_Literal_Constant": _logical,
     "Complex_Literal_Constant": _complex,
-    "Char_Literal_Constant": lambda _, node: text.literal(node),
+    "Char_Literal_Constant": lambda frame, node: text.literal(frame, node),
+    **dict.fromkeys(("Substring", "Array_Section"), _substring),
     **{f"{s}{t}_Literal_Constant": _number for s in ("", "Signed_") for t in ("Int", "Real")},
     **dict.fromkeys(("Binary_Constant", "Octal_Constant", "Hex_Constant"), _boz),
     **dict.fromkeys(("Level_1_Expr", "Level_2_Unary_Expr", "And_Operand"), _unary),

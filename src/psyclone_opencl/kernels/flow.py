@@ -1,4 +1,4 @@
-"""EXIT, CYCLE, RETURN and forward GOTO, each as a jump to the end of a block."""
+"""EXIT, CYCLE, RETURN and GO TO, each as a jump to the end of a block."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.kernels.problems import Invalid, Unsupported
+from psyclone_opencl.kernels.problems import Invalid
 from psyclone_opencl.kernels.unit import Unit
 
 
@@ -48,7 +48,7 @@ class Flow:
     end: Target = field(default_factory=lambda: Target("return"))
     constructs: list[Construct] = field(default_factory=list)
     ahead: dict[int, Target] = field(default_factory=dict)  # Labels that a GOTO waits for.
-    behind: set[int] = field(default_factory=set)
+    behind: dict[int, Target] = field(default_factory=dict)  # Labels that open loops start at.
     skipped: bool = False  # Whether any statement was left out because it cannot run.
 
     @contextmanager
@@ -70,9 +70,8 @@ class Flow:
         raise Invalid("EXIT or CYCLE is outside the construct that it refers to")
 
     def go_to(self, label: int) -> None:
-        if label in self.behind:
-            raise Unsupported(f"GO TO {label} jumps backwards", "write the loop with DO")
-        self.ahead.setdefault(label, Target(f"label_{label}")).jump(self.unit)
+        target = self.behind.get(label) or self.ahead.setdefault(label, Target(f"label_{label}"))
+        target.jump(self.unit)
 
 
 def label_of(node: Any) -> int | None:

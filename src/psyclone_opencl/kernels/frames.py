@@ -158,5 +158,6 @@ def refuse_library_member(name: str, home: Scope | None) -> None:
 
 def module_frame(shared: SharedState, scope: Scope) -> Frame:
     if scope not in shared.frames:
-        shared.frames[scope] = Frame(shared, Unit(scope.file.locate(scope.node)), scope)
+        host = module_frame(shared, scope.parent) if scope.parent else None  # Of a submodule.
+        shared.frames[scope] = Frame(shared, Unit(scope.file.locate(scope.node)), scope, host)
     return shared.frames[scope]

@@ -7,16 +7,24 @@ from typing import Any
 
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
-from psyclone_opencl.kernels import build, declarations, values
+from psyclone_opencl.kernels import build, declarations, module_pointers, text, values
 from psyclone_opencl.kernels.frames import Frame, refuse_library_member
 from psyclone_opencl.kernels.problems import REDUCE_INSTEAD, Unsupported
-from psyclone_opencl.kernels.text import Text
 from psyclone_opencl.kernels.unit import Index
-from psyclone_opencl.kernels.values import Dim, Dims, Storage, Structure, Value
+from psyclone_opencl.kernels.values import (
+    Character,
+    Complex,
+    Dim,
+    Dims,
+    Storage,
+    Structure,
+    Text,
+    Value,
+)
+from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import Symbol
+from psyclone_opencl.source.syntax import descendants, rule_of, word
 from psyclone_opencl.text import shortened
-
-_UNSEEN = ("field_type", "grid_type")
 
 
 @dataclass(frozen=True)
@@ -41,37 +49,67 @@ def module_variable(frame: Frame, symbol: Symbol) -> Value:
         f"it writes the module variable '{symbol.name}', which all points share",
         REDUCE_INSTEAD,
     )
-    return replace(_value(frame, (), symbol), storage=Storage(symbol.name, fixed))
+    return replace(_value(frame, (), symbol), storage=Storage(symbol.name, fixed, in_module=True))
 
 
 def _value(frame: Frame, outer: _Parts, symbol: Symbol) -> Value:
     home = frame.owner(symbol)
-    if "pointer" in symbol.attributes or symbol.has("class"):
+    if symbol.has("class", "external"):
         raise Unsupported(
-            f"'{symbol.name}' is a pointer or polymorphic, so what it refers to is not known",
-            "pass the data as an argument, or keep it in a plain or allocatable variable",
+            f"'{symbol.name}' is polymorphic or a procedure pointer, so what it is is not known",
+            "pass the data as an argument, or keep it in a variable of a declared type",
         )
     type = declarations.declared_type(home, symbol)
-    if isinstance(type, Structure) and any(item.name in _UNSEEN for item in type.ancestors()):
+    if isinstance(type, Structure) and any(
+        item.name in module_pointers.FIELD_TYPES for item in type.ancestors()
+    ):
         raise Unsupported(
             f"the field or grid '{symbol.name}' comes from a module, where PSyclone cannot see it",
             "pass what the kernel needs of it as an argument",
         )
+    if symbol.has("pointer") and type is frame.shared.wp and symbol not in frame.shared.harmless:
+        module_pointers.check(symbol)
+        frame.shared.harmless.add(symbol)
     whole = (*outer, _Part(symbol))
     dims = _dims(frame, whole)
+    if type == Character():
+        type = Character(Dim(_scalar(frame, whole, Type.I32, "len({})".format)))
 
     def at(index: Index) -> Any:
         parts = (*outer, _Part(symbol, dims, index if dims else ()))
+        if isinstance(type, Complex):
+            spell = {"re": "real({})".format, "im": "aimag({})".format}
+            return lambda name: values.scalar(_element(frame, parts, type.part, spell[name]))
         if isinstance(type, Structure):
             return lambda name: _value(frame, parts, type.components[name])
         if isinstance(type, Type):
-            return _element(frame, parts, type)
-        return Text(_path(parts), lambda test: _scalar(frame, parts, Type.BOOL, lambda _: test))
+            return _element(frame, parts, type, str)
+        return _text(frame, parts, type.length)
 
     def allocated() -> Expr:
         return _scalar(frame, whole, Type.BOOL, lambda _: ".true.")
 
-    return Value(type, at, dims, allocated=allocated)
+    return Value(type, at, dims, allocated=allocated if _is_dynamic(symbol) else None)
+
+
+def _is_dynamic(symbol: Symbol) -> bool:
+    return symbol.has("allocatable", "pointer")
+
+
+def _text(frame: Frame, parts: _Parts, length: Dim) -> Text:
+    def ask(type: Type, spelling: str, offset: Expr | None = None) -> Expr:
+        item = replace(_import(parts, type, spelling), is_array=offset is not None)
+        name = frame.unit.imported(item)
+        return ir.Var(name, type) if offset is None else ir.Element(name, offset, type)
+
+    def code(k: Expr) -> Expr:
+        first = _element(frame, parts, Type.I8, text.as_bytes)
+        assert isinstance(first, ir.Element)
+        return replace(first, offset=build.add(build.multiply(length.extent, first.offset), k))
+
+    if any(None in part.subscripts() for part in parts):
+        return Text(code)
+    return text.on_host(_path(parts), ask)
 
 
 def _dims(frame: Frame, parts: _Parts) -> Dims:
@@ -88,18 +126,18 @@ def _dims(frame: Frame, parts: _Parts) -> Dims:
     return tuple(Dim(ask("size", dim), ask("lbound", dim)) for dim in range(rank))
 
 
-def _element(frame: Frame, parts: _Parts, type: Type) -> Expr:
+def _element(frame: Frame, parts: _Parts, type: Type, spell: Callable[[str], str]) -> Expr:
     """Fortran lets one part of a reference be an array; the others need constant subscripts."""
     arrays = [number for number, part in enumerate(parts) if part.dims]
     if not arrays:
-        return _scalar(frame, parts, type, lambda path: path)
+        return _scalar(frame, parts, type, spell)
     varying = [number for number in arrays if None in parts[number].subscripts()]
     chosen = (varying or arrays)[-1]
     free = parts[chosen]
-    if any("allocatable" in part.symbol.attributes for part in parts[chosen + 1 :]):
+    if any(_is_dynamic(part.symbol) for part in parts[chosen + 1 :]):
         raise _too_many_subscripts(parts)
     whole = (*parts[:chosen], _Part(free.symbol), *parts[chosen + 1 :])
-    name = frame.unit.imported(replace(_import(whole, type, _path(whole)), is_array=True))
+    name = frame.unit.imported(replace(_import(whole, type, spell(_path(whole))), is_array=True))
     offset = values.flatten(free.index, tuple(dim.extent for dim in free.dims))
     return ir.Element(name, offset, type)
 
@@ -138,10 +176,18 @@ def _import(parts: _Parts, type: Type, value: str) -> ir.Import:
                 "make the component public",
             )
     tests = [
-        f"allocated({_path((*parts[:number], _Part(part.symbol)))})"
+        f"{'associated' if part.symbol.has('pointer') else 'allocated'}"
+        f"({_path((*parts[:number], _Part(part.symbol)))})"
         for number, part in enumerate(parts)
-        if "allocatable" in part.symbol.attributes
+        if _is_dynamic(part.symbol)
     ]
+    hidden = bool(private) or not variable.scope.is_public(variable.name)
+    if hidden and _has_submodules(variable.scope):
+        raise Unsupported(
+            f"'{variable.name}' is private to a module that has submodules, so the host cannot "
+            "pass it",
+            "make it public, and protected if need be",
+        )
     words = re.findall(r"[a-z0-9]+", value.replace("{}", variable.name).lower())
     return ir.Import(
         shortened("_".join(words if "{}" in value else ["has", variable.name]), 48),
@@ -150,5 +196,14 @@ def _import(parts: _Parts, type: Type, value: str) -> ir.Import:
         variable.name,
         value,
         defined=" .and. ".join(tests) or None,
-        hidden=bool(private) or not variable.scope.is_public(variable.name),
+        hidden=hidden,
+    )
+
+
+def _has_submodules(module: Scope) -> bool:
+    """Whether it has the interface of a separate module procedure."""
+    bodies = (item.node for item in module.symbols.values() if item.has("external") and item.node)
+    heads = (body.content[0] for body in bodies if rule_of(body).endswith("_Body"))
+    return any(
+        word(n) == "module" for head in heads if head.items[0] for n in descendants(head.items[0])
     )

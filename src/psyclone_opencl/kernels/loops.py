@@ -32,7 +32,7 @@ def _loop(frame: Frame, flow: Flow, content: Sequence[Any], name: str | None) ->
         elif concurrent:
             _concurrent(frame, concurrent, body)
         else:
-            with frame.unit.capture() as code:
+            with frame.unit.repeated() as code:
                 if condition is not None:
                     with frame.unit.guarded(build.invert(expressions.condition(frame, condition))):
                         construct.exit.jump(frame.unit)
@@ -65,7 +65,8 @@ def _counted(frame: Frame, counter: Any, body: Callable[[Frame], None]) -> None:
     start, stop, step = _limits(frame, counter[1])
     if not isinstance(var, ir.Var):
         raise Unsupported(
-            f"the DO variable '{counter[0]}' stands for an array element", "count in a local"
+            f"the DO variable '{counter[0]}' stands for an array element or a pointer's target",
+            "count in a local",
         )
     with frame.unit.counted(var, start, stop, step):
         body(frame)

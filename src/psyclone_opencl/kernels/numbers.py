@@ -88,6 +88,12 @@ def _integer_power(base: int, n: int) -> int:
     return base**n if n >= 0 else int(Fraction(1, base)) ** -n
 
 
+def exactly(number: mpmath.mpf) -> Fraction:
+    if not math.isfinite(number):
+        raise ValueError(number)
+    return int(mpmath.sign(number)) * int(number.man) * Fraction(2) ** int(number.exp)
+
+
 def _precisely(function: Callable[..., Any]) -> Callable[..., Any]:
     def evaluate(*args: float) -> Fraction | float:
         with mpmath.workprec(200):
@@ -96,7 +102,7 @@ def _precisely(function: Callable[..., Any]) -> Callable[..., Any]:
                 raise ValueError(args)
             if float(result) == 0:
                 return math.copysign(0, result or (args[0] if args[0] == 0 else 1))
-            return int(mpmath.sign(result)) * int(result.man) * Fraction(2) ** int(result.exp)
+            return exactly(result)
 
     return evaluate
 
@@ -105,7 +111,7 @@ def _whole(choose: Callable[[Fraction], int]) -> Callable[[float], float]:
     return lambda x: math.copysign(choose(Fraction(x)), x)
 
 
-_SAME_IN_MPMATH = "sqrt exp log log10 sin cos tan asin acos atan hypot erf erfc "
+_SAME_IN_MPMATH = "sqrt exp log log1p log10 sin cos tan asin acos atan hypot erf erfc "
 _SAME_IN_MPMATH += "sinh cosh tanh asinh acosh atanh"
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {

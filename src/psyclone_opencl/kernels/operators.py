@@ -4,9 +4,9 @@ from functools import cache, partial
 
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
-from psyclone_opencl.kernels import build, text, values
+from psyclone_opencl.kernels import build, complex_numbers, text, values
 from psyclone_opencl.kernels.unit import Unit
-from psyclone_opencl.kernels.values import CHARACTER, Value
+from psyclone_opencl.kernels.values import Character, Complex, Value
 
 _LOGICAL = {".and.": "&&", ".or.": "||", ".eqv.": "==", ".neqv.": "!=", ".xor.": "!="}
 
@@ -24,14 +24,19 @@ def unary(unit: Unit, op: str, operand: Value) -> Value | None:
         return values.elementwise(unit, build.invert, operand)
     if op in ("+", "-") and values.is_numeric(operand):
         return values.elementwise(unit, build.negate if op == "-" else lambda x: x, operand)
+    if op in ("+", "-") and isinstance(operand.type, Complex):
+        return complex_numbers.each(unit, lambda z: z.negative() if op == "-" else z, operand)
     return None
 
 
 def binary(unit: Unit, op: str, left: Value, right: Value) -> Value | None:
     """The result, or None if Fortran does not define this operation itself."""
     op = op.replace("/=", "!=")
-    if left.type is right.type is CHARACTER and op in build.COMPARISONS:
-        return values.scalar(text.compare(op, left, right))
+    if isinstance(left.type, Character) and isinstance(right.type, Character):
+        if op == "//":
+            return values.mapped(unit, text.concatenated, left, right)
+        if op in build.COMPARISONS:
+            return values.mapped(unit, partial(text.compare, unit, op), left, right)
     if left.type is right.type is Type.BOOL and op in _LOGICAL:
         combine = build.logical if op in (".and.", ".or.") else build.binary
         return values.elementwise(unit, partial(combine, _LOGICAL[op]), left, right)
@@ -40,6 +45,8 @@ def binary(unit: Unit, op: str, left: Value, right: Value) -> Value | None:
             return values.elementwise(unit, partial(power, unit), left, right)
         if op in ("+", "-", "*", "/", *build.COMPARISONS):
             return values.elementwise(unit, partial(build.binary, op), left, right)
+    elif values.is_number(left) and values.is_number(right):
+        return complex_numbers.binary(unit, op, left, right)
     return None
 
 

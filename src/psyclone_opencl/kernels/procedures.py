@@ -4,20 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from psyclone_opencl.errors import Diagnostic
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.kernels import (
     assignment,
     build,
     declarations,
+    layout,
+    pointers,
     problems,
     statements,
     values,
     variables,
 )
-from psyclone_opencl.kernels.frames import Frame, Procedure
-from psyclone_opencl.kernels.problems import NeedsInlining, OverLimit, Unsupported
+from psyclone_opencl.kernels.frames import Frame, Procedure, unsupported
+from psyclone_opencl.kernels.problems import NeedsInlining, OverLimit, Problem, Unsupported
 from psyclone_opencl.kernels.shared import SharedState
 from psyclone_opencl.kernels.unit import Index, Unit
 from psyclone_opencl.kernels.values import Dim, Storage, Value
@@ -36,8 +37,13 @@ class _Compiled:
     result: Type | None  # If any dummy is written, it comes back through a last parameter.
     written: frozenset[str]
     imports: tuple[ir.Import, ...]
-    problems: tuple[Diagnostic, ...]
+    problems: tuple[Problem, ...]
     call_depth: int
+
+
+def require_parsed(scope: Scope) -> None:
+    if unparsed := scope.file.unparsed(scope.node):
+        raise unsupported(unparsed.refusal)
 
 
 def probe(frame: Frame, procedure: Procedure) -> Frame:
@@ -58,7 +64,9 @@ def call(frame: Frame, procedure: Procedure, actuals: Actuals) -> Value | None:
         return _inline(frame, procedure, {**actuals, **given})
     _check_depth(frame.shared, procedure.scope, compiled.call_depth)
     unit.call_depth = max(unit.call_depth, len(frame.shared.calls) + compiled.call_depth)
-    unit.problems.update(dict.fromkeys(compiled.problems))
+    for problem in compiled.problems:  # It may have been compiled for another call.
+        calls = (*unit.calls, (procedure.scope.name, unit.location), *problem.calls[1:])
+        unit.add(replace(problem, calls=calls))
     return _invoke(unit, compiled, {name: given[name] for name, _, _ in forms or ()})
 
 
@@ -68,8 +76,9 @@ def _overlap(compiled: _Compiled, given: dict[str, Value]) -> bool:
     Fortran forbids that, but compilers pass addresses and programs rely on it. A function would
     work on copies.
     """
-    stores: list[Storage | None] = [value.storage for value in given.values() if value.storage]
-    return any(stores.count(given[name].storage) > 1 for name in compiled.written)
+    stores = {name: value.storage.variables() for name, value in given.items() if value.storage}
+    pairs = ((one, other) for one in compiled.written for other in stores if other != one)
+    return any(stores.get(one, set()) & stores[other] for one, other in pairs)
 
 
 def _elemental(frame: Frame, procedure: Procedure, given: dict[str, Value]) -> Value | None:
@@ -99,16 +108,18 @@ def _forms(scope: Scope, given: dict[str, Value]) -> tuple[_Form, ...] | None:
             shape = values.sizes(value.dims)
             if shape is None or not isinstance(value.type, Type):
                 return None
-            if scope.symbols[name].shape and not (shape and _can_pass(scope, name, value)):
+            dummy = scope.symbols[name]
+            may_be_absent = dummy.has("optional") and (value.allocated or value.present)
+            if may_be_absent or dummy.has("pointer", "allocatable"):
+                return None
+            if dummy.shape and not (shape and _can_pass(value)):
                 return None
             forms.append((name, value.type, tuple(shape)))
     return tuple(forms)
 
 
-def _can_pass(scope: Scope, name: str, array: Value) -> bool:
-    if "allocatable" in scope.symbols[name].attributes:
-        return False
-    shared = array.storage and (array.storage.is_field or array.storage.fixed)
+def _can_pass(array: Value) -> bool:
+    shared = array.storage and any(x.is_field or x.fixed for x in array.storage.variables())
     small = (build.known(values.size(array.dims)) or 0) <= _COPIED
     return bool(array.whole) or (small and not shared)
 
@@ -131,19 +142,20 @@ def _active(frame: Frame) -> Iterator[None]:
             "write the recursion as a loop",
         )
     _check_depth(frame.shared, scope, 1)
-    outside = unit.location, unit.callee
-    unit.callee = scope.name if calls else ""
+    outside = unit.location, unit.calls
+    unit.calls += ((scope.name, unit.location),) if calls else ()
     calls.append(scope)
     unit.call_depth = max(unit.call_depth, len(calls))
     try:
         yield
     finally:
         calls.pop()
-        unit.location, unit.callee = outside
+        unit.location, unit.calls = outside
 
 
 def run(frame: Frame) -> Value | None:
     """Translate a procedure's body in its frame, and give its result."""
+    require_parsed(frame.scope)
     with _active(frame):
         variables.enter(frame)
         statements.procedure_body(frame)
@@ -151,7 +163,8 @@ def run(frame: Frame) -> Value | None:
             return None
         result = variables.value_of(frame, frame.scope.result)
         assert isinstance(result, Value)
-        return replace(result.rebased(), storage=None)
+        result = pointers.current(result).rebased()
+        return replace(result, storage=None, allocated=None, dynamic=None)
 
 
 def count_inlined(unit: Unit, statements: int) -> None:
@@ -207,7 +220,7 @@ def _compile(caller: Frame, procedure: Procedure, forms: tuple[_Form, ...]) -> _
     for item in (unit.imports[key] for key in imports):
         parameters.append(ir.Parameter(item.name, item.type, "__global" if item.is_array else None))
     function = ir.Function("", tuple(parameters), returned, variables, tuple(unit.code))
-    name = values.content_name(scope.name, function)
+    name = layout.content_name(scope.name, function)
     shared.functions.setdefault(name, replace(function, name=name))
     type = result.intrinsic if result else None
     depth = unit.call_depth - len(shared.calls)
@@ -218,7 +231,7 @@ def _parameter(name: str, type: Type, shape: tuple[int, ...]) -> Value:
     if not shape:
         return values.scalar(ir.Var(name, type), Storage(name))
     dims = tuple(Dim(build.const(size)) for size in shape)
-    array = values.laid_out(type, dims, lambda _, __, offset: ir.Element(name, offset, type))
+    array = layout.laid_out(type, dims, lambda _, __, offset: ir.Element(name, offset, type))
     return replace(array, storage=Storage(name), whole=name)
 
 

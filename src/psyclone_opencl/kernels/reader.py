@@ -13,18 +13,22 @@ from psyclone_opencl.kernels import (
     expressions,
     problems,
     procedures,
+    traps,
     variables,
+    work_arrays,
 )
 from psyclone_opencl.kernels.frames import Frame, Procedure, module_frame
+from psyclone_opencl.kernels.host_code.reductions import with_reductions
 from psyclone_opencl.kernels.problems import Invalid, OverLimit, Unsupported
 from psyclone_opencl.kernels.shared import SharedState
-from psyclone_opencl.kernels.unit import UNROLLED, Index, Unit, referenced
+from psyclone_opencl.kernels.unit import Index, Unit, referenced
 from psyclone_opencl.kernels.values import Dim, Storage, Value, scalar
 from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.parsing import deeply
 from psyclone_opencl.source.sources import SourceFile
+from psyclone_opencl.source.syntax import base_name, descendants, rule_of
 
 
 class KernelReader:
@@ -42,7 +46,7 @@ class KernelReader:
 
     def _read(self, file: SourceFile, module: str, name: str) -> ir.Kernel:
         frame = self._frame(file, module, name)
-        return self.read_frame(frame, _bind_dummies(frame, self.wp))
+        return with_reductions(self.read_frame(frame, _bind_dummies(frame, self.wp)))
 
     def read_frame(self, frame: Frame, dummies: list[ir.Dummy]) -> ir.Kernel:
         """Translate a procedure whose dummies are bound. The first two are the indices."""
@@ -56,7 +60,7 @@ class KernelReader:
             unit.report(error)
             unit.code = []
             kernel = _assemble(frame, dummies)
-        found = (_blamed(name, item) for item in unit.problems)
+        found = problems.diagnostics(name, unit.problems)
         return replace(kernel, name=name, location=location, problems=tuple(found))
 
     def _claim(self, tables: Iterable[ir.ConstantArray]) -> None:
@@ -114,10 +118,6 @@ def _working_precision(program: Program) -> Type:
         raise _refusal(error, file.at(1)) from None
 
 
-def _blamed(kernel: str, item: Diagnostic) -> Diagnostic:
-    return replace(item, cause=f"kernel '{kernel}': {item.cause}")
-
-
 def _translate(frame: Frame) -> None:
     unit = frame.unit
     try:
@@ -143,11 +143,22 @@ def _bind_dummies(frame: Frame, wp: Type) -> list[ir.Dummy]:
     location = unit.location
     for symbol in sorted(symbols, key=lambda s: (bool(s.shape), not declarations.assumes_shape(s))):
         with unit.statement(symbol.location):
-            bind = _bind_index if symbol in symbols[:2] else bind_dummy
-            dummies[symbol.name] = bind(frame, symbol, dummies[symbol.name])
+            dummy = dummies[symbol.name]
+            dummies[symbol.name] = (
+                _bind_index(frame, symbol, dummy)
+                if symbol in symbols[:2]
+                else bind_dummy(frame, symbol, dummy, _is_assigned(symbol))
+            )
     unit.location = location
     unit.point = tuple(ir.Var(dummies[symbol.name].name, Type.I32) for symbol in symbols[:2])
     return list(dummies.values())
+
+
+def _is_assigned(dummy: Symbol) -> bool:
+    """Whether the kernel's own text assigns to a dummy, as it does for a reduction."""
+    nodes = descendants(dummy.scope.node)
+    targets = (base_name(node.items[0]) for node in nodes if rule_of(node) == "Assignment_Stmt")
+    return not dummy.has("value", "intent(in)") and dummy.name in targets
 
 
 def _bind_index(frame: Frame, symbol: Symbol, dummy: ir.Dummy) -> ir.Dummy:
@@ -186,12 +197,16 @@ def _bind_field(frame: Frame, symbol: Symbol, dummy: ir.Dummy) -> ir.Dummy:
     if len(declared) != 2:
         raise Unsupported(f"the field '{symbol.name}' is not of rank 2", "declare it with (:,:)")
 
+    type = dummy.type
+    if type is declarations.default_integer(frame) and not _is_assigned(symbol):
+        dummy = replace(dummy, type=Type.I32)  # The device's mask, whatever the default is.
+
     def at(index: Index) -> ir.Expr:
         i, j = (build.add(position, build.ONE) for position in index)
-        return ir.Point(dummy.name, i, j, dummy.type, unit.location)
+        return build.cast(ir.Point(dummy.name, i, j, dummy.type, unit.location), type)
 
     dims = tuple(Dim(ir.Extent(dummy.name, dim)) for dim in (1, 2))
-    field = Value(dummy.type, at, dims, Storage(symbol.name, is_field=True))
+    field = Value(type, at, dims, Storage(symbol.name, is_field=True))
     frame.actuals[symbol.name] = field
     if declarations.assumes_shape(symbol):
         return dummy
@@ -207,10 +222,13 @@ def _bind_field(frame: Frame, symbol: Symbol, dummy: ir.Dummy) -> ir.Dummy:
 
 def _assemble(frame: Frame, dummies: list[ir.Dummy]) -> ir.Kernel:
     unit, shared = frame.unit, frame.shared
+    scalars = {dummy.name for dummy in dummies[2:] if not dummy.is_array}
+    resuming = traps.finish(unit, unit.is_own_launch and scalars <= unit.stable)
+    uniform = (scalars & unit.stable) | {item.name for item in unit.imports.values()}
+    work = work_arrays.place(unit, uniform, shared.tables.arrays, _reachable(shared, unit.code)[0])
     pitches = [dummy.pitch for dummy in dummies if dummy.pitch]
-    variables, imports = unit.finish([*unit.code, *pitches])
+    variables, imports = unit.finish([*unit.code, *pitches, *(array.length for array in work)])
     functions, names = _reachable(shared, unit.code)
-    _check_private_size([*variables, *(item for f in functions for item in f.locals)])
     return ir.Kernel(
         frame.scope.name,
         unit.location,
@@ -223,6 +241,10 @@ def _assemble(frame: Frame, dummies: list[ir.Dummy]) -> ir.Kernel:
         tuple(functions),
         tuple(shared.tables.arrays[name] for name in names if name in shared.tables.arrays),
         uses_random=ir.RANDOM_INPUTS[0].name in names,
+        work=work,
+        # What the rest of such a path sets is not known, since it is not translated.
+        traps_change_imports=bool(resuming and imports),
+        warnings=tuple(problems.diagnostics(frame.scope.name, resuming)),
     )
 
 
@@ -241,15 +263,3 @@ def _reachable(shared: SharedState, code: Iterable[ir.Stmt]) -> tuple[list[ir.Fu
 
     visit(code)
     return functions, list(names)
-
-
-def _check_private_size(variables: Iterable[ir.Local]) -> None:
-    """Small arrays do not count, because compilers turn them into scalars."""
-    sizes = {v: v.length * v.type.bytes for v in variables if v.length and v.length > UNROLLED}
-    if sum(sizes.values()) > problems.PRIVATE_BYTES:
-        largest = max(sizes, key=lambda item: sizes[item]).name.rstrip("_")
-        raise OverLimit(
-            f"its local arrays, such as '{largest}', take {sum(sizes.values())} bytes for each "
-            f"point; the limit is {problems.PRIVATE_BYTES}",
-            "make them smaller",
-        )

@@ -3,7 +3,9 @@
 from typing import Any
 
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.kernels.values import Structure, Tables
+from psyclone_opencl.kernels import saved
+from psyclone_opencl.kernels.layout import Tables
+from psyclone_opencl.kernels.values import Structure
 from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import Symbol
@@ -22,3 +24,11 @@ class SharedState:
         self.unfolded: set[Symbol] = set()  # Parameters whose values only the host can work out.
         self.resident: dict[Symbol, int] = {}  # Module parameters in constant memory, with bytes.
         self.calls: list[Scope] = []  # The procedures being translated, outermost first.
+        self.harmless: set[Symbol] = set()  # Module pointers that never point at a field.
+        self._carried: dict[Symbol, bool] = {}
+
+    def is_carried(self, symbol: Symbol) -> bool:
+        """Whether a procedure's variable may hold a value from an earlier call."""
+        if symbol not in self._carried:
+            self._carried[symbol] = symbol.is_saved and not saved.is_scratch(symbol)
+        return self._carried[symbol]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fparser.two.Fortran2003 import Assignment_Stmt, Call_Stmt, Read_Stmt
@@ -10,44 +11,25 @@ from fparser.two.utils import walk as walk_tree
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.walk import walk
 from psyclone_opencl.kernels import (
+    allocatables,
     assignment,
-    build,
     calls,
+    choices,
     expressions,
     loops,
     masked,
-    operators,
+    pointers,
+    traps,
     variables,
 )
 from psyclone_opencl.kernels.flow import Flow, Target, label_of
 from psyclone_opencl.kernels.frames import Binding, Frame, StatementFunction
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
-from psyclone_opencl.kernels.values import Value
+from psyclone_opencl.kernels.unit import PendingTrap
 from psyclone_opencl.semantics.symbols import Role, Symbol
-from psyclone_opencl.source.syntax import base_name, items, rule_of, word
-
-_Arm = tuple[Callable[[], ir.Expr], Any, Sequence[Any]]  # A condition, its statement, its body.
+from psyclone_opencl.source.syntax import base_name, descendants, items, rule_of, word
 
 _INPUT_OUTPUT = "Print Write Read Open Close Inquire Rewind Backspace Endfile Flush Wait"
-_REFUSED = {
-    **{
-        f"{name}_Stmt": ("a device cannot do input or output", "do it outside the invoke")
-        for name in _INPUT_OUTPUT.split()
-    },
-    **dict.fromkeys(
-        ("Stop_Stmt", "Error_Stop_Stmt"),
-        ("a device cannot STOP the program", "mark the point in a field and test that on the host"),
-    ),
-    **dict.fromkeys(
-        ("Pointer_Assignment_Stmt", "Nullify_Stmt"),
-        ("a device cannot associate pointers", "use the variable itself, or ASSOCIATE"),
-    ),
-    **dict.fromkeys(
-        ("Allocate_Stmt", "Deallocate_Stmt"),
-        ("a device cannot allocate memory", "declare the array with constant bounds"),
-    ),
-}
-_REFUSED_TEST = ir.Paren(build.TRUE, ir.Type.BOOL)  # Stands in, so that the arms are examined.
 _INERT = ("Continue_Stmt", "Format_Stmt", "Data_Stmt", "Comment", "Specification_Part")
 
 
@@ -58,7 +40,9 @@ def procedure_body(frame: Frame) -> None:
         last_returns = nodes and rule_of(nodes[-1]) == "Return_Stmt" and not label_of(nodes[-1])
         sequence(frame, flow, [*(nodes[:-1] if last_returns else nodes), content[-1]])
     for label in flow.ahead:
-        frame.unit.report(Unsupported(f"GO TO {label} jumps into a construct", "use IF instead"))
+        frame.unit.report(
+            Unsupported(f"GO TO {label} jumps into a construct or loop", "use IF instead")
+        )
     _check_saved(frame, flow)
 
 
@@ -67,7 +51,7 @@ def _check_saved(frame: Frame, flow: Flow) -> None:
     saved = {
         name: symbol
         for name, symbol in frame.scope.symbols.items()
-        if symbol.role is Role.DATA and symbol.is_saved and name in frame.values
+        if symbol.role is Role.DATA and name in frame.values and frame.shared.is_carried(symbol)
     }
     suspects = (Assignment_Stmt, Call_Stmt, Read_Stmt) if flow.skipped else Assignment_Stmt
     for node in walk_tree(frame.scope.node, suspects) if saved else ():
@@ -79,27 +63,70 @@ def _check_saved(frame: Frame, flow: Flow) -> None:
 
 
 def sequence(frame: Frame, flow: Flow, nodes: Sequence[Any]) -> None:
-    unit = frame.unit
+    unit, path = frame.unit, traps.Path(frame.unit)
     starts: dict[int, int] = {}  # For each label that is waited for, the first statement to jump.
     reachable = True
-    for node in nodes:
-        label = label_of(node)
-        if label is not None:
-            flow.behind.add(label)
-            if label in starts:
-                start = starts.pop(label)
-                flow.ahead.pop(label).close(unit, start)
-                starts = {other: min(first, start) for other, first in starts.items()}
-                reachable = True
+    for group, repeats in _groups(flow, nodes):
+        label = label_of(group[0])
+        if label is not None and label in starts:
+            start = starts.pop(label)
+            flow.ahead.pop(label).close(unit, start)
+            starts = {other: min(first, start) for other, first in starts.items()}
+            path.merge_from(start)
+            reachable = True
         if not reachable:
-            flow.skipped |= not rule_of(node).startswith("End_")
+            flow.skipped |= not rule_of(group[0]).startswith("End_")
             continue
         before = len(unit.code)
-        execute(frame, flow, node)
+        path.mark()
+        if repeats:
+            _repeat(frame, flow, group)
+        else:
+            execute(frame, flow, group[0])
         for waiting in flow.ahead.keys() - starts.keys():
             if _jumps(unit.code[before:], flow.ahead[waiting]):
                 starts[waiting] = before
-        reachable = not (len(unit.code) > before and isinstance(unit.code[-1], ir.Leave))
+        trapped = path.shorten()
+        flow.skipped |= trapped
+        ends = len(unit.code) > before and isinstance(unit.code[-1], ir.Leave | PendingTrap)
+        reachable = not (trapped or ends)
+
+
+def _groups(flow: Flow, nodes: Sequence[Any]) -> Iterator[tuple[Sequence[Any], bool]]:
+    """Each statement alone, except that those which a backward GO TO repeats come together."""
+    labels = {label_of(node): number for number, node in enumerate(nodes)}
+    for label in (None, *flow.behind):
+        labels.pop(label, None)
+    last: dict[int, int] = {}  # For a statement, the last that jumps back to it.
+    for number, node in enumerate(nodes if labels else ()):
+        for jump in (inner for inner in descendants(node) if rule_of(inner) == "Goto_Stmt"):
+            if (target := labels.get(int(str(jump.items[0])), len(nodes))) <= number:
+                last[target] = number
+    first = 0
+    while first < len(nodes):
+        end = last.get(first, first)
+        for start in sorted(last) if first in last else ():
+            end = max(end, last[start]) if first <= start <= end else end
+        yield nodes[first : end + 1], first in last
+        first = end + 1
+
+
+def _repeat(frame: Frame, flow: Flow, nodes: Sequence[Any]) -> None:
+    """Statements from a label to the last jump back to it, as a loop."""
+    unit, label = frame.unit, label_of(nodes[0])
+    assert label is not None
+    with unit.statement(frame.scope.file.locate(nodes[0])):
+        for inner in flow.ahead.keys() & map(label_of, nodes):
+            del flow.ahead[inner]
+            raise Unsupported(f"GO TO {inner} jumps into the loop that starts here", "use DO")
+        again, done = Target(f"label_{label}"), Target("done")
+        flow.behind[label] = again
+        with done.region(unit):
+            with unit.repeated() as body, again.region(unit):
+                sequence(frame, flow, nodes)
+                done.jump(unit)
+            unit.code.append(ir.Loop(tuple(body)))
+        del flow.behind[label]
 
 
 def _jumps(code: Sequence[ir.Stmt], target: Target) -> bool:
@@ -113,11 +140,10 @@ def execute(frame: Frame, flow: Flow, node: Any) -> None:
     with frame.unit.statement(frame.scope.file.locate(node)):
         if kind in _HANDLERS:
             _HANDLERS[kind](frame, flow, node)
-        elif kind in _REFUSED:
-            cause, remedy = _REFUSED[kind]
-            if kind.lower().endswith("allocate_stmt"):
-                cause += f" ('{node.items[1 if kind == 'Allocate_Stmt' else 0]}')"
-            raise Unsupported(cause, remedy)
+        elif kind.removesuffix("_Stmt") in _INPUT_OUTPUT.split():
+            if kind == "Write_Stmt":
+                traps.check_write(frame, node)
+            raise Unsupported("a device cannot do input or output", "do it outside the invoke")
         else:
             what = re.sub("_Stmt|_Construct", "", kind).replace("_", " ").upper()
             raise Unsupported(f"{what} is not supported")
@@ -135,8 +161,14 @@ def _assignment(frame: Frame, flow: Flow, node: Any) -> None:
         frame.values[word(left.items[0])] = StatementFunction(dummies, right, frame)
         return
     target = expressions.evaluate(frame, left)
+    traps.check_assignment(target, node)
     assignment.writable(target)
-    calls.assign(frame, target, expressions.evaluate(frame, right))
+    source = expressions.evaluate(frame, right)
+    is_allocatable = isinstance(target.dynamic, allocatables.Allocatable)
+    if is_allocatable and not calls.defined_assignment(frame, target, source):
+        allocatables.assign(frame, target, source)
+    else:
+        calls.assign(frame, target, source)
 
 
 def _defines_function(frame: Frame, left: Any) -> bool:
@@ -153,6 +185,7 @@ def _call(frame: Frame, flow: Flow, node: Any) -> None:
         owner = expressions.evaluate(frame, head.items[0])
         result = calls.bound(frame, owner, word(head.items[2]), arguments)
     else:
+        traps.check_call(frame, word(head))
         result = calls.call(frame, word(head), calls.meaning(frame, word(head)), arguments)
     if result is not None:
         raise Invalid(f"the function '{head}' is called as a subroutine")
@@ -166,111 +199,10 @@ def sections(node: Any, *headings: str) -> Iterator[tuple[Any, list[Any]]]:
         yield content[start], content[start + 1 : stop]
 
 
-def _condition_of(frame: Frame, node: Any) -> Callable[[], ir.Expr]:
-    return lambda: build.TRUE if node is None else expressions.condition(frame, node)
-
-
-def _if_statement(frame: Frame, flow: Flow, node: Any) -> None:
-    _branch(frame, flow, [(_condition_of(frame, node.items[0]), node, [node.items[1]])])
-
-
-def _if_construct(frame: Frame, flow: Flow, node: Any) -> None:
-    arms = [
-        (_condition_of(frame, None if rule_of(head) == "Else_Stmt" else head.items[0]), head, body)
-        for head, body in sections(node, "If_Then_Stmt", "Else_If_Stmt", "Else_Stmt")
-    ]
-    _choice(frame, flow, node, arms)
-
-
-def _select_case(frame: Frame, flow: Flow, node: Any) -> None:
-    selector = expressions.evaluate(frame, node.content[0].items[0])
-    if isinstance(selector.type, ir.Type) and not isinstance(selector.expr, ir.Var):
-        selector = assignment.snapshot(frame.unit, Value(selector.type, selector.at), "selector")
-    cases = [(head.items[0].items[0], head, body) for head, body in sections(node, "Case_Stmt")]
-    cases.sort(key=lambda case: case[0] is None)
-    arms = [(_matches(frame, selector, ranges), head, body) for ranges, head, body in cases]
-    _choice(frame, flow, node, arms)
-
-
-def _matches(frame: Frame, selector: Value, ranges: Any) -> Callable[[], ir.Expr]:
-    def compare(op: str, node: Any) -> ir.Expr:
-        if node is None:
-            return build.TRUE
-        op = ".eqv." if selector.type is ir.Type.BOOL else op
-        result = operators.binary(frame.unit, op, selector, expressions.evaluate(frame, node))
-        if result is None:
-            raise Invalid(f"the case '{node}' has the wrong type")
-        return result.expr
-
-    def condition() -> ir.Expr:
-        result: ir.Expr = build.FALSE if ranges else build.TRUE
-        for item in items(ranges):
-            if rule_of(item) == "Case_Value_Range":
-                test = build.logical("&&", *map(compare, (">=", "<="), item.items))
-            else:
-                test = compare("==", item)
-            result = build.logical("||", result, test)
-        return frame.unit.shallow(result)
-
-    return condition
-
-
-def _choice(frame: Frame, flow: Flow, node: Any, arms: Sequence[_Arm]) -> None:
-    with flow.construct(construct_name(node), is_loop=False):
-        start = len(frame.unit.code)
-        _branch(frame, flow, arms)
-        _land(flow, node, start)
-
-
-def _land(flow: Flow, node: Any, start: int) -> None:
-    """A GO TO inside a construct may jump to its END statement."""
-    label = label_of(node.content[-1])
-    if label in flow.ahead:
-        flow.ahead.pop(label).close(flow.unit, start)
-
-
-def _branch(frame: Frame, flow: Flow, arms: Sequence[_Arm]) -> None:
-    """The first arm whose condition holds. One that a constant rules out is not examined."""
-    unit = frame.unit
-    live: list[tuple[list[ir.Stmt], ir.Branch]] = []
-    for condition, head, nodes in arms:
-        if live and live[-1][1].condition == build.TRUE:
-            flow.skipped = True
-            break
-        test: ir.Expr = _REFUSED_TEST
-        with unit.capture() as before, unit.statement(frame.scope.file.locate(head)):
-            test = condition()
-        with unit.capture() as body:
-            if test != build.FALSE:
-                sequence(frame, flow, nodes)
-            else:
-                flow.skipped = True
-        if before or test != build.FALSE:
-            live.append((before, ir.Branch(test, tuple(body))))
-    _emit_branches(flow, live)
-
-
-def _emit_branches(flow: Flow, live: list[tuple[list[ir.Stmt], ir.Branch]]) -> None:
-    unit = flow.unit
-    if any(before for before, _ in live[1:]):  # Nested IFs would grow without bound.
-        done = Target("chosen")
-        with done.region(unit):
-            for before, branch in live:
-                unit.code.extend(before)
-                with unit.guarded(branch.condition):
-                    unit.code.extend(branch.body)
-                    done.jump(unit)
-    elif live:
-        unit.code.extend(live[0][0])
-        branches = [branch for _, branch in live]
-        otherwise = branches.pop().body if branches[-1].condition == build.TRUE else ()
-        unit.code.extend([ir.If(tuple(branches), otherwise)] if branches else otherwise)
-
-
 def _associate(frame: Frame, flow: Flow, node: Any) -> None:
     names: dict[str, Binding] = {}
     for name, _, selector in (item.items for item in items(node.content[0].items[1])):
-        value = expressions.evaluate(frame, selector)
+        value = replace(expressions.evaluate(frame, selector), allocated=None, dynamic=None)
         names[word(name)] = assignment.snapshot(frame.unit, value, word(name))
     with flow.construct(construct_name(node), is_loop=False):
         sequence(frame.with_names(names), flow, node.content[1:])
@@ -294,6 +226,10 @@ def _return(frame: Frame, flow: Flow, node: Any) -> None:
     flow.end.jump(frame.unit)
 
 
+def _stop(frame: Frame, flow: Flow, node: Any) -> None:
+    raise traps.stop()
+
+
 def _loop(frame: Frame, flow: Flow, node: Any) -> None:
     loops.loop(frame, flow, node)
 
@@ -305,9 +241,14 @@ def _masked(frame: Frame, flow: Flow, node: Any) -> None:
 _HANDLERS: dict[str, Callable[[Frame, Flow, Any], None]] = {
     "Assignment_Stmt": _assignment,
     "Call_Stmt": _call,
-    "If_Stmt": _if_statement,
-    "If_Construct": _if_construct,
-    "Case_Construct": _select_case,
+    "If_Stmt": lambda *given: choices.if_statement(*given),
+    "If_Construct": lambda *given: choices.if_construct(*given),
+    "Case_Construct": lambda *given: choices.select_case(*given),
+    "Allocate_Stmt": lambda frame, _, node: allocatables.allocate(frame, node),
+    "Deallocate_Stmt": lambda frame, _, node: allocatables.deallocate(frame, node),
+    "Pointer_Assignment_Stmt": lambda frame, _, node: pointers.associate(frame, node),
+    "Nullify_Stmt": lambda frame, _, node: pointers.nullify(frame, node),
+    **dict.fromkeys(("Stop_Stmt", "Error_Stop_Stmt"), _stop),
     "Associate_Construct": _associate,
     "Block_Construct": _block,
     "Exit_Stmt": _leave,

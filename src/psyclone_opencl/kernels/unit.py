@@ -5,15 +5,22 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
-from psyclone_opencl.errors import Diagnostic, Location
+from psyclone_opencl.errors import Location
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
 from psyclone_opencl.ir.walk import children, walk
 from psyclone_opencl.kernels import build, problems
-from psyclone_opencl.kernels.problems import NeedsInlining, OverLimit, Unsupported
+from psyclone_opencl.kernels.problems import (
+    CallSite,
+    NeedsHost,
+    NeedsInlining,
+    OverLimit,
+    Problem,
+    Unsupported,
+)
 
 Index = tuple[Expr, ...]  # A position in an array, from 0 in each dimension.
 
@@ -22,17 +29,30 @@ _SPILL_DEPTH = 40  # Deeper expressions are cut up, so that passes may recurse o
 _SMALL = 12  # Nodes of an expression that is cheaper to repeat than to name.
 
 
+@dataclass(frozen=True)
+class PendingTrap(ir.Stmt):
+    """An `ir.Trap`, with the reason to give if the kernel turns out not to allow it."""
+
+    problem: Problem
+    stops: bool
+
+
 class Unit:
     """A kernel or function under construction."""
 
     def __init__(self, location: Location, is_function: bool = False) -> None:
         self.location = location  # Of the statement being translated.
-        self.callee = ""  # The procedure that it is in, unless that is the kernel.
+        self.calls: tuple[CallSite, ...] = ()  # Those that lead to it, outermost first.
+        self.enclosing_loops: list[object] = []  # A token for each loop that it is in.
+        self.is_own_launch = False  # Whether it may have traps and work arrays, which need one.
         self.is_function = is_function
         self.code: list[ir.Stmt] = []
         self.locals: dict[str, ir.Local] = {}
         self.imports: dict[ir.Import, ir.Import] = {}  # Unnamed to named.
-        self.problems: dict[Diagnostic, None] = {}
+        self.problems: dict[Problem, None] = {}
+        #: The variables that are assigned sizes, each with what to report if it has no bound.
+        self.reserved: dict[str, Problem] = {}
+        self.sized: dict[str, tuple[Expr, ...]] = {}  # Arrays whose length is a product with these.
         self.stable: set[str] = set()  # Variables that keep their value while they are in use.
         self.draws: ir.Var | None = None  # Counts the random numbers drawn for this point.
         self.point: Index = ()  # A kernel's i and j.
@@ -57,16 +77,43 @@ class Unit:
         self.locals[name] = ir.Local(name, type)
         return ir.Var(name, type)
 
-    def array(self, hint: str, type: Type, length: int) -> str:
-        if length * type.bytes > problems.PRIVATE_BYTES:
+    def array(self, hint: str, type: Type, *factors: Expr | int) -> str:
+        """An array whose length is a product of constants and of what `reserve` gave."""
+        nodes = tuple(build.const(x) if isinstance(x, int) else x for x in factors)
+        constants = [node for node in nodes if isinstance(node, ir.Const)]
+        length, name = self.checked_length(hint, type, constants), self.name(hint)
+        if self.is_function and length * type.bytes > problems.PASSED_BYTES:
+            raise NeedsInlining
+        if len(constants) < len(nodes):
+            self.sized[name] = nodes
+        self.locals[name] = ir.Local(name, type, length)
+        return name
+
+    def checked_length(self, hint: str, type: Type, constants: Iterable[Expr]) -> int:
+        length = math.prod(build.known(factor) or 0 for factor in constants)
+        if length * type.bytes > problems.WORK_BYTES:
             raise OverLimit(
                 f"the local array '{hint}' takes {length * type.bytes} bytes for each point; "
-                f"the limit is {problems.PRIVATE_BYTES}",
+                f"the limit is {problems.WORK_BYTES}",
                 "make it smaller",
             )
-        name = self.name(hint)
-        self.locals[name] = ir.Local(name, type, max(length, 1))
-        return name
+        return max(length, 1)
+
+    def reserve(self, hint: str, extent: Expr, variable: ir.Var | None = None) -> Expr:
+        """Ask for room along one dimension of an array. The result is a factor for `array`."""
+        if variable is None and isinstance(extent, ir.Const):
+            return extent
+        if self.is_function:
+            raise NeedsInlining
+        variable = variable or self.scalar(f"{hint}_room", Type.I32)
+        self.assign(variable, extent)
+        what = "a temporary array" if hint == "t" else f"'{hint}'"
+        error = Unsupported(
+            f"the size of {what} is not known to be the same at every point",
+            "size it by constants, scalar arguments or module variables, or bound it with MIN",
+        )
+        self.reserved.setdefault(variable.name, self._problem(error))
+        return variable
 
     def imported(self, item: ir.Import) -> str:
         """The name, here, of module data. That in `item` is only a hint."""
@@ -75,9 +122,14 @@ class Unit:
             self.stable.add(self.imports[item].name)
         return self.imports[item].name
 
+    def _problem(self, error: Unsupported) -> Problem:
+        return Problem(error.location or self.location, error.cause, error.remedy, self.calls)
+
     def report(self, error: Unsupported) -> None:
-        cause = f"{error.cause} (in '{self.callee}')" if self.callee else error.cause
-        self.problems[Diagnostic(error.location or self.location, cause, error.remedy)] = None
+        self.add(self._problem(error))
+
+    def add(self, problem: Problem) -> None:
+        self.problems.setdefault(problem)
 
     @contextmanager
     def statement(self, location: Location) -> Iterator[None]:
@@ -88,6 +140,10 @@ class Unit:
         except OverLimit as error:
             error.location = error.location or self.location
             raise
+        except NeedsHost as error:
+            if self.is_function:
+                raise NeedsInlining from None
+            self.code.append(PendingTrap(self._problem(error), error.stops))
         except Unsupported as error:
             self.report(error)
 
@@ -102,6 +158,14 @@ class Unit:
         raise Unsupported(cause, remedy)
 
     def assign(self, target: Expr, value: Expr) -> None:
+        if isinstance(target, ir.Select):  # A pointer with several targets.
+            value = self.share(build.cast(value, target.type))
+            with self.capture() as first:
+                self.assign(target.if_true, value)
+            with self.capture() as second:
+                self.assign(target.if_false, value)
+            self.code.append(ir.If((ir.Branch(target.condition, tuple(first)),), tuple(second)))
+            return
         assert isinstance(target, ir.Var | ir.Element | ir.Point)
         value = self.shallow(build.cast(value, target.type))
         self.code.append(ir.Assign(self.shallow(target), value))  # type: ignore[arg-type]
@@ -164,6 +228,25 @@ class Unit:
             self._constant = outer
 
     @contextmanager
+    def copying(self, wanted: bool) -> Iterator[None]:
+        """Have `freeze` copy even the variables that keep their value for now, as counters do."""
+        outer, self.stable = self.stable, set() if wanted else self.stable
+        try:
+            yield
+        finally:
+            self.stable = outer
+
+    @contextmanager
+    def repeated(self) -> Iterator[list[ir.Stmt]]:
+        """Collect the body of a loop."""
+        self.enclosing_loops.append(object())
+        try:
+            with self.capture() as body:
+                yield body
+        finally:
+            self.enclosing_loops.pop()
+
+    @contextmanager
     def guarded(self, condition: Expr) -> Iterator[None]:
         condition = self.shallow(condition)
         with self.capture() as body:
@@ -180,7 +263,7 @@ class Unit:
         step = self.freeze(build.cast(step, var.type), "step")
         self.stable.add(var.name)
         try:
-            with self.capture() as body:
+            with self.repeated() as body:
                 yield
         finally:
             self.stable.discard(var.name)

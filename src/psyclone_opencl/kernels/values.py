@@ -1,25 +1,20 @@
 """What a Fortran expression stands for: a type, a shape and a way to get each element.
 
-Arrays are lazy, so sections and array expressions need no storage. A variable of derived type is
-one variable or array for each intrinsic component.
+Arrays are lazy, so sections and array expressions need no storage. `layout` gives variables theirs.
 """
 
 from __future__ import annotations
 
-import hashlib
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
-from psyclone_opencl.kernels import build, problems
-from psyclone_opencl.kernels.problems import Invalid, OverLimit, Unsupported
-from psyclone_opencl.kernels.unit import Index, Unit, positions
-
-if TYPE_CHECKING:
-    from psyclone_opencl.semantics.symbols import Symbol
+from psyclone_opencl.kernels import build
+from psyclone_opencl.kernels.problems import Invalid, Unsupported
+from psyclone_opencl.kernels.unit import Index, Unit
+from psyclone_opencl.semantics.symbols import Symbol
 
 Path = tuple[str, ...]  # Of component names.
 
@@ -31,10 +26,27 @@ class Dim:
     extent: Expr
     lower: Expr = build.ONE
     limit: int | None = None  # An extent that is not constant is at most this.
+    within: Expr | None = None  # Or, if no constant is known, at most this.
 
     @property
     def capacity(self) -> int | None:
         return build.known(self.extent) if isinstance(self.extent, ir.Const) else self.limit
+
+    @property
+    def pitch(self) -> Expr:
+        """How many elements a variable of this shape has in storage along it."""
+        return self.extent if self.capacity is None else build.const(self.capacity)
+
+    @property
+    def room(self) -> Expr:
+        """The pitch, in a form that shows all that is known about its largest value."""
+        if self.capacity is None and self.within is not None:
+            return build.builtin("min", self.extent, self.within)
+        return self.pitch
+
+    def part(self, extent: Expr) -> Dim:
+        """The dimension of a section that has `extent` of these elements."""
+        return Dim(extent, limit=self.capacity, within=self.room)
 
     @property
     def upper(self) -> Expr:
@@ -70,11 +82,49 @@ class Structure:
             yield from self.parent.ancestors()
 
 
+@dataclass(eq=False)
+class Complex(Structure):
+    """A complex type, held as a structure of the reals `re` and `im`."""
+
+    part: Type = Type.F32
+
+
+def _complex(part: Type) -> Complex:
+    components = {name: Symbol(name) for name in ("re", "im")}
+    return Complex(f"complex({part.bytes})", components, {}, None, lambda _: (part, ()), part=part)
+
+
+#: The complex type whose parts have a real type.
+COMPLEX = {part: _complex(part) for part in (Type.F32, Type.F64)}
+
+
+@dataclass(frozen=True)
 class Character:
-    """The character types. Their only use on a device is in comparisons that the host makes."""
+    """A character type. `known` is None while its length is assumed or deferred."""
+
+    known: Dim | None = None
+
+    @property
+    def length(self) -> Dim:
+        if self.known is None:
+            raise Unsupported("a character variable has no length of its own", "declare its length")
+        return self.known
 
 
-CHARACTER = Character()
+class HostQuery(Protocol):
+    def __call__(self, type: Type, spelling: str, offset: Expr | None = None) -> Expr:
+        """The value of Fortran in which `{}` is a module variable; with `offset`, an element."""
+
+
+@dataclass(frozen=True)
+class Text:
+    """A character scalar. If it is module data, the host can answer questions about it."""
+
+    code: Callable[[Expr], Expr]  # The byte at a position, from 0.
+    spelling: str = ""  # Fortran for it, to be used in what `ask` is given.
+    ask: HostQuery | None = None
+
+
 AnyType = Type | Structure | Character
 
 
@@ -86,11 +136,23 @@ class Storage:
     fixed: Unsupported | None = None  # Why it may not be written.
     written: bool = False
     is_field: bool = False
+    in_module: bool = False
+    choices: tuple[Storage, ...] = ()  # The variables that a pointer may stand for.
 
     def write(self) -> None:
         if self.fixed:
             raise self.fixed
         self.written = True
+        for choice in self.choices:
+            choice.write()
+
+    def variables(self) -> set[Storage]:
+        """Those that it may be."""
+        return {self}.union(*(choice.variables() for choice in self.choices))
+
+
+class Dynamic:
+    """What a local allocatable or pointer has besides its value."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +160,8 @@ class Value:
     """The value of an expression, whose elements are worked out only when they are asked for.
 
     For arrays `a + b`, `at(index)` gives the `Expr` for the sum of their elements at that index.
-    For a derived type it gives a function from a component's name to its `Value`.
+    For a derived type it gives a function from a component's name to its `Value`, and for
+    characters a `Text`.
     """
 
     type: AnyType
@@ -109,7 +172,9 @@ class Value:
     absent: bool = False  # An optional argument that was not passed.
     origin: tuple[Value, Index] | None = None  # The array that it is an element of, and where.
     typeless: bool = False  # A BOZ literal.
-    allocated: Callable[[], Expr] | None = None  # Of module data.
+    allocated: Callable[[], Expr] | None = None  # Of an allocatable; of a pointer, associated.
+    dynamic: Dynamic | None = None
+    present: Callable[[], Expr] | None = None  # Of an optional dummy that is given either.
     declared: Structure | None = None  # Of a CLASS dummy, whose `type` is that of its actual.
 
     @property
@@ -156,7 +221,7 @@ class Value:
 
 def type_name(type: AnyType) -> str:
     if isinstance(type, Structure):
-        return f"type({type.name})"
+        return type.name if isinstance(type, Complex) else f"type({type.name})"
     if isinstance(type, Character):
         return "character type"
     if type is Type.BOOL:
@@ -166,6 +231,11 @@ def type_name(type: AnyType) -> str:
 
 def is_numeric(value: Value) -> bool:
     return isinstance(value.type, Type) and value.type is not Type.BOOL
+
+
+def is_number(value: Value) -> bool:
+    """Whether it is integer, real or complex."""
+    return is_numeric(value) or isinstance(value.type, Complex)
 
 
 def scalar(node: Expr, storage: Storage | None = None) -> Value:
@@ -246,6 +316,66 @@ def elementwise(unit: Unit, function: Callable[..., Expr], *values: Value) -> Va
     return Value(type, lambda index: function(*[item.at(index) for item in operands]), dims)
 
 
+def mapped(unit: Unit, function: Callable[..., Value], *operands: Value) -> Value:
+    """Apply a function of scalar values, of any type, to scalars or conforming arrays."""
+    dims = conforming(operands)
+    if not dims:
+        return function(*operands)
+    spread = [broadcast(unit, operand) for operand in operands]
+
+    def one(index: Index) -> Value:
+        return function(*[operand.element(index) for operand in spread])
+
+    with unit.capture():
+        type = one((build.ZERO,) * len(dims)).type
+    return Value(type, lambda index: one(index).at(()), dims)
+
+
+def characters(value: Value) -> Value:
+    """A character scalar as an array of bytes."""
+    if not isinstance(value.type, Character) or value.dims:
+        raise Invalid(f"{type_name(value.type)} is used where a character scalar is needed")
+    code = value.at(()).code
+    return Value(Type.I8, lambda index: code(index[0]), (value.type.length,), value.storage)
+
+
+def parts(value: Value) -> Iterator[tuple[Path, Value]]:
+    """The components of a scalar structure, or the bytes of a character scalar."""
+    if isinstance(value.type, Structure):
+        yield from (((name,), component(value, name)) for name in value.type.components)
+    else:
+        yield (), characters(value)
+
+
+def chosen(condition: Expr, if_true: Value, if_false: Value) -> Value:
+    """One of two values of the same type and rank. It can be assigned to if both can."""
+    if isinstance(condition, ir.Const):
+        return if_true if condition.value else if_false
+
+    def pick(first: Expr, second: Expr) -> Expr:
+        return first if first == second else build.select(condition, first, second)
+
+    def dim(first: Dim, second: Dim) -> Dim:
+        limits = first.capacity, second.capacity
+        limit = None if None in limits else max(filter(None, limits), default=0)
+        return Dim(pick(first.extent, second.extent), pick(first.lower, second.lower), limit)
+
+    def at(index: Index) -> Any:
+        first, second = if_true.at(index), if_false.at(index)
+        if isinstance(type, Structure):
+            return lambda name: chosen(condition, first(name), second(name))
+        if isinstance(type, Character):
+            return Text(lambda k: pick(first.code(k), second.code(k)))
+        return pick(first, second)
+
+    type = if_true.type
+    if isinstance(type, Character) and isinstance(if_false.type, Character):
+        type = Character(dim(type.length, if_false.type.length))
+    elif type is not if_false.type or len(if_true.dims) != len(if_false.dims):
+        raise Unsupported("it chooses between values of different types or ranks")
+    return Value(type, at, tuple(map(dim, if_true.dims, if_false.dims)))
+
+
 def component(value: Value, name: str) -> Value:
     """`value%name`, of a scalar."""
     assert isinstance(value.type, Structure)
@@ -255,119 +385,3 @@ def component(value: Value, name: str) -> Value:
     if name not in value.type.components:
         raise Invalid(f"the type '{value.type.name}' has no component '{name}'")
     return replace(value.at(())(name), storage=value.storage)
-
-
-def laid_out(
-    type: AnyType,
-    dims: Dims,
-    leaf: Callable[[Path, Type, Expr], Expr],
-    path: Path = (),
-    outer: Expr = build.ZERO,
-) -> Value:
-    """A value whose intrinsic components each lie in an array that `leaf` indexes."""
-    pitches = tuple(build.const(dim.capacity or 0) for dim in dims)
-
-    def at(index: Index) -> Any:
-        offset = flatten(index, pitches, outer) if dims else outer
-        if isinstance(type, Structure):
-            return lambda name: laid_out(*type.member(name), leaf, (*path, name), offset)
-        return leaf(path, Value(type, at).intrinsic, offset)
-
-    return Value(type, at, dims)
-
-
-def allocate(unit: Unit, name: str, type: AnyType, dims: Dims) -> Value:
-    """A private variable."""
-    if any(dim.capacity is None for dim in dims):
-        unit.needs_caller(
-            f"the size of '{name}' is not known until run time, and a device cannot allocate",
-            "declare it with constant bounds",
-        )
-    places: dict[Path, ir.Var | str] = {}
-
-    def leaf(path: Path, leaf_type: Type, offset: Expr) -> Expr:
-        if path not in places:
-            hint, all_dims = "_".join((name, *path)), dims + _inner_dims(type, path)
-            length = math.prod(dim.capacity or 0 for dim in all_dims)
-            places[path] = (
-                unit.array(hint, leaf_type, length) if all_dims else unit.scalar(hint, leaf_type)
-            )
-        place = places[path]
-        return ir.Element(place, offset, leaf_type) if isinstance(place, str) else place
-
-    value = replace(laid_out(type, dims, leaf), storage=Storage(name))
-    if isinstance(type, Type) and dims and sizes(dims) is not None:
-        leaf((), type, build.ZERO)
-        return replace(value, whole=str(places[()]))
-    return value
-
-
-def _inner_dims(type: AnyType, path: Path) -> Dims:
-    dims: Dims = ()
-    for name in path:
-        assert isinstance(type, Structure)
-        type, more = type.member(name)
-        dims += more
-    return dims
-
-
-def leaves(value: Value) -> dict[Path, list[Expr]]:
-    """The elements of each numeric or logical component of a value of constant shape."""
-    found: dict[Path, list[Expr]] = {}
-    shape = sizes(value.dims)
-    if shape is None:
-        raise Unsupported("the shape of this array must be constant", "give it constant bounds")
-    check_length(math.prod(shape))
-    for index in positions(shape):
-        if isinstance(value.type, Type):
-            found.setdefault((), []).append(value.at(index))
-        elif isinstance(value.type, Structure):
-            record = value.element(index)
-            numeric = (
-                name for name, item in value.type.components.items() if not item.is_character
-            )
-            for name in numeric:
-                for path, items in leaves(component(record, name)).items():
-                    found.setdefault((name, *path), []).extend(items)
-    return found
-
-
-def check_length(length: int) -> None:
-    if length > problems.CONSTANT_ELEMENTS:
-        raise OverLimit(
-            f"a constant array or array constructor has {length} elements; "
-            f"the limit is {problems.CONSTANT_ELEMENTS}",
-            "make it a module variable",
-        )
-
-
-class Tables:
-    """The constant arrays of a program, named after their content."""
-
-    def __init__(self) -> None:
-        self.arrays: dict[str, ir.ConstantArray] = {}
-
-    def value(self, hint: str, type: AnyType, dims: Dims, data: dict[Path, list[Any]]) -> Value:
-        """A value with constant elements. It needs an array only where a subscript varies."""
-        names: dict[Path, str] = {}
-
-        def leaf(path: Path, leaf_type: Type, offset: Expr) -> Expr:
-            items = data.get(path) or [build.const(0, leaf_type)]
-            if isinstance(offset, ir.Const) and 0 <= offset.value < len(items):
-                return items[int(offset.value)]
-            if path not in names:
-                values = tuple(item.value for item in items)
-                names[path] = content_name("_".join((hint, *path)), (leaf_type, values))
-                self.arrays[names[path]] = ir.ConstantArray(names[path], leaf_type, values)
-            return ir.Element(names[path], offset, leaf_type)
-
-        return laid_out(type, dims, leaf)
-
-
-def all_constant(data: dict[Path, list[Expr]]) -> bool:
-    return all(isinstance(item, ir.Const) for items in data.values() for item in items)
-
-
-def content_name(hint: str, content: object) -> str:
-    digest = hashlib.sha256(repr(content).encode()).hexdigest()[:8]
-    return f"{hint.replace('$', '_')}_{digest}_"

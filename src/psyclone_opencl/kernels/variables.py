@@ -6,10 +6,13 @@ from typing import Any
 
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.kernels import (
+    allocatables,
     assignment,
     build,
     declarations,
     imports,
+    layout,
+    pointers,
     problems,
     text,
     values,
@@ -18,8 +21,8 @@ from psyclone_opencl.kernels.frames import Binding, Frame, Procedure
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
 from psyclone_opencl.kernels.unit import Index
 from psyclone_opencl.kernels.values import (
-    CHARACTER,
     AnyType,
+    Character,
     Dim,
     Dims,
     Storage,
@@ -39,6 +42,11 @@ def value_of(user: Frame, symbol: Symbol) -> Binding:
     if symbol.scope.is_module:
         return (
             _module_parameter(user, symbol) if constant else imports.module_variable(user, symbol)
+        )
+    if symbol.scope.category == "submodule" and not constant:
+        raise Unsupported(
+            f"'{symbol.name}' is a variable of a submodule, which the host cannot pass",
+            "declare it in the module",
         )
     frame = user.owner(symbol)
     value = _bound(frame, symbol)
@@ -75,10 +83,10 @@ def _is_resident(user: Frame, symbol: Symbol, value: Value) -> bool:
 
 
 def _bytes(type: AnyType, dims: Dims) -> int:
-    each = type.bytes if isinstance(type, Type) else 0
     if isinstance(type, Structure):
-        numeric = (name for name, item in type.components.items() if not item.is_character)
-        each = sum(_bytes(*type.member(name)) for name in numeric)
+        each = sum(_bytes(*type.member(name)) for name in type.components)
+    else:
+        each = type.bytes if isinstance(type, Type) else type.length.capacity or 0
     return each * (build.known(values.size(dims)) or 0)
 
 
@@ -114,8 +122,8 @@ def enter(frame: Frame) -> None:
     for symbol in list(frame.scope.symbols.values()):
         if symbol.role is not Role.DATA or "parameter" in symbol.attributes:
             continue
-        structure = symbol.base == "derived"
-        if symbol.name in frame.scope.dummy_names or symbol.shape or structure:
+        needs_code = symbol.base in ("derived", "character") or symbol.has("pointer", "allocatable")
+        if symbol.name in frame.scope.dummy_names or symbol.shape or needs_code:
             with suppress(Unsupported):  # It is raised again wherever the name is used.
                 value_of(frame, symbol)
 
@@ -137,8 +145,17 @@ def _bind(frame: Frame, symbol: Symbol) -> Binding:
         )
     if symbol.name in frame.scope.dummy_names:
         return _dummy(frame, symbol, frame.actuals.get(symbol.name))
-    declarations.refuse_dynamic(symbol)
-    if symbol.is_saved:
+    is_carried = frame.shared.is_carried(symbol)
+    if symbol.has("allocatable"):
+        return allocatables.variable(frame, symbol)
+    if symbol.has("pointer") and not is_carried:
+        return pointers.variable(frame, symbol)
+    if symbol.has("pointer"):
+        raise Unsupported(
+            f"the saved pointer '{symbol.name}' may keep its target from one call to the next",
+            "associate it at the start of every call",
+        )
+    if is_carried:
         initial = symbol.initial or symbol.data
         value = declarations.constant_value(frame, symbol) if initial else _local(frame, symbol)
         return replace(value, storage=Storage(symbol.name, saved_write(symbol)), whole=None)
@@ -147,31 +164,35 @@ def _bind(frame: Frame, symbol: Symbol) -> Binding:
 
 def _local(frame: Frame, symbol: Symbol) -> Value:
     type = declarations.declared_type(frame, symbol)
-    if type is CHARACTER:
-        raise text.unsupported(f"'{symbol.name}' is a local character variable")
     if declarations.assumes_shape(symbol) or rule_of(symbol.shape) == "Assumed_Size_Spec":
         raise Invalid(f"'{symbol.name}' has no bounds")
     dims = declarations.explicit_dims(frame, declarations.bounds(symbol))
-    value = values.allocate(frame.unit, symbol.name, type, dims)
-    _initialise(frame, value)
+    outside, frame.unit.location = frame.unit.location, symbol.location
+    try:
+        value = layout.allocate(frame.unit, symbol.name, type, dims)
+    finally:
+        frame.unit.location = outside
+    initialise(frame, value)
     return value
 
 
-def _initialise(frame: Frame, variable: Value) -> None:
+def initialise(frame: Frame, variable: Value) -> None:
     """Give the components of a structure their default values."""
     type = variable.type
     if not isinstance(type, Structure):
         return
     if type.has_final:
         raise Unsupported(f"the type '{type.name}' has a FINAL procedure")
+    if isinstance(type, values.Complex):
+        return
 
     def visit(record: Value) -> None:
         for name, symbol in type.components.items():
-            if symbol.attributes & {"pointer", "allocatable"} or symbol.is_character:
+            if symbol.attributes & {"pointer", "allocatable"}:
                 continue
             part = values.component(record, name)
             if symbol.initial is None:
-                _initialise(frame, part)
+                initialise(frame, part)
             else:
                 default = declarations.constant_value(frame.owner(symbol), symbol)
                 assignment.store(frame.unit, part, default)
@@ -181,11 +202,9 @@ def _initialise(frame: Frame, variable: Value) -> None:
 
 def _dummy(frame: Frame, symbol: Symbol, value: Value | Procedure | None) -> Binding:
     if value is None:
-        return _absent(frame, symbol)
+        return absent(frame, symbol)
     if isinstance(value, Procedure):
         return value
-    if "pointer" in symbol.attributes:
-        declarations.refuse_dynamic(symbol)
     type = declarations.declared_type(frame, symbol)
     if isinstance(type, Structure):
         is_class = symbol.has("class")
@@ -195,22 +214,47 @@ def _dummy(frame: Frame, symbol: Symbol, value: Value | Procedure | None) -> Bin
             f"'{symbol.name}' of '{frame.scope.name}' is {values.type_name(type)}, "
             f"but is given {values.type_name(value.type)}"
         )
-    if type is CHARACTER:
-        if symbol.type and "*" not in str(symbol.type.node):
-            raise text.unsupported(f"'{symbol.name}' has a length of its own")
-        return value
-    value = _with_declared_shape(frame, symbol, value)
+    if symbol.has("pointer", "allocatable"):
+        return _dynamic_dummy(frame, symbol, value)
+    present = (value.present or value.allocated) if symbol.has("optional") else None
+    value = replace(value, allocated=None, dynamic=None)
+    if isinstance(type, Character) and type.known not in (None, text.length(value)):
+        value = _with_declared_length(symbol, value, type)
+    value = replace(_with_declared_shape(frame, symbol, value), present=present)
     if "value" in symbol.attributes:
-        return assignment.stored(frame.unit, value, symbol.name)
+        return replace(assignment.stored(frame.unit, value, symbol.name), present=present)
     if "intent(out)" in symbol.attributes:
-        _initialise(frame, value)
+        initialise(frame, value)
     return value
+
+
+def _dynamic_dummy(frame: Frame, symbol: Symbol, value: Value) -> Value:
+    if symbol.rank != len(value.dims):
+        raise Invalid(f"'{symbol.name}' of '{frame.scope.name}' is given another rank")
+    if symbol.has("allocatable") and symbol.has("intent(out)"):
+        assignment.writable(value)
+        allocatables.release(frame.unit, value)
+    is_pointer = isinstance(value.dynamic, pointers.Pointer)
+    value = value if is_pointer == symbol.has("pointer") else replace(value, dynamic=None)
+    return replace(value, allocated=value.allocated or (lambda: build.TRUE))
+
+
+def _with_declared_length(symbol: Symbol, value: Value, type: Character) -> Value:
+    """A dummy is the first characters of its actual."""
+    if symbol.shape and type.length.extent != text.length(value).extent:
+        raise Unsupported(
+            f"the array '{symbol.name}' may be given characters of another length",
+            "declare it with len=*",
+        )
+    if symbol.shape or type.length.extent == text.length(value).extent:
+        return replace(value, type=type)
+    return replace(text.string(type.length, text.codes(value)), storage=value.storage)
 
 
 def accepts(dummy: Symbol, declared: AnyType, given: AnyType) -> bool:
     if isinstance(given, Structure) and dummy.has("class"):
         return any(declared is type for type in given.ancestors())
-    return declared is given
+    return declared is given or (isinstance(declared, Character) and isinstance(given, Character))
 
 
 def _with_declared_shape(frame: Frame, symbol: Symbol, value: Value) -> Value:
@@ -218,8 +262,6 @@ def _with_declared_shape(frame: Frame, symbol: Symbol, value: Value) -> Value:
     if declarations.assumes_shape(symbol) or not declared:
         if len(declared) != len(value.dims):
             raise Invalid(f"'{symbol.name}' of '{frame.scope.name}' is given another rank")
-        if "allocatable" in symbol.attributes:
-            return value
         lowers = [declarations.lower_bound(frame, first) for first, _ in declared]
         dims = [replace(dim, lower=lower) for dim, lower in zip(value.dims, lowers, strict=True)]
         return replace(value, dims=tuple(dims))
@@ -243,14 +285,13 @@ def shaped_like(frame: Frame, symbol: Symbol, source: Value) -> Dims:
     return tuple(replace(dim, limit=limit) for dim in shape)
 
 
-def _absent(frame: Frame, symbol: Symbol) -> Value:
+def absent(frame: Frame, symbol: Symbol) -> Value:
     """A stand-in, since code that uses an absent argument is valid as long as it does not run."""
     type = declarations.declared_type(frame, symbol)
-    if type is CHARACTER:
-        return replace(text.constant(""), absent=True)
-    place = values.allocate(frame.unit, symbol.name, type, ())
+    type = Character(Dim(build.ZERO)) if isinstance(type, Character) else type
+    place = layout.allocate(frame.unit, symbol.name, type, ())
     if isinstance(type, Type):
         frame.unit.assign(place.expr, build.const(0, type))
     extent = frame.unit.copy(build.ZERO) if symbol.shape else build.ZERO
     dims = [Dim(extent, limit=1) for _ in declarations.bounds(symbol)]
-    return replace(place.view(dims, lambda _: ()), absent=True)
+    return replace(place.view(dims, lambda _: ()), absent=True, allocated=lambda: build.FALSE)

@@ -1,6 +1,14 @@
 """Fortran's intrinsic procedures. Importing the modules of this package fills the table."""
 
-from psyclone_opencl.kernels.intrinsics import arrays, bits, inquiry, numeric, reductions
+from psyclone_opencl.kernels.intrinsics import (
+    arrays,
+    bits,
+    characters,
+    complex_functions,
+    inquiry,
+    numeric,
+    reductions,
+)
 from psyclone_opencl.kernels.intrinsics.table import TABLE, call, is_known, require
 
 __all__ = [
@@ -8,6 +16,8 @@ __all__ = [
     "arrays",
     "bits",
     "call",
+    "characters",
+    "complex_functions",
     "inquiry",
     "is_known",
     "numeric",

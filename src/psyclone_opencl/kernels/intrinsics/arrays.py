@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
-from psyclone_opencl.kernels import assignment, build, declarations, values
+from psyclone_opencl.kernels import assignment, build, complex_numbers, declarations, layout, values
 from psyclone_opencl.kernels.frames import Frame
+from psyclone_opencl.kernels.intrinsics.complex_functions import sum_of_products
 from psyclone_opencl.kernels.intrinsics.reductions import State, accumulate, dot_product
 from psyclone_opencl.kernels.intrinsics.table import constant, dimension, intrinsic
 from psyclone_opencl.kernels.problems import Invalid
@@ -106,7 +108,7 @@ def _eoshift(
 @intrinsic("pack", "array mask:l")
 def _pack(frame: Frame, array: Value, mask: Value) -> Value:
     unit = frame.unit
-    packed = values.allocate(unit, "packed", array.intrinsic, (Dim(values.size(array.dims)),))
+    packed = layout.allocate(unit, "packed", array.intrinsic, (Dim(values.size(array.dims)),))
     count = _selected(frame, array, mask, lambda k, at: unit.assign(packed.at((k,)), array.at(at)))
     return Value(array.type, packed.at, (Dim(count, limit=packed.dims[0].capacity),))
 
@@ -139,9 +141,13 @@ def _matmul(frame: Frame, a: Value, b: Value) -> Value:
     a, b = (assignment.snapshot(frame.unit, item, "factor") for item in (a, b))
     rows = len(a.dims) - 1
 
-    def at(index: Index) -> Expr:
-        row = a.view(a.dims[-1:], lambda k: index[:rows] + k)
-        return dot_product(frame, row, b.view(b.dims[:1], lambda k: k + index[rows:])).expr
+    is_complex = isinstance(a.type, values.Complex) or isinstance(b.type, values.Complex)
 
-    type = build.common_type(a.intrinsic, b.intrinsic)
+    def at(index: Index) -> Any:
+        row = a.view(a.dims[-1:], lambda k: index[:rows] + k)
+        column = b.view(b.dims[:1], lambda k: k + index[rows:])
+        return (sum_of_products if is_complex else dot_product)(frame, row, column).at(())
+
+    part = complex_numbers.part_type(a, b)
+    type = values.COMPLEX[part] if is_complex else part
     return _result(Value(type, at, a.dims[:-1] + b.dims[1:]))

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from psyclone_opencl.ir.kernel import Expr, Type
-from psyclone_opencl.kernels import build, declarations, expressions, numbers, text, values
+from psyclone_opencl.kernels import build, declarations, expressions, numbers, pointers, values
 from psyclone_opencl.kernels.frames import Frame
-from psyclone_opencl.kernels.intrinsics.table import constant, dimension, intrinsic
-from psyclone_opencl.kernels.problems import Unsupported
+from psyclone_opencl.kernels.intrinsics.table import constant, dimension, intrinsic, of_kind
+from psyclone_opencl.kernels.problems import Invalid, Unsupported
 from psyclone_opencl.kernels.values import Dim, Value
 from psyclone_opencl.semantics import kinds
 
@@ -41,6 +41,8 @@ _model(
 
 @intrinsic("kind", "x")
 def _kind(frame: Frame, x: Value) -> Value:
+    if isinstance(x.type, values.Character):
+        return expressions.whole_number(frame, 1)
     if x.intrinsic is Type.BOOL and all(x is not item for item in expressions.LOGICALS.values()):
         raise Unsupported("'kind' of a logical is not supported", "name the kind itself")
     kind = frame.kinds.integer if x.type is Type.BOOL else x.intrinsic.bytes
@@ -58,19 +60,13 @@ def _selected_real_kind(frame: Frame, p: Value | None, r: Value | None) -> Value
     return expressions.whole_number(frame, kinds.selected_real_kind(digits, span))
 
 
-def _of_kind(frame: Frame, node: Expr, kind: Value | None) -> Expr:
-    return build.cast(
-        node, declarations.kinded("integer", constant(frame, kind) or frame.kinds.integer)
-    )
-
-
 def _per_dimension(
     frame: Frame, array: Value, dim: Value | None, kind: Value | None, ask: Callable[[Dim], Expr]
 ) -> Value:
-    answers = [_of_kind(frame, ask(item), kind) for item in array.dims]
+    answers = [of_kind(frame, ask(item), kind) for item in array.dims]
     if dim and build.known(dim.expr) is not None:
         return values.scalar(answers[dimension(frame, dim, len(answers)) or 0])
-    type = _of_kind(frame, build.ZERO, kind).type
+    type = of_kind(frame, build.ZERO, kind).type
     every = expressions.listed(frame, type, {(): answers} if answers else {}, len(answers))
     if dim is None:
         return every
@@ -88,9 +84,9 @@ def _unless_empty(dim: Dim, bound: Expr, otherwise: Expr) -> Expr:
 def _size(frame: Frame, array: Value, dim: Value | None, kind: Value | None) -> Value:
     if dim:
         return _per_dimension(frame, array, dim, kind, lambda item: item.extent)
-    total = _of_kind(frame, build.ONE, kind)
+    total = of_kind(frame, build.ONE, kind)
     for number, extent in enumerate(array.extents):
-        factor = _of_kind(frame, extent, kind)
+        factor = of_kind(frame, extent, kind)
         total = build.binary("*", total, factor) if number else factor
     return values.scalar(total)
 
@@ -112,15 +108,20 @@ def _ubound(frame: Frame, array: Value, dim: Value | None, kind: Value | None) -
 
 @intrinsic("present", "a")
 def _present(frame: Frame, a: Value) -> Value:
-    return values.scalar(build.FALSE if a.absent else build.TRUE)
+    if a.absent:
+        return values.scalar(build.FALSE)
+    return values.scalar(a.present() if a.present else build.TRUE)
 
 
 @intrinsic("allocated", "array")
 def _allocated(frame: Frame, array: Value) -> Value:
     if array.allocated is None:
-        raise Unsupported("'allocated' is supported only for module data")
+        raise Invalid("'allocated' or 'associated' is given a plain variable")
     return values.scalar(array.allocated())
 
 
-intrinsic("trim", "string")(lambda _, string: text.trim(string))
-intrinsic("adjustl", "string")(lambda _, string: text.adjustl(string))
+@intrinsic("associated", "pointer target?")
+def _associated(frame: Frame, pointer: Value, target: Value | None) -> Value:
+    if target is None:
+        return _allocated(frame, pointer)
+    return values.scalar(pointers.is_associated_with(pointer, target))

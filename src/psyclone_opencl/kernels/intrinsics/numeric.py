@@ -149,6 +149,13 @@ elemental("logical", "l:l kind:i?")(lambda _, value, kind: value)
 
 @intrinsic("merge", "tsource fsource mask:l")
 def _merge(frame: Frame, if_true: Value, if_false: Value, mask: Value) -> Value:
+    if not isinstance(if_true.type, Type):
+
+        def one(test: Value, first: Value, second: Value) -> Value:
+            choice = values.chosen(frame.unit.freeze(test.expr), first, second)
+            return Value(choice.type, choice.at)
+
+        return values.mapped(frame.unit, one, mask, if_true, if_false)
     if_false = declarations.converted(if_false, if_true.intrinsic, if_false.dims)
     return values.elementwise(frame.unit, build.select, mask, if_true, if_false)
 

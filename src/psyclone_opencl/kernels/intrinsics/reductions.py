@@ -60,15 +60,26 @@ def fold(
 def _reduced(
     frame: Frame, reducer: Reducer, array: Value, dim: Value | None, mask: Value | None
 ) -> Value:
+    return reduced(frame, lambda *line: values.scalar(reducer(*line)), array, dim, mask)
+
+
+def reduced(
+    frame: Frame,
+    reducer: Callable[[Value, Value | None], Value],
+    array: Value,
+    dim: Value | None,
+    mask: Value | None,
+) -> Value:
+    """Apply a reducer to a whole array, or to each of its lines along `dim`."""
     if not array.dims:
         raise Invalid("a scalar is given to an intrinsic that reduces an array")
     mask = mask and values.broadcast(frame.unit, mask)
     dims = values.conforming([array, *([mask] if mask else [])])
     axis = dimension(frame, dim, len(dims))
     if axis is None or len(dims) == 1:
-        return values.scalar(reducer(array.view(dims, lambda index: index), mask))
+        return reducer(array.view(dims, lambda index: index), mask)
 
-    def at(rest: Index) -> Expr:
+    def at(rest: Index) -> Value:
         def line(value: Value) -> Value:
             return value.view([dims[axis]], lambda k: (*rest[:axis], *k, *rest[axis:]))
 
@@ -76,7 +87,7 @@ def _reduced(
 
     with frame.unit.capture():
         type = at((build.ZERO,) * (len(dims) - 1)).type
-    return Value(type, at, dims[:axis] + dims[axis + 1 :])
+    return Value(type, lambda rest: at(rest).at(()), dims[:axis] + dims[axis + 1 :])
 
 
 def _least(type: Type) -> numbers.Number:

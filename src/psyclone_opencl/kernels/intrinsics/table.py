@@ -20,15 +20,16 @@ _CLASSES: dict[str, Callable[[Any], bool]] = {
     "i": lambda type: isinstance(type, Type) and type.is_integer,
     "n": lambda type: isinstance(type, Type) and type is not Type.BOOL,
     "l": lambda type: type is Type.BOOL,
+    "c": lambda type: isinstance(type, values.Character),
+    "z": lambda type: isinstance(type, values.Complex),
+    "x": lambda type: _CLASSES["n"](type) or _CLASSES["z"](type),
 }
 
-#: Standard intrinsics that need the host, characters, complex numbers or memory that can grow.
-_REFUSED = """achar adjustr aimag associated c_loc c_f_pointer char
-    cmplx command_argument_count conjg cpu_time date_and_time dcmplx execute_command_line
-    extends_type_of get_command get_command_argument get_environment_variable iachar ichar index
-    is_contiguous is_iostat_end is_iostat_eor len len_trim lge lgt lle llt move_alloc new_line
-    null num_images random_seed repeat same_type_as scan selected_char_kind system_clock
-    this_image verify abort exit flush rand irand loc sizeof c_sizeof"""
+#: Standard intrinsics that need the host, or addresses.
+_REFUSED = """c_loc c_f_pointer command_argument_count cpu_time date_and_time execute_command_line
+    extends_type_of get_command get_command_argument get_environment_variable is_contiguous
+    is_iostat_end is_iostat_eor move_alloc null num_images random_seed same_type_as
+    selected_char_kind system_clock this_image abort exit flush rand irand loc sizeof c_sizeof"""
 _REFUSED_NAMES = frozenset(_REFUSED.split())
 
 
@@ -36,7 +37,8 @@ _REFUSED_NAMES = frozenset(_REFUSED.split())
 class Intrinsic:
     """`signature` lists dummies as `name:class`, with ? after optional ones and ... for more.
 
-    The classes are r (real), i (integer), n (numeric) and l (logical); none means any type.
+    The classes are r (real), i (integer), n (either), z (complex), x (any number), l (logical) and
+    c (character); none means any type.
     """
 
     signature: str
@@ -53,6 +55,7 @@ class Intrinsic:
 
 
 TABLE: dict[str, Intrinsic] = {}
+_OF_COMPLEX: dict[str, Intrinsic] = {}  # These are used in its place if an argument is complex.
 
 
 def intrinsic(names: str, signature: str) -> Callable[[F], F]:
@@ -60,6 +63,18 @@ def intrinsic(names: str, signature: str) -> Callable[[F], F]:
 
     def register(function: F) -> F:
         TABLE.update(dict.fromkeys(names.split(), Intrinsic(signature, function)))
+        return function
+
+    return register
+
+
+def for_complex(names: str, signature: str) -> Callable[[F], F]:
+    """Like `intrinsic`, for the calls that have a complex argument."""
+
+    def register(function: F) -> F:
+        for name in names.split():
+            _OF_COMPLEX[name] = Intrinsic(signature, function)
+            TABLE.setdefault(name, _OF_COMPLEX[name])
         return function
 
     return register
@@ -123,6 +138,12 @@ def constant(frame: Frame, argument: Value | None) -> int | None:
     return value
 
 
+def of_kind(frame: Frame, node: Expr, kind: Value | None) -> Expr:
+    """An integer result, in the kind that a KIND argument asks for."""
+    type = declarations.kinded("integer", constant(frame, kind) or frame.kinds.integer)
+    return build.cast(node, type)
+
+
 def dimension(frame: Frame, argument: Value | None, rank: int) -> int | None:
     """A DIM argument, counted from 0."""
     dim = constant(frame, argument)
@@ -155,7 +176,8 @@ def require(name: str) -> None:
 def call(
     frame: Frame, name: str, arguments: Sequence[tuple[str | None, Value | Procedure]]
 ) -> Value | None:
-    entry = TABLE[name]
+    is_complex = any(isinstance(getattr(x, "type", None), values.Complex) for _, x in arguments)
+    entry = (is_complex and _OF_COMPLEX.get(name)) or TABLE[name]
     dummies = entry.dummies
     if entry.signature.endswith("..."):
         dummies |= {f"a{n + 1}": dummies["a1"] for n in range(len(arguments))}
