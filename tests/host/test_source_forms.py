@@ -51,13 +51,13 @@ def test_flags_change_how_fixed_form_is_read(tmp_path):
 
 
 def test_initial_values_between_slashes_become_data():
-    text = "module m\nreal*8 a(4/2) /2*1d0/, b, c /2d0/\ncharacter*3 s /'a/b'/\nreal x(4/2)\nend"
+    text = "module m\nreal*8 a(4/2) /2*1d0/, b, c /-2d0/\ncharacter*3 s /'a/b'/\nreal x(4/2)\nend"
     [scope] = Program(Sources()).units(SourceFile(Path("m.f90"), text))
     assert [name for name, symbol in scope.symbols.items() if symbol.data] == ["a", "c", "s"]
 
 
 SPOILT = """\
-module m
+module m; interface; subroutine c(x); type(*) :: x(..); end subroutine; end interface
 contains
   subroutine good()
   contains

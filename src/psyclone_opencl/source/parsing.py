@@ -25,7 +25,7 @@ _TOKEN = re.compile(
 _OPERATOR = re.compile(r"[-+*/]|\*\*|\.(?!true|false)[a-z]+\.", re.I)
 _OPEN, _CLOSE = ("(", "(/", "["), (")", "/)", "]")
 _TWO_OPERATORS = re.compile(r"[-+*/]\s*[-+]")
-_NO_EXPRESSIONS = re.compile(r"(?:\d+\s+)?(?:data|format)\b(?!.*\)\s*=)", re.I)
+_NO_EXPRESSIONS = re.compile(r"(?:\d+\s+)?(?:data|format)\b(?!.*\)\s*=)|.*; data ", re.I)
 
 
 def deeply(work: Callable[[], T]) -> T:

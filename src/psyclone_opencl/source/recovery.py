@@ -46,7 +46,10 @@ def set_aside(
 
     A procedure that holds one of the statements in `kept` is left as it is.
     """
-    for part in (part for part in parts if part.category not in ("interface", "type")):
+    for part in (part for part in parts if part.category != "type"):
+        if part.category == "interface":
+            _loosen(lines, part)
+            continue
         if not part.is_procedure:
             yield from set_aside(lines, statements, part.inner, kept)
             continue
@@ -58,6 +61,13 @@ def set_aside(
         if failure and not is_kept and part.first < failure.statement < part.last:
             _replace_body(lines, statements, failure)
             yield failure
+
+
+def _loosen(lines: list[str], interface: Part) -> None:
+    """Respell the assumed types and ranks of C bindings as the nearest that fparser takes."""
+    for number in range(interface.first, interface.last):
+        typed = re.sub(r"^type\s*\(\s*\*\s*\)", "class(*)", lines[number], flags=re.I)
+        lines[number] = re.sub(r"\(\s*\.\.\s*\)", "(*)", typed)
 
 
 def _rejected(lines: Sequence[str], procedure: Part) -> Failure | None:
