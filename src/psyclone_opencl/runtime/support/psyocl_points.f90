@@ -67,9 +67,10 @@ contains
       else
         call transfer_box(buffer, buffer%host, box, .false.)
         do j = box(3), box(4)
-          associate (row => marks(offset(buffer, box(1), j):offset(buffer, box(2), j)))
-            row = ibset(row, FETCHED_BIT)
-          end associate
+          do i = box(1), box(2)
+            point = offset(buffer, i, j)
+            marks(point) = ibset(marks(point), FETCHED_BIT)
+          end do
         end do
       end if
     end associate
