@@ -48,3 +48,17 @@ install_all() {
     fi
     psyclone-opencl devices
 }
+
+# Installs Intel's OpenCL runtime for x86-64 CPUs under a folder. Only a program that has the
+# folder's `vendors` in OCL_ICD_VENDORS sees it.
+install_intel_runtime() {
+    local prefix=$1
+    say "Installing Intel's OpenCL runtime into $prefix"
+    # The runtime needs the second package's libraries, but does not say so.
+    [[ -e $prefix/vendors/intel.icd ]] ||
+        "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --ignore-installed \
+            --prefix "$prefix" "intel-opencl-rt==2026.*" "intel-cmplr-lib-rt==2026.*"
+    mkdir -p "$prefix/vendors"
+    echo "$prefix/lib/libintelocl.so" >"$prefix/vendors/intel.icd"
+    OCL_ICD_VENDORS=$prefix/vendors "$venv/bin/psyclone-opencl" devices
+}

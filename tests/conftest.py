@@ -24,6 +24,14 @@ def pytest_addoption(parser):
     add("--fc", help="the Fortran compiler, as in FC")
     add("--option", action="append", default=[], metavar="NAME=VALUE", help="such as fuse=false")
     add("--sequences", type=int, default=2, help="how many random kernel sequences to test")
+    add(
+        "--also-on",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FOLDER",
+        help="run the cases on the driver whose .icd file is in this folder too",
+    )
     add("--keep-cache", type=Path, help="keep compiled runtimes and kernels here between runs")
 
 
@@ -41,6 +49,14 @@ def pytest_configure(config):
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     if config.getoption("fc"):
         os.environ["FC"] = config.getoption("fc")
+
+
+@pytest.fixture
+def other_drivers(pytestconfig):
+    """For each --also-on, the variables that make a program see that driver and no other."""
+    choosing = {"FORTCL_PLATFORM": "", "PSYCLONE_OPENCL_DEVICE": ""}
+    folders = pytestconfig.getoption("also_on")
+    return [{"OCL_ICD_VENDORS": str(folder.absolute()), **choosing} for folder in folders]
 
 
 def _option(text):

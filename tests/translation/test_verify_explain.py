@@ -43,13 +43,12 @@ def test_verify_passes_a_right_program_and_catches_a_planted_fault(tmp_path):
     assert "kernel  smooth_code+grow_code" in done.stdout
 
 
-def test_verify_catches_a_guarded_read_that_races(tmp_path):
+def test_verify_passes_a_sweep_that_is_kept_in_order(tmp_path):
     body = "if (tmask(i,j) <= 0) return\nx(i,j) = 0.5_go_wp * (x(i-1,j) + x(i,j))"
     harness.write(tmp_path, program([kernel("racy", "w:x m:tmask", body)], "call invoke(racy(a))"))
-    done = call("verify", tmp_path, check=False)
-    assert "although it seems to write in open sea too" in done.stderr
-    assert done.returncode == 1
-    assert "kernel  racy_code" in done.stdout
+    done = call("verify", tmp_path, "--bitwise")
+    assert "kernel racy_code may read points that the same call writes" in done.stderr
+    assert "matches Fortran bit for bit" in done.stdout
 
 
 def test_explain_shows_launches_reasons_and_transfers(tmp_path):

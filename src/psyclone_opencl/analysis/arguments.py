@@ -13,6 +13,7 @@ from psyclone_opencl.ir.slots import (
     GridEntry,
     ScalarEntry,
     TableEntry,
+    TrapEntry,
 )
 from psyclone_opencl.text import NamePool
 
@@ -50,6 +51,7 @@ class ArgumentTable:
             *(x for x in found if isinstance(x, GridEntry)),
             *(BoxEntry(name, box) for box, name in self.boxes.items()),
             *(x for x in found if isinstance(x, ScalarEntry | TableEntry)),
+            *[TrapEntry("traps")] * any(call.traps for call in self._group.calls),
         )
 
     def of(self, call: KernelCall, name: str) -> Entry:
@@ -101,7 +103,8 @@ class ArgumentTable:
         extents = "" if group.optimised else f"{name}_"
         neighbours = bool(use.neighbour) or use.repitched
         uses = use.read, use.written, neighbours
-        return FieldEntry(name, type, extents, *uses, field, field.most_layers)
+        is_guarded = not group.optimised and dummy in call.guarded
+        return FieldEntry(name, type, extents, *uses, field, field.most_layers, is_guarded)
 
 
 def _one_of(entry: FieldEntry) -> str:

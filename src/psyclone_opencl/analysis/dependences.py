@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.operands import Access, Array, Field
+from psyclone_opencl.ir.operands import HERE, Access, Array, Field
 from psyclone_opencl.ir.plan import KernelCall, Near
 
 
@@ -44,6 +44,15 @@ def obstacle(calls: Sequence[KernelCall]) -> str | None:
                     f"{call.name} reads neighbours of {array.name}, which {others[0].name} {verb}"
                 )
     return None
+
+
+def reads_before_its_test(call: KernelCall) -> bool:
+    """Whether it reads neighbours of a written field even at points that it does not write.
+
+    Those reads would race with the writes, unless the launch has nothing else to do there.
+    """
+    written = {dummy for dummy, access in call.footprint.items() if access.written}
+    return any(read.offset != HERE and read.dummy in written for read in call.certain_reads)
 
 
 def _users(calls: Sequence[KernelCall]) -> dict[Array, list[tuple[KernelCall, Access]]]:

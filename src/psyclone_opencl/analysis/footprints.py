@@ -176,7 +176,8 @@ class _Walker:
         else:
             offsets = frozenset([(reach.west, reach.south)] if fixed else [])
             access = Access(True, False, reach, offsets, not fixed, False, elsewhere)
-            access = access if guarded else replace(access, unguarded=elsewhere)
+            if not (guarded or self.on_mask(node.i) or self.on_mask(node.j)):
+                access = replace(access, unguarded=elsewhere)
         self.accesses[node.array] = self.accesses.get(node.array, Access()) | access
         if node.layer is not None:
             node = replace(node, layer=self.read(node.layer, guarded))
@@ -225,7 +226,7 @@ class _Walker:
 
 
 def footprint_of(kernel: ir.Kernel, masks: Collection[str]) -> Footprint:
-    """`masks` names the dummies that hold a mask."""
+    """`masks` names the masks, and any scalars that are to count as such for `unguarded`."""
     tables = {
         table.name: _Span("", int(min(table.values)), int(max(table.values)))
         for table in kernel.constants

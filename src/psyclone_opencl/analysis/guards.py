@@ -91,11 +91,12 @@ class _Slicer:
 
 
 def _matters(statement: ir.Stmt) -> bool:
-    """Whether it may write a field, or jump out of itself."""
+    """Whether it may write a field, trap, or jump out of itself."""
     nodes = list(walk(statement))
     own = {node.label for node in nodes if isinstance(node, ir.Block)}
     return any(
         (isinstance(node, ir.Leave) and node.label not in own)
+        or isinstance(node, ir.Trap)
         or (isinstance(node, ir.Assign) and isinstance(node.target, Near | ir.Point))
         for node in nodes
     )

@@ -1,14 +1,23 @@
 """The body of an invoke's PSy routine."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from psyclone_opencl.backend.fallbacks import independence_test, needs_host, trap_selection
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.set_args import from_bits
 from psyclone_opencl.backend.text import block, indent, logical, quoted
 from psyclone_opencl.ir.launch import Total
 from psyclone_opencl.ir.operands import Field, Scalar
-from psyclone_opencl.ir.plan import CallGroup, Exchange, HostCall, InvokePlan, ModuleOptions, Step
+from psyclone_opencl.ir.plan import (
+    CallGroup,
+    Exchange,
+    HostCall,
+    InvokePlan,
+    KernelCall,
+    ModuleOptions,
+    Step,
+)
 
 
 @dataclass
@@ -32,6 +41,7 @@ class InvokeWriter:
         self._settings = settings
         self._body = RoutineBody()
         self._exchanges = 0
+        self._orders = 0
         self._comparisons = 0
 
     def write(self) -> RoutineBody:
@@ -46,6 +56,8 @@ class InvokeWriter:
         ]
         if self._exchanges:
             self._declare(f"type(ocl_halos), save :: ocl_halo_sets({self._exchanges})")
+        if self._orders:
+            self._declare(f"type(ocl_order), target, save :: ocl_orders({self._orders})")
         if self._comparisons:
             self._declare(f"real(c_double), save :: ocl_errors({self._comparisons}) = -1")
         return body
@@ -110,13 +122,16 @@ class InvokeWriter:
         if isinstance(step, Exchange):
             halos, lines = self._wanted(step)
             return [*lines, f"call ocl_exchange({halos})"]
+        return self._on_host(step)
+
+    def _on_host(self, call: HostCall, before_point: Iterable[str] = ()) -> list[str]:
         return [
             # It may read a module's field that an earlier kernel of the invoke wrote.
             *self._closing(),
-            *(f"call ocl_host_read({item.name})" for item in step.reads),
-            *(f"call ocl_host_write({item.name})" for item in step.writes),
-            *self._loops(step),
-            *(["call ocl_host_grids_changed()"] if step.writes_grid else []),
+            *(f"call ocl_host_read({item.name})" for item in call.reads),
+            *(f"call ocl_host_write({item.name})" for item in call.writes),
+            *self._loops(call, before_point),
+            *(["call ocl_host_grids_changed()"] if call.writes_grid else []),
         ]
 
     def _wanted(self, exchange: Exchange) -> tuple[str, list[str]]:
@@ -125,14 +140,28 @@ class InvokeWriter:
         halos = f"ocl_halo_sets({self._exchanges})"
         return halos, [f"call ocl_want_halo({halos}, {item.name})" for item in exchange.fields]
 
-    def _launch(self, step: CallGroup) -> list[str]:
+    def _launch(self, step: CallGroup, on_success: Sequence[str] = ()) -> list[str]:
+        """`on_success` runs if the device has done every point, and the host none."""
         launch, set_args = self._launches.add(step, self._plan.name)
-        lines = [set_args, f"call ocl_enqueue({launch})"]
+        halos, wanted = self._wanted(step.during) if step.during else ("", [])
+        if step.launch.rounding:
+            self._body.support.add("limits")
+        running = [f"call ocl_enqueue({launch})"]
         if step.has_reductions:
-            lines = [set_args, *self._reduction(step, launch)]
+            running = self._reduction(step, launch)
         if step.during:
-            halos, wanted = self._wanted(step.during)
-            lines = [*wanted, set_args, f"call ocl_enqueue_during_exchange({launch}, {halos})"]
+            running = [f"call ocl_enqueue_during_exchange({launch}, {halos})"]
+        running = self._with_traps(step, launch, running, on_success)
+        if probe := step.launch.probe:
+            self._body.support.add("order")
+            self._orders += 1
+            order = f"ocl_orders({self._orders})"
+            in_order = [f"call ocl_enqueue_in_order({launch}, {order})", *on_success]
+            if needs_host(step):
+                in_order = [line for call in step.calls for line in self._on_host(call.fortran)]
+            in_order = [f"call ocl_exchange({halos})"] * bool(halos) + in_order
+            running = _either(independence_test(step, probe, launch, order), running, in_order)
+        lines = [*wanted, set_args, *running]
         if self._settings.debug:
             self._body.support.add("debug")
             written = [
@@ -142,6 +171,20 @@ class InvokeWriter:
                 f"call ocl_check_finite({launch}, {x.name}, {quoted(x.text)})" for x in written
             ]
         return lines
+
+    def _with_traps(
+        self, step: CallGroup, launch: str, running: list[str], on_success: Sequence[str]
+    ) -> list[str]:
+        """After the launch, the host does each call in turn at the points that reached a trap."""
+        if not step.launch.traps:
+            return [*running, *on_success]
+        self._body.support.add("traps")
+        whole = step.calls[0].is_redone_whole
+        taking_over = [f"call ocl_take_over({launch}, restore={logical(whole)})"]
+        for number, call in enumerate(step.calls):
+            taking_over += self._on_host(call.fortran, trap_selection(step, number))
+        saving = [f"call ocl_save_fields({launch})"] * whole
+        return [*saving, *running, *_either("ocl_trapped()", taking_over, on_success)]
 
     def _reduction(self, step: CallGroup, launch: str) -> list[str]:
         """Run a launch that has totals, and give them to the scalars that they stand for."""
@@ -160,15 +203,16 @@ class InvokeWriter:
                 lines.append(f"{scalar.text} = {value}")
         # With verify, the host goes on from Fortran's values.
         kept = [] if self._settings.verify and not self.takes_totals else lines
+        if step.launch.traps:
+            kept = block("if (.not. ocl_trapped()) then", kept, "end if")
         return block(f"if (ocl_reduce({launch}, {len(totals)}, ocl_totals)) then", kept, "end if")
 
-    def _loops(self, call: HostCall) -> list[str]:
+    def _loops(self, call: HostCall, before_point: Iterable[str] = ()) -> list[str]:
         self._declare("integer :: ocl_i, ocl_j")
         self._body.procedures.add(call.procedure)
         box, actuals = call.box, ", ".join(["ocl_i", "ocl_j", *call.actuals])
-        row = block(
-            f"do ocl_i = {box.i1}, {box.i2}", [f"call {call.procedure}({actuals})"], "end do"
-        )
+        point = [*before_point, f"call {call.procedure}({actuals})"]
+        row = block(f"do ocl_i = {box.i1}, {box.i2}", point, "end do")
         return block(f"do ocl_j = {box.j1}, {box.j2}", row, "end do")
 
     def _verified(self) -> list[str]:
@@ -177,21 +221,35 @@ class InvokeWriter:
         self._body.support.add("verify")
         lines = [f"call ocl_save_input({item.name})" for item in plan.fields]
         for step in plan.general:
-            lines += self._step(step)
             if isinstance(step, CallGroup):
-                (call,) = step.calls
-                if call.kernel.uses_random:
-                    lines += [f"call ocl_trust_device({x.name})" for x in call.fortran.writes]
-                else:
-                    lines += self._loops(call.fortran)
-                    lines += [self._compare(item, call.name) for item in call.fortran.writes]
-        if plan.optimised and all(isinstance(step, CallGroup) for step in plan.optimised):
+                lines += self._launch(step, on_success=self._comparison(step.calls[0]))
+            else:
+                lines += self._step(step)
+        if plan.optimised and all(map(_is_repeatable, plan.optimised)):
             again = ["call ocl_restore_inputs()", *self._steps(plan.optimised)]
             again += [self._compare(x, "+".join(names)) for x, names in self._written().items()]
             lines += block(self._may_fuse(), again, "end if")
         return [*lines, "call ocl_drop_inputs()"]
 
+    def _comparison(self, call: KernelCall) -> list[str]:
+        writes = call.fortran.writes
+        if call.kernel.uses_random:
+            return [f"call ocl_trust_device({item.name})" for item in writes]
+        return [*self._loops(call.fortran), *(self._compare(item, call.name) for item in writes)]
+
     def _compare(self, item: Field, kernel: str) -> str:
         self._comparisons += 1
         labels = f"{quoted(self._plan.name)}, ocl_calls, {quoted(kernel)}, {quoted(item.text)}"
         return f"call ocl_compare({item.name}, {labels}, ocl_errors({self._comparisons}))"
+
+
+def _either(test: str, if_true: Sequence[str], if_false: Sequence[str]) -> list[str]:
+    otherwise = ["else", *indent(if_false)] if if_false else []
+    return [f"if ({test}) then", *indent(if_true), *otherwise, "end if"]
+
+
+def _is_repeatable(step: Step) -> bool:
+    """Whether `verify` can run it a second time without running any of the user's code."""
+    if not isinstance(step, CallGroup) or (step.launch.probe and needs_host(step)):
+        return False
+    return all(site.stops for site in step.launch.traps)

@@ -41,6 +41,13 @@ class Launches:
             f"call ocl_define({variable}, source, '{name}_kernel', {number}, "
             f"{quoted(label_of(group))}, queue={first.queue}, local_size={first.local_size}, "
             f"optimised={logical(launch.distinct)}, "
-            f"specialised={logical(launch.specialised)}, compact={logical(launch.space.listed)})"
+            f"specialised={logical(launch.specialised)}, compact={logical(launch.space.listed)}"
+            f"{', packed=.true.' * launch.packed}{_constants(launch)})"
         )
         return variable, set_args_call(f"{name}_set_args", variable, launch)
+
+
+def _constants(launch: Launch) -> str:
+    """Their number and size, which a device may limit."""
+    size = sum(item.type.bytes * len(item.values) for item in launch.constants)
+    return f", constants=[{len(launch.constants)}, {size}]" if launch.constants else ""

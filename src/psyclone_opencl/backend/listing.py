@@ -17,13 +17,16 @@ from psyclone_opencl.ir.launch import (
     Launch,
     LayerElement,
     Load,
+    MarkTrap,
     Position,
     Stage,
     Store,
     Total,
+    WorkElement,
 )
 from psyclone_opencl.ir.operands import HERE, Offset
 from psyclone_opencl.ir.plan import Exchange, HostCall, InvokePlan, Step
+from psyclone_opencl.ir.probe import MaskValue, NoteAnywhere, NoteRead, NoteWrite
 from psyclone_opencl.ir.slots import slots_of
 
 
@@ -51,7 +54,7 @@ def step_listing(step: Step) -> list[str]:
 def launch_listing(launch: Launch) -> list[str]:
     space, printer = launch.space, _ListingPrinter()
     traits = ["listed"] * space.listed + ["southwards"] * space.southwards
-    traits += ["mirrored"] * space.mirrored
+    traits += ["mirrored"] * space.mirrored + ["packed arguments"] * launch.packed
     interior = (f"{item.box or 'arrays'}{_offset(item.offset)}" for item in space.interior)
     slots = [(x.name, x.is_fixable and launch.specialised) for x in slots_of(launch.arguments)]
     constants = [name for name, is_fixed in slots if is_fixed]
@@ -61,6 +64,7 @@ def launch_listing(launch: Launch) -> list[str]:
         f"points: {', '.join([*traits, 'interior within ' + ' '.join(interior)])}",
         *(f"{item.name} = {printer.expr(item.value)};" for item in launch.invariants),
         *(block("select {", printer.body(launch.selection), "}") if space.listed else []),
+        *(block("probe {", printer.body(launch.probe.body), "}") if launch.probe else []),
         *(block("start {", printer.body(launch.totals), "}") if launch.totals else []),
         *printer.body(launch.body),
         *(block("merge {", printer.body(launch.merge), "}") if launch.totals else []),
@@ -72,7 +76,9 @@ class _ListingPrinter(Printer):
         match node:
             case Load(array, offset, _, early):
                 return f"{array}{_offset(offset)}{'?' * early}", ATOM
-            case GridElement(array, indices):
+            case WorkElement(array, index):
+                return f"{array}[{self.expr(index)}]", ATOM
+            case GridElement(array, indices) | MaskValue(array, indices):
                 return self._call(array, indices), ATOM
             case LayerElement(array, layer, position):
                 return f"{array}({self.expr(layer)})[{self.expr(position)}]", ATOM
@@ -94,6 +100,16 @@ class _ListingPrinter(Printer):
         match node:
             case Store(array, offset, value):
                 return [f"{array}{_offset(offset)} = {self.expr(value)};"]
+            case ir.Trap(location):
+                return [f"trap({location.line});"]
+            case MarkTrap(_, number):
+                return [f"mark_trap({self.expr(number)});"]
+            case NoteRead(array, indices):
+                return [f"note_read({self._call(array, indices)});"]
+            case NoteWrite(array):
+                return [f"note_write({array});"]
+            case NoteAnywhere(array):
+                return [f"note_anywhere({array});"]
             case EagerUse(variable):
                 return [f"use_now({variable.name});"]
             case Stage(name, box, body, _, offset, otherwise):

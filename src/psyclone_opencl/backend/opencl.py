@@ -54,7 +54,8 @@ def preamble(launches: list[Launch]) -> str:
     parts = [
         _resource("prelude.cl"),
         "/* The first parameters of every kernel: the points to visit. */",
-        f"#define PSY_WINDOW {', '.join(map(declaration, WINDOW_SLOTS))}\n",
+        f"#define PSY_WINDOW {', '.join(map(declaration, WINDOW_SLOTS))} PSY_LOOPS_CUT\n",
+        *([_resource("probe.cl")] if any(launch.probe for launch in launches) else []),
         *([_resource("divide.cl")] if divides else []),
         *([_resource("reduce.cl")] if any(launch.totals for launch in launches) else []),
         definitions(launches),

@@ -9,6 +9,9 @@
  *   PSY_EAGER       all loads are issued before the first branch (NVIDIA)
  *   PSY_LIST        a work-item does one point of a list
  *   PSY_FIND        build that list
+ *   PSY_PROBE       find out whether a point reads what another writes
+ *   PSY_ORDERED     a work-item does `window_i2` points of a list in turn, from point `window_i1` on
+ *   PSY_LOOP_LIMIT  the driver ends long loops early, and a further argument reports that
  * Indices have their Fortran values, from 1. */
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -26,6 +29,16 @@ typedef long psy_offset;
 #define PSY_ROWS 1
 #endif
 #define PSY_INLINE static inline __attribute__((always_inline))
+
+#define PSY_SERIAL _Pragma("clang loop vectorize(disable)")
+/* Once llvmpipe has counted 65,535 iterations in a work-item, every loop ends after its first. */
+#ifdef PSY_LOOP_LIMIT
+#define PSY_LOOPS_CUT , volatile __global int *loops_cut
+#define PSY_CHECK_LOOPS { int done = 0; while (done + *loops_cut < 3) ++done; if (done < 3) *loops_cut = 1; }
+#else
+#define PSY_LOOPS_CUT
+#define PSY_CHECK_LOOPS
+#endif
 
 #define PSY_AT(i, j, pitch) (((psy_offset)(j) - 1) * (pitch) + ((i) - 1))
 #define PSY_IN(box, i, j) ((i) >= box##_i1 && (i) <= box##_i2 && (j) >= box##_j1 && (j) <= box##_j2)
@@ -58,10 +71,16 @@ typedef long psy_offset;
 #ifdef PSY_WHOLE_ROWS
 #define PSY_IN_VECTOR_LOOP inside
 #define PSY_ONCE(before, in_place) before
+#define PSY_WORK(w, k) w[PSY_WORK_SLOT * w##_length + (k)]
 #else
 #define PSY_IN_VECTOR_LOOP false
 #define PSY_ONCE(before, in_place) in_place
+/* The elements of neighbouring work-items lie side by side, so that their accesses coalesce. */
+#define PSY_WORK(w, k) w[(k) * PSY_WORK_STRIDE + PSY_WORK_SLOT]
 #endif
+#define PSY_WORK_SLOT (get_global_id(1) * get_global_size(0) + get_global_id(0))
+#define PSY_WORK_STRIDE (get_global_size(0) * get_global_size(1))
+#define PSY_MARK_TRAP(marks, number) marks[0] = 1, marks[4 + PSY_AT(i, j, marks##_pitch)] = number
 
 /* A list holds its length, then (i, j) pairs from element 2. */
 #define PSY_APPEND(active) if (active) { \
@@ -72,12 +91,16 @@ typedef long psy_offset;
 #define PSY_SOUTHWARDS get_global_size(1) - 1 - get_global_id(1)
 /* PSY_SWEEP does PSY_POINT(inside) at this work-item's points (i, j) of the window. A row of
  * work-items starts up to 15 points early, so that it reads whole lines of memory. */
-#if defined(PSY_LIST)
+#if defined(PSY_ORDERED)
+#define PSY_SWEEP(pitch, row) { \
+  const int first = window_i1 + window_i2 * (int)get_global_id(0); \
+  for (long k = first; k < min(first + window_i2, point_count); ++k) { \
+    const int i = points[2 * k + 2], j = points[2 * k + 3]; \
+    PSY_POINT(false); } }
+#elif defined(PSY_LIST)
 #define PSY_SWEEP(pitch, row) if (get_global_id(0) < point_count) { \
   const int i = points[2 * get_global_id(0) + 2], j = points[2 * get_global_id(0) + 3]; \
   PSY_POINT(false); }
-#undef PSY_HAS_EDGE
-#define PSY_HAS_EDGE(box) true
 #elif defined(PSY_WHOLE_ROWS)
 #define PSY_SWEEP(pitch, row) { \
   const int band = (window_j2 - window_j1) / (int)get_global_size(1) + 1; \
@@ -100,4 +123,11 @@ typedef long psy_offset;
     } else { \
       _Pragma("unroll 1") for (int j = first; j <= min(last, window_j2); ++j) { \
         if (PSY_ROWS > 1 && PSY_IN(inside, i, j)) { PSY_POINT(true); } else { PSY_POINT(false); } } } } }
+#endif
+#if defined(PSY_ORDERED) || defined(PSY_LIST)
+#undef PSY_HAS_EDGE
+#define PSY_HAS_EDGE(box) true
+#define PSY_MIRRORED i, j
+#else
+#define PSY_MIRRORED window_i1 + window_i2 - i, window_j1 + window_j2 - j
 #endif

@@ -1,8 +1,11 @@
 """The *_set_args routine of a kernel, which passes its table of arguments; and the call of it."""
 
-from psyclone_opencl.backend.text import block, indent, quoted
+from collections.abc import Iterator
+
+from psyclone_opencl.backend.text import block, indent, logical, place, quoted
+from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Import, Type
-from psyclone_opencl.ir.launch import Launch
+from psyclone_opencl.ir.launch import Launch, Rounding
 from psyclone_opencl.ir.slots import (
     BoxEntry,
     Entry,
@@ -11,8 +14,12 @@ from psyclone_opencl.ir.slots import (
     GridEntry,
     ScalarEntry,
     TableEntry,
+    TrapEntry,
+    WorkEntry,
+    slot_numbers,
     slots_of,
 )
+from psyclone_opencl.ir.walk import children
 
 _KINDS = {Type.F32: "c_float", Type.F64: "c_double"}
 #: The routine's own name for each (module, variable) that it imports.
@@ -32,12 +39,15 @@ def set_args_routine(routine: str, launch: Launch) -> list[str]:
     declared: dict[str, list[str]] = {}
     for name, type, _ in dummies:
         declared.setdefault(type, []).append(name)
+    numbers = slot_numbers(launch.arguments)
+    checks = list(_checks(launch, numbers))
     lines = [
         *(f"use {module}, only: {alias} => {name}" for (module, name), alias in aliases.items()),
         "type(ocl_launch), intent(inout) :: launch",
         *(f"{type}, intent(in) :: {', '.join(names)}" for type, names in declared.items()),
         f"call ocl_begin_args(launch, {len(slots_of(launch.arguments))})",
-        *(line for entry in launch.arguments for line in _setting(entry, aliases)),
+        *(line for entry in launch.arguments for line in _setting(entry, aliases, numbers)),
+        *(block("if (launch%changed) then", checks, "end if") if checks else []),
     ]
     listed = ", ".join(["launch", *(name for name, _, _ in dummies)])
     return block(f"subroutine {routine}({listed})", lines, f"end subroutine {routine}")
@@ -60,7 +70,19 @@ def _dummies(launch: Launch) -> list[tuple[str, str, str]]:
     return found
 
 
-def _setting(entry: Entry, aliases: _Aliases) -> list[str]:
+def _checks(launch: Launch, numbers: dict[str, int]) -> Iterator[str]:
+    """What must be looked at again only when the arrays' shapes or the boxes change."""
+    for check in launch.bounds_checks:
+        reach = ", ".join(map(str, vars(check.reach).values()))
+        text = quoted(f"{place(check.location)}: kernel {check.kernel} reads {check.spelling}")
+        array, box = numbers[check.array], numbers[f"{check.box}_i1"]
+        yield f"call ocl_check_reads(launch, {array}, {box}, [{reach}], {text})"
+    if launch.rounding:
+        divides = logical(launch.rounding is Rounding.DIVISION)
+        yield f"call ocl_check_rounding(launch%label, divides={divides})"
+
+
+def _setting(entry: Entry, aliases: _Aliases, numbers: dict[str, int]) -> list[str]:
     """The statements that fill an entry's slots."""
     match entry:
         case FieldEntry(name, most_layers=most) if most:
@@ -83,7 +105,34 @@ def _setting(entry: Entry, aliases: _Aliases) -> list[str]:
         case TableEntry(name, type):
             size = f"{type.bytes} * size({name}, kind=c_int64_t)"
             return [f"call ocl_set_table(launch, {name}, {size}, {quoted(name)})"]
+        case TrapEntry():
+            return ["call ocl_set_traps(launch)"]
+        case WorkEntry(_, type, length):
+            return [f"call ocl_set_work(launch, {_integer(length, numbers)}, {type.bytes})"]
     raise TypeError(f"{entry!r} cannot be passed")
+
+
+def _integer(node: ir.Expr, numbers: dict[str, int]) -> str:
+    """Fortran for integer arithmetic on the slots that have been filled."""
+    parts = [_integer(part, numbers) for part in children(node) if isinstance(part, ir.Expr)]
+    match node:
+        case ir.Const(value):
+            return f"({value}_c_int64_t)"
+        case ir.Var(name, type) if type.is_integer:
+            return f"launch%list({numbers[name]})%bits"
+        case ir.Paren() | ir.Cast():
+            return parts[0]
+        case ir.Unary("-"):
+            return f"(-{parts[0]})"
+        case ir.Binary("+" | "-" | "*" as op):
+            return f"({parts[0]} {op} {parts[1]})"
+        case ir.Binary("/" | "%" as op):
+            # The kernel may never come to a division whose divisor is 0.
+            divisor = f"merge(1_c_int64_t, {parts[1]}, {parts[1]} == 0)"
+            return f"({parts[0]} / {divisor})" if op == "/" else f"mod({parts[0]}, {divisor})"
+        case ir.Builtin("min" | "max" as name):
+            return f"{name}({', '.join(parts)})"
+    raise TypeError(f"{node!r} cannot be the length of a work array")
 
 
 def fortran_type(type: Type) -> str:
@@ -110,6 +159,7 @@ def converted(text: str, type: Type) -> str:
 def _use(field: FieldEntry) -> str:
     flags = {"OCL_READ": field.is_read, "OCL_WRITE": field.is_written}
     flags["OCL_NEIGHBOURS"] = field.reads_neighbours
+    flags["OCL_GUARDED"] = field.is_guarded
     return " + ".join(name for name, on in flags.items() if on) or "0"
 
 

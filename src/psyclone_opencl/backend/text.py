@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from psyclone_opencl.errors import Location
 from psyclone_opencl.text import FORTRAN, wrapped
 
 _WIDTH = 120
@@ -12,6 +13,11 @@ def quoted(text: str) -> str:
     """A character constant for a message. Only plain ASCII survives every compiler and cpp."""
     plain = "".join(c if " " <= c <= "~" and c not in "\\'\"" else "?" for c in text)
     return f"'{plain if len(plain) <= _LONGEST_STRING else plain[: _LONGEST_STRING - 3] + '...'}'"
+
+
+def place(location: Location) -> str:
+    """A file and line for a message at run time, when the folder may mean nothing."""
+    return f"{location.path.rpartition('/')[2]}:{location.line}"
 
 
 def logical(value: bool) -> str:

@@ -6,15 +6,19 @@ from dataclasses import dataclass, field, replace
 
 from psyclone_opencl.analysis.footprints import Footprint, footprint_of
 from psyclone_opencl.analysis.guards import boundary_guard
+from psyclone_opencl.analysis.unconditional import Unconditional, unconditional_accesses
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.operands import Argument, Field, Grid, Scalar
+from psyclone_opencl.ir.operands import Argument, Box, Field, Grid, Scalar
 from psyclone_opencl.ir.plan import HostCall, KernelCall
-from psyclone_opencl.psyclone_api.kernels import Kernels, namesake_warning, procedure_name
+from psyclone_opencl.psyclone_api.configuration import psyclone_settings
+from psyclone_opencl.psyclone_api.kernels import Kernels, procedure_name
 from psyclone_opencl.psyclone_api.schedule import Site, SiteArgument
 
 #: The PSy routine's count of its own calls.
 CALL_COUNT = "ocl_calls"
+
+_Analysed = tuple[Footprint, ir.Body | None, Unconditional]
 
 
 @dataclass
@@ -31,19 +35,19 @@ class Binder:
     def __init__(self, kernels: Kernels, seed: int) -> None:
         self._kernels = kernels
         self._seed = seed
-        self._analysed: dict[tuple[int, frozenset[str]], tuple[Footprint, ir.Body | None]] = {}
+        self._analysed: dict[tuple[int, frozenset[str]], _Analysed] = {}
 
     def bind(self, site: Site, number: int, scope: str) -> Bound:
         """`scope` names the invoke, uniquely in a program."""
         declared = _host_call(site, set())
         try:
-            kernel, notes = self._kernel(site)
+            kernel = self._kernels.of(site.kern)
         except Refusal as refusal:
             return Bound(declared, problems=list(refusal.diagnostics))
         if mismatches := list(_mismatches(kernel, site, self._kernels.reader.wp)):
             return Bound(declared, problems=[*kernel.problems, *mismatches])
         actuals = dict(zip((dummy.name for dummy in kernel.dummies), site.actuals, strict=True))
-        footprint, guard = self._analyse(kernel, actuals)
+        footprint, guard, certain = self._analyse(kernel, actuals)
         fortran = _host_call(site, {actuals[name] for name in footprint.writes})
         arguments: dict[str, Argument] = {
             **{dummy.name: _argument(dummy, actuals[dummy.name]) for dummy in kernel.dummies},
@@ -54,34 +58,24 @@ class Binder:
         call = KernelCall(
             number, footprint.kernel, arguments, footprint.accesses, fortran,
             site.queue, site.local_size, guard,
+            _guarded(footprint, certain, site.box), tuple(certain.reads),
         )  # fmt: skip
         problems = [*kernel.problems, *_bad_writes(call, footprint, actuals), *_races(call)]
-        problems += _not_variables(call)
+        problems += [*_not_variables(call), *_unsupported(kernel)]
         warnings = [
-            *notes,
             *kernel.warnings,
-            *_assumptions(call),
             *_understated(call, footprint, actuals),
         ]
         return Bound(fortran, call, problems, warnings)
 
-    def _kernel(self, site: Site) -> tuple[ir.Kernel, list[Diagnostic]]:
-        """Where PSyclone mixes up two procedures, follow it if its code would compile."""
-        declared, run = self._kernels.declared(site.kern), self._kernels.of(site.kern)
-        warning = namesake_warning(site.kern, declared.location)
-        if warning is None or any(_mismatches(run, site, self._kernels.reader.wp)):
-            return declared, []
-        return run, [warning]
-
-    def _analyse(
-        self, kernel: ir.Kernel, actuals: dict[str, SiteArgument]
-    ) -> tuple[Footprint, ir.Body | None]:
+    def _analyse(self, kernel: ir.Kernel, actuals: dict[str, SiteArgument]) -> _Analysed:
         masks = frozenset(name for name, actual in actuals.items() if actual.integer_grid)
         if (id(kernel), masks) not in self._analysed:
-            footprint = footprint_of(kernel, masks)
-            may_skip_points = footprint.writes and not kernel.reductions
+            scalars = {dummy.name for dummy in kernel.dummies if not dummy.is_array}
+            footprint = footprint_of(kernel, {*masks, *scalars, *(x.name for x in kernel.imports)})
+            may_skip_points = footprint.writes and not (kernel.reductions or kernel.work)
             guard = boundary_guard(footprint.kernel, masks) if may_skip_points else None
-            self._analysed[id(kernel), masks] = footprint, guard
+            self._analysed[id(kernel), masks] = footprint, guard, unconditional_accesses(kernel)
         return self._analysed[id(kernel), masks]
 
     def _random_inputs(self, site: Site, place: str) -> dict[str, Scalar]:
@@ -178,24 +172,34 @@ def _read_while_written(call: KernelCall) -> Iterator[tuple[str, str]]:
                 )
 
 
+def _guarded(footprint: Footprint, certain: Unconditional, box: Box) -> frozenset[str]:
+    """In a box of one row or column, the points that are read may all lie outside it."""
+    is_line = box.i1 == box.i2 or box.j1 == box.j2
+    plain = {x for x in certain.neighbours if footprint.accesses[x].unguarded and not is_line}
+    return frozenset(
+        dummy
+        for dummy, access in footprint.accesses.items()
+        if (access.written and dummy not in certain.written)
+        or (access.neighbour and dummy not in plain)
+    )
+
+
 def _races(call: KernelCall) -> Iterator[Diagnostic]:
+    """Where a condition may keep reads and writes apart, passes/probe.py has that checked."""
     for dummy, start in _read_while_written(call):
-        access = call.footprint[dummy]
-        if access.unguarded or not access.neighbour:
+        access, field = call.footprint[dummy], call.arguments[dummy]
+        writers = [x for x, use in call.footprint.items() if use.written]
+        pairs = [{dummy, writer} for writer in writers if call.arguments[writer] == field]
+        if not (access.neighbour and all(call.guarded & pair for pair in pairs)):
             cause = f"{start}, so the result depends on the order of the points"
             remedy = "write to a second field, and copy that back in a later kernel"
             yield Diagnostic(access.unguarded or call.kernel.location, cause, remedy)
 
 
-def _assumptions(call: KernelCall) -> Iterator[Diagnostic]:
-    for dummy, start in _read_while_written(call):
-        access = call.footprint[dummy]
-        if access.neighbour and not access.unguarded:
-            cause = f"{start}; assuming that the mask keeps it from reading a point that it writes"
-            if call.guard is None:
-                cause += ", although it seems to write in open sea too"
-            remedy = "check that with `psyclone-opencl verify`, or write to a second field"
-            yield Diagnostic(access.neighbour, cause, remedy)
+def _unsupported(kernel: ir.Kernel) -> Iterator[Diagnostic]:
+    if kernel.work and kernel.reductions:
+        cause = "it has both a reduction and work arrays"
+        yield _about(kernel, cause, "write each point's term to a field, and sum that")
 
 
 def _understated(
@@ -210,7 +214,9 @@ def _understated(
         if access.written and not actual.written:
             cause = f"{start} GO_READ, but it is written; {end}"
             yield Diagnostic(footprint.writes[dummy], cause, "declare it GO_READWRITE")
-        if access.neighbour and not actual.stencil:
+        # Kernels that work in place seldom declare a stencil, and on one rank they need none.
+        needs_stencil = psyclone_settings().distributed or not access.written
+        if access.neighbour and needs_stencil and not actual.stencil:
             cause = f"{start} GO_POINTWISE, but other points are read; {end}"
             yield Diagnostic(access.neighbour, cause, "declare its GO_STENCIL")
 

@@ -221,6 +221,8 @@ class Do(Stmt):
     stop: Expr
     step: Expr
     body: Body
+    #: No compiler may run its iterations side by side.
+    is_serial: bool = False
 
 
 @dataclass(frozen=True)
@@ -228,6 +230,7 @@ class Loop(Stmt):
     """Repeats until a `Leave`."""
 
     body: Body
+    is_serial: bool = False
 
 
 @dataclass(frozen=True)

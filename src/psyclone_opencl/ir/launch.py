@@ -9,12 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import TypeVar
 
+from psyclone_opencl.errors import Location
 from psyclone_opencl.ir.kernel import (
     Assign,
     Assignable,
+    Binary,
     Body,
+    Const,
     ConstantArray,
     Expr,
     Function,
@@ -24,7 +28,8 @@ from psyclone_opencl.ir.kernel import (
     Type,
     Var,
 )
-from psyclone_opencl.ir.operands import HERE, Offset
+from psyclone_opencl.ir.operands import HERE, Offset, Reach
+from psyclone_opencl.ir.probe import Probe
 from psyclone_opencl.ir.slots import Entry
 from psyclone_opencl.ir.walk import rewrite
 
@@ -95,6 +100,54 @@ class Total(Assignable):
     name: str
     type: Type
     other: bool = False
+
+
+@dataclass(frozen=True)
+class WorkElement(Assignable):
+    """An element of the work-item's part of a work array."""
+
+    array: str
+    offset: Expr
+    type: Type
+
+
+@dataclass(frozen=True)
+class MarkTrap(Stmt):
+    """Tells the host that this point reached the launch's trap of this number."""
+
+    marks: str
+    number: Expr
+
+
+@dataclass(frozen=True)
+class TrapSite:
+    #: Which of the launch's calls it is in, from 0.
+    call: int
+    location: Location
+    stops: bool
+
+
+@dataclass(frozen=True)
+class BoundsCheck:
+    """A line reads an array this far from every point of a box, so those points must exist."""
+
+    array: str
+    box: str
+    reach: Reach
+    location: Location
+    kernel: str
+    #: The array's name in the kernel's source.
+    spelling: str
+
+
+class Rounding(IntEnum):
+    """Which single-precision operations the device must round as IEEE 754 does."""
+
+    ANY = 0
+    #: Sums and products, down to subnormal numbers.
+    PRODUCTS = 1
+    #: Quotients and square roots too.
+    DIVISION = 2
 
 
 @dataclass(frozen=True)
@@ -198,6 +251,14 @@ class Launch:
     distinct: bool = False
     #: It is built again for each set of values of its fixable slots.
     specialised: bool = False
+    #: Every slot that is not a buffer reaches the kernel in one buffer, as eight bytes.
+    packed: bool = False
+    #: Finds out whether the points may run at once. With none, they may.
+    probe: Probe | None = None
+    #: Numbered from 1.
+    traps: tuple[TrapSite, ...] = ()
+    bounds_checks: tuple[BoundsCheck, ...] = ()
+    rounding: Rounding = Rounding.ANY
 
     def entries(self, category: type[E]) -> list[E]:
         return [entry for entry in self.arguments if isinstance(entry, category)]
@@ -217,6 +278,14 @@ class Launch:
             body=rewrite(self.body, change),
             selection=rewrite(self.selection, change),
         )
+
+
+def index_at(offset: Offset) -> tuple[Expr, ...]:
+    """The indices of the point at an offset."""
+    return tuple(
+        Binary("+-"[step < 0], index, Const(abs(step), Type.I32), Type.I32) if step else index
+        for index, step in zip(INDICES, offset, strict=True)
+    )
 
 
 def register_for(array: str, offset: Offset, type: Type) -> Var:

@@ -52,7 +52,7 @@ class Access:
     irregular: bool = False
     #: The dummy has its own row length, so its (i, j) may be any point of the field.
     repitched: bool = False
-    #: The first read of another point, and the first that no condition on the mask guards.
+    #: The first read of another point, and the first that neither masks nor scalars steer.
     neighbour: Location | None = None
     unguarded: Location | None = None
 
@@ -71,6 +71,15 @@ class Access:
     @property
     def pointwise(self) -> bool:
         return self.reach.depth == 0 and not self.repitched
+
+
+@dataclass(frozen=True)
+class CertainRead:
+    """A read that a kernel makes at every point."""
+
+    dummy: str
+    offset: Offset
+    location: Location
 
 
 @dataclass(frozen=True)

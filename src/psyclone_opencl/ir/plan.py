@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from psyclone_opencl.ir.boundary import Boundary
-from psyclone_opencl.ir.kernel import Body, Expr, Kernel, Type
+from psyclone_opencl.ir.kernel import Body, Expr, Kernel, Trap, Type
 from psyclone_opencl.ir.launch import Launch
-from psyclone_opencl.ir.operands import Access, Argument, Array, Box, Field, Offset
+from psyclone_opencl.ir.operands import Access, Argument, Array, Box, CertainRead, Field, Offset
+from psyclone_opencl.ir.walk import walk
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class KernelCall:
     #: For a kernel that does nothing in open sea: code that reads only the mask, and sets
     #: `ACTIVE` wherever the kernel might write.
     guard: Body | None = None
+    #: The dummies that it writes, or reads neighbours of, only under some condition.
+    guarded: frozenset[str] = frozenset()
+    certain_reads: tuple[CertainRead, ...] = ()
 
     @property
     def name(self) -> str:
@@ -58,6 +62,24 @@ class KernelCall:
     @property
     def box(self) -> Box:
         return self.fortran.box
+
+    @cached_property
+    def traps(self) -> list[Trap]:
+        return [node for node in walk(self.kernel.body) if isinstance(node, Trap)]
+
+    @property
+    def is_redone_whole(self) -> bool:
+        """Whether the host must take every point, from saved fields, once any point traps."""
+        kernel, accesses = self.kernel, self.accesses.values()
+        writes_elsewhere = any(access.written and access.repitched for access in accesses)
+        needs_all = kernel.traps_change_imports or kernel.reductions or writes_elsewhere
+        return bool(self.traps and needs_all)
+
+    @property
+    def is_barrier(self) -> bool:
+        """Whether it may change the host's variables, which later calls may be given."""
+        goes_on = any(not trap.stops for trap in self.traps)
+        return bool(self.kernel.reductions) or goes_on or self.is_redone_whole
 
     @cached_property
     def accesses(self) -> dict[Array, Access]:

@@ -11,11 +11,12 @@ launches that do the same thing to different fields are equal, and share their c
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from psyclone_opencl.ir.kernel import Import, Type
+from psyclone_opencl.ir.kernel import Expr, Import, Type
 from psyclone_opencl.ir.operands import Box, Field, Scalar, Table
 
 #: The room for arguments that every OpenCL device has.
 MOST_ARGUMENT_BYTES = 1024
+MOST_ARGUMENTS = 128
 CORNERS = ("i1", "i2", "j1", "j2")
 
 
@@ -53,6 +54,8 @@ class FieldEntry(Entry):
     actual: Field = field(compare=False)
     #: For an array of fields: a slot for each that it can hold, and then one for their number.
     most_layers: int = 0
+    #: If it is passed twice, the launch's probe decides whether the order of the points matters.
+    is_guarded: bool = False
 
     @property
     def slots(self) -> tuple[Slot, ...]:
@@ -133,6 +136,29 @@ class TableEntry(Entry):
         return (Slot(self.name, self.type, is_buffer=True),)
 
 
+@dataclass(frozen=True)
+class WorkEntry(Entry):
+    """Device memory with `length` elements for each work-item. `length` names other slots."""
+
+    type: Type
+    length: Expr
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        buffer = Slot(self.name, self.type, is_buffer=True, is_written=True)
+        return buffer, Slot(f"{self.name}_length", Type.I32, is_fixable=True)
+
+
+@dataclass(frozen=True)
+class TrapEntry(Entry):
+    """Whether any point has reached a trap, and then the number of each point's trap, or 0."""
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        buffer = Slot(self.name, Type.I16, is_buffer=True, is_written=True)
+        return buffer, Slot(f"{self.name}_pitch", Type.I32, is_fixable=True)
+
+
 #: The first parameters of every kernel: the rectangle to visit, or a list of points. A launch with
 #: totals has its buffer of partial totals in place of the list.
 WINDOW_SLOTS = (
@@ -148,6 +174,11 @@ def extent_names(prefix: str) -> tuple[str, str]:
 
 def slots_of(entries: Iterable[Entry]) -> list[Slot]:
     return [slot for entry in entries for slot in entry.slots]
+
+
+def slot_numbers(entries: Iterable[Entry]) -> dict[str, int]:
+    """The place of each slot in the support code's list of arguments, from 1."""
+    return {slot.name: number for number, slot in enumerate(slots_of(entries), 1)}
 
 
 def argument_bytes(entries: Iterable[Entry]) -> int:

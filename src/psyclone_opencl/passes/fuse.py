@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from psyclone_opencl.analysis.arguments import ArgumentTable
 from psyclone_opencl.analysis.costs import bytes_a_point, is_light, live_values
-from psyclone_opencl.analysis.dependences import obstacle
+from psyclone_opencl.analysis.dependences import obstacle, reads_before_its_test
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.operands import Array, Field
 from psyclone_opencl.ir.plan import CallGroup, Exchange, HostCall, KernelCall, Step, Steps, groups
@@ -88,8 +88,9 @@ class _Scheduler:
         for step in steps:
             if isinstance(step, HostCall):
                 self._places.append(_Place(barrier=step))
-            elif isinstance(step, CallGroup) and step.has_reductions:
-                reason = f"{step.calls[0].name} is a reduction" * bool(self._places)
+            elif isinstance(step, CallGroup) and step.calls[0].is_barrier:
+                what = "is a reduction" if step.has_reductions else "may need the host"
+                reason = f"{step.calls[0].name} {what}" * bool(self._places)
                 self._places.append(_Place(barrier=replace(step, reason=reason)))
             elif isinstance(step, Exchange):
                 for item in step.fields:
@@ -118,9 +119,14 @@ class _Scheduler:
             self._apart.add(call)
         needs = call.accesses.items()
         earliest = max(len(self._places) - _LAUNCHES_SEARCHED, 0)
-        first = self._last(
-            lambda place: any(place.uses(x, not a.written) for x, a in needs), earliest
-        )
+
+        def comes_first(place: _Place) -> bool:
+            """Of two calls that would both stop the program, it must be the earlier that does."""
+            both_trap = bool(call.traps) and any(other.traps for other in place.calls)
+            shares_data = any(place.uses(x, not access.written) for x, access in needs)
+            return bool(place.barrier) or both_trap or shares_data
+
+        first = self._last(comes_first, earliest)
         options = [place for place in self._places[max(first, earliest) :] if place.calls]
         reasons = [self._refusal(place.calls, call) for place in options]
         open_places = [place for place, reason in zip(options, reasons, strict=True) if not reason]
@@ -146,6 +152,10 @@ class _Scheduler:
             return f"{call.name} has another local_size"
         if reason := obstacle(both):
             return reason
+        if eager := next(filter(reads_before_its_test, both), None):
+            return f"{eager.name} must skip the points that it does not write"
+        if large := [x for x in both if x.kernel.work]:
+            return f"{large[0].name} has work arrays"
         apart = [x for x in both if x in self._apart]
         if apart and any(x.guard is None for x in both):
             return f"{apart[0].name} runs on boundary points only"

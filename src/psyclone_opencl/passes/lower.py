@@ -1,12 +1,15 @@
 """Turns each group of calls into a `Launch`, with a stage for each call and nothing optimised."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from psyclone_opencl.analysis.arguments import ArgumentTable
+from psyclone_opencl.errors import Location
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.launch import (
     INDICES,
+    BoundsCheck,
     GridElement,
     IterationSpace,
     Launch,
@@ -17,10 +20,12 @@ from psyclone_opencl.ir.launch import (
     Store,
     Total,
     Within,
+    WorkElement,
+    index_at,
 )
-from psyclone_opencl.ir.operands import Field
+from psyclone_opencl.ir.operands import Field, Reach
 from psyclone_opencl.ir.plan import CallGroup, KernelCall, Near, Steps
-from psyclone_opencl.ir.slots import extent_names
+from psyclone_opencl.ir.slots import WorkEntry, extent_names
 from psyclone_opencl.ir.walk import rewrite, walk
 from psyclone_opencl.passes.totals import first_values, merging, totals_of
 
@@ -36,7 +41,7 @@ def launch_of(group: CallGroup) -> Launch:
     kernels = [call.kernel for call in group.calls]
     reductions = [(x, item.passed) for item in calls for x in item.call.kernel.reductions]
     return Launch(
-        table.entries,
+        (*table.entries, *(entry for item in calls for entry in item.work())),
         IterationSpace(tuple(map(Within, table.boxes.values()))),
         tuple(item.stage(item.call.kernel.body) for item in calls),
         selection=tuple(item.stage(item.call.guard or ()) for item in calls if is_boundary),
@@ -45,6 +50,7 @@ def launch_of(group: CallGroup) -> Launch:
         functions=tuple({x.name: x for kernel in kernels for x in kernel.functions}.values()),
         constants=tuple({x.name: x for kernel in kernels for x in kernel.constants}.values()),
         distinct=group.optimised,
+        bounds_checks=tuple(x for item in calls for x in item.bounds_checks(group.optimised)),
     )
 
 
@@ -58,6 +64,7 @@ class _CallLowering:
         kernel = call.kernel
         self._indices = {kernel.i: INDICES[0].name, kernel.j: INDICES[1].name}
         self._totals = {x.name for item in kernel.reductions for x in totals_of(item)}
+        self._work = {x.name: f"{x.name}{number}_work" for x in kernel.work}
         self._pitches = {x.name: x.pitch for x in kernel.dummies if x.pitch is not None}
 
     def stage(self, body: ir.Body) -> Stage:
@@ -69,6 +76,31 @@ class _CallLowering:
         variables = tuple(item for item in self.call.kernel.locals if item.name in used)
         box = self._table.boxes[self.call.box]
         return Stage(self.call.name, box, rewrite(body, self._change), variables)
+
+    def work(self) -> Iterator[WorkEntry]:
+        for array in self.call.kernel.work:
+            yield WorkEntry(self._work[array.name], array.type, rewrite(array.length, self._change))
+
+    def bounds_checks(self, one_shape: bool) -> Iterator[BoundsCheck]:
+        """One for each line that reads an array further away than those before it do.
+
+        Boxes lie within the written fields, so with `one_shape` a point's own elements exist.
+        """
+        spellings = {dummy.name: dummy.source_name for dummy in self.call.kernel.dummies}
+        writes = any(access.written for access in self.call.footprint.values())
+        covered = {dummy: Reach() for dummy in spellings if one_shape and writes}
+        lines: dict[tuple[str, Location], Reach] = {}
+        for read in self.call.certain_reads:
+            (i, j), line, before = read.offset, (read.dummy, read.location), covered.get(read.dummy)
+            reach = Reach(i, i, j, j)
+            covered[read.dummy] = (before or reach) | reach
+            if covered[read.dummy] != before and read.dummy not in self._pitches:
+                lines[line] = lines.get(line, reach) | reach
+        box = self._table.boxes[self.call.box]
+        for (dummy, where), reach in lines.items():
+            yield BoundsCheck(
+                self._name(dummy), box, reach, where, self.call.name, spellings[dummy]
+            )
 
     def passed(self, variable: ir.Var) -> ir.Expr:
         """The value that the host passes for a scalar dummy."""
@@ -85,6 +117,8 @@ class _CallLowering:
                 return Total(name, type)
             case ir.Var(name) | ir.Address(name):
                 return replace(node, name=self._name(name))
+            case ir.Element(array, index, type) if array in self._work:
+                return WorkElement(self._work[array], index, type)
             case ir.Element(array):
                 return replace(node, array=self._name(array))
             case ir.Extent(array, dim):
@@ -92,8 +126,7 @@ class _CallLowering:
             case Near(array, offset, type) if array not in self._pitches:
                 return Load(self._name(array), offset, type)
             case Near(array, offset, type):
-                pairs = zip(INDICES, offset, strict=True)
-                return self._anywhere(array, tuple(_plus(*pair) for pair in pairs), type)
+                return self._anywhere(array, index_at(offset), type)
             case ir.Point(array, i, j, type, layer=layer) if layer is not None:
                 position = Position((i, j), self._extent(array, 1))
                 return LayerElement(self._name(array), layer, position, type)

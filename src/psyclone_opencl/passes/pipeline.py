@@ -16,9 +16,14 @@ from psyclone_opencl.passes.hoist import hoist
 from psyclone_opencl.passes.lower import lower
 from psyclone_opencl.passes.mirror import mirror
 from psyclone_opencl.passes.overlap import overlap
+from psyclone_opencl.passes.pack import pack_scalars
+from psyclone_opencl.passes.probe import add_probes
 from psyclone_opencl.passes.reciprocals import use_reciprocals
 from psyclone_opencl.passes.registers import keep_in_registers
+from psyclone_opencl.passes.rounding import require_rounding
 from psyclone_opencl.passes.specialise import specialise
+from psyclone_opencl.passes.sum_order import keep_sum_order
+from psyclone_opencl.passes.traps import lower_traps
 from psyclone_opencl.passes.unalias import assume_distinct
 
 
@@ -43,6 +48,7 @@ def passes(options: Options, module: ModuleOptions) -> list[Pass]:
         Pass("keep calls apart", keep_apart, not options.fuse),
         Pass("overlap exchanges", overlap, options.overlap and not module.debug, _BOTH),
         Pass("lower", lower, paths=_BOTH),
+        Pass("probe", add_probes, paths=_BOTH),
         Pass("mirror", _each(mirror), module.verify, ("general",)),
         Pass("compact", _each(compact), options.compact),
         Pass("alternate", alternate, options.fuse),
@@ -52,6 +58,10 @@ def passes(options: Options, module: ModuleOptions) -> list[Pass]:
         Pass("reciprocals", _each(use_reciprocals), options.specialise and inexact),
         Pass("registers", _each(keep_in_registers)),
         Pass("contract", _each(contract), inexact, _BOTH),
+        Pass("traps", _each(lower_traps), paths=_BOTH),
+        Pass("sum order", _each(keep_sum_order), module.fp_mode != "fast", _BOTH),
+        Pass("rounding", _each(require_rounding), not inexact, _BOTH),
+        Pass("pack scalars", _each(pack_scalars), paths=_BOTH),
     ]
 
 

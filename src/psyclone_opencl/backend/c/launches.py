@@ -4,6 +4,7 @@ The macros that it uses are in prelude.cl.
 """
 
 from functools import reduce
+from itertools import count
 
 from psyclone_opencl.backend.c.printer import ATOM, Printer, Text
 from psyclone_opencl.backend.text import block, indent
@@ -19,12 +20,15 @@ from psyclone_opencl.ir.launch import (
     Launch,
     LayerElement,
     Load,
+    MarkTrap,
     Position,
     Stage,
     Store,
     Total,
+    WorkElement,
 )
 from psyclone_opencl.ir.operands import HERE, Offset
+from psyclone_opencl.ir.probe import MaskValue, NoteAnywhere, NoteRead, NoteWrite, Probe
 from psyclone_opencl.ir.slots import (
     CORNERS,
     BoxEntry,
@@ -33,12 +37,13 @@ from psyclone_opencl.ir.slots import (
     ScalarEntry,
     Slot,
     extent_names,
+    slot_numbers,
     slots_of,
 )
 
 #: The register constraints of NVIDIA's inline assembly.
 _CONSTRAINTS = {Type.F64: "d", Type.F32: "f", Type.I32: "r", Type.I64: "l"}
-_FROM_BITS = {Type.I32: "(int){}", Type.F32: "as_float((uint){})", Type.F64: "as_double({})"}
+_REAL_FROM_BITS = {Type.F32: "as_float((uint){})", Type.F64: "as_double({})"}
 
 
 class LaunchPrinter(Printer):
@@ -47,6 +52,7 @@ class LaunchPrinter(Printer):
     def __init__(self, launch: Launch) -> None:
         self._pitches = {x.name: extent_names(x.extents)[0] for x in launch.entries(FieldEntry)}
         self._grids = {entry.name for entry in launch.entries(GridEntry)}
+        self._slots = slot_numbers(launch.arguments)
 
     def _text(self, node: ir.Expr) -> Text:
         match node:
@@ -61,6 +67,10 @@ class LaunchPrinter(Printer):
                 return f"PSY_GRID({array}, {', '.join(map(self.expr, indices))})", ATOM
             case LayerElement(array, layer, position):
                 return f"{array}_layer({self.expr(layer)})[{self.expr(position)}]", ATOM
+            case WorkElement(array, index):
+                return f"PSY_WORK({array}, {self.expr(index)})", ATOM
+            case MaskValue(array, indices, extents):
+                return f"PSY_MASK({', '.join([array, *map(self.expr, indices), *extents])})", ATOM
             case Total(name, _, other):
                 return f"other.{name}" if other else f"totals->{name}", ATOM
             case Position(indices, pitch):
@@ -78,6 +88,15 @@ class LaunchPrinter(Printer):
         match node:
             case Store(array, offset, value):
                 return [f"{self._in_field(array, offset)} = {self.expr(value)};"]
+            case MarkTrap(marks, number):
+                return [f"PSY_MARK_TRAP({marks}, {self.expr(number)});"]
+            case NoteRead(array, indices):
+                point = ", ".join(map(self.expr, indices))
+                return [f"psy_note_read(&probe, {self._slots[array]}, {point});"]
+            case NoteWrite(array):
+                return [f"psy_note_write(&probe, {self._slots[array]});"]
+            case NoteAnywhere(array):
+                return [f"psy_note_anywhere(&probe, {self._slots[array]});"]
             case EagerUse(variable):
                 return [f"PSY_USE_NOW({_CONSTRAINTS[variable.type]}, {variable.name});"]
             case Stage(name, box, body, variables, offset, otherwise):
@@ -103,15 +122,27 @@ def kernel_text(name: str, launch: Launch) -> str:
     shared = _shared_values(launch)
     passed = [*(slot.name for slot in slots_of(launch.arguments)), *shared]
     passed += ["&totals"] * bool(launch.totals)
-    lines = [
-        *point_functions(name, launch),
-        f"#define PSY_ARGUMENTS {', '.join(passed)}",
-        *_point_macro(name, launch),
+    kernel = [
         *_head(name, launch),
         *indent(_interior(launch)),
         *(f"  const {type.value} {x} = {text};" for x, (type, text) in shared.items()),
         *indent(_reducing(name, launch) if launch.totals else [f"PSY_SWEEP({pitch}, {direction})"]),
+        "  PSY_CHECK_LOOPS",
         "}",
+    ]
+    if launch.probe:
+        kernel = [
+            "#ifdef PSY_PROBE",
+            *_probe(name, launch, launch.probe),
+            "#else",
+            *kernel,
+            "#endif",
+        ]
+    lines = [
+        *point_functions(name, launch),
+        f"#define PSY_ARGUMENTS {', '.join(passed)}",
+        *_point_macro(name, launch),
+        *kernel,
         *(f"#undef PSY_{macro}" for macro in ("PARAMETERS", "ARGUMENTS", "POINT")),
         *(f"#undef {x.name}_layer" for x in launch.entries(FieldEntry) if x.most_layers),
     ]
@@ -183,8 +214,7 @@ def _shared_values(launch: Launch) -> dict[str, tuple[Type, str]]:
 
 
 def _point_macro(name: str, launch: Launch) -> list[str]:
-    mirrored = "window_i1 + window_i2 - i, window_j1 + window_j2 - j"
-    indices = mirrored if launch.space.mirrored else "i, j"
+    indices = "PSY_MIRRORED" if launch.space.mirrored else "i, j"
     doing = f"#define PSY_POINT(inside) {name}_point({indices}, inside, PSY_ARGUMENTS)"
     if not launch.space.listed:
         return [doing]
@@ -192,28 +222,49 @@ def _point_macro(name: str, launch: Launch) -> list[str]:
     return ["#ifdef PSY_FIND", finding, "#else", doing, "#endif"]
 
 
+def _probe(name: str, launch: Launch, probe: Probe) -> list[str]:
+    code = ["PSY_BEGIN_PROBE", *LaunchPrinter(launch).body(probe.body), "psy_end_probe(&probe);"]
+    return [*_opening(name, launch, fixed=False), *indent([*code, "PSY_CHECK_LOOPS"]), "}"]
+
+
 def _head(name: str, launch: Launch) -> list[str]:
-    """What is built in is no longer an argument, since each one adds to the time of a launch."""
-    restrict = "restrict" if launch.distinct else "PSY_RESTRICT"
-    general = f"__kernel void {name}(PSY_WINDOW, PSY_PARAMETERS({restrict})) {{"
+    general = _opening(name, launch, fixed=False)
     if not launch.specialised:
-        return [general]
-    slots = slots_of(launch.arguments)
-    kept = ", ".join(declaration(slot, restrict) for slot in slots if not slot.is_fixable)
-    fixed = (slot for slot in slots if slot.is_fixable)
+        return general
     scalars = (entry.name for entry in launch.entries(ScalarEntry) if entry.may_be_constant)
     return [
         "#ifdef PSY_FIXED",
-        f"__kernel void {name}(PSY_WINDOW, {kept}) {{",
-        *(
-            f"  const {declaration(slot)} = {_FROM_BITS[slot.type].format(f'FIX_{number}')};"
-            for number, slot in enumerate(fixed, 1)
-        ),
+        *_opening(name, launch, fixed=True),
         *(f"  if ({scalar}_is_constant) {scalar} = {scalar}_value;" for scalar in scalars),
         "#else",
-        general,
+        *general,
         "#endif",
     ]
+
+
+def _opening(name: str, launch: Launch, fixed: bool) -> list[str]:
+    """The kernel's signature, and a variable for each slot that is built in or packed.
+
+    What is built in is no longer an argument, since each one adds to the time of a launch.
+    """
+    restrict = "restrict" if launch.distinct else "PSY_RESTRICT"
+    if not (fixed or launch.packed):
+        return [f"__kernel void {name}(PSY_WINDOW, PSY_PARAMETERS({restrict})) {{"]
+    parameters = ["PSY_WINDOW", *["__global const long *restrict packed"] * launch.packed]
+    variables, constants = [], count(1)
+    for place, slot in enumerate(slots_of(launch.arguments)):
+        if fixed and slot.is_fixable:
+            variables.append(f"const {_from_bits(slot, f'FIX_{next(constants)}')}")
+        elif launch.packed and not slot.is_buffer:
+            variables.append(_from_bits(slot, f"packed[{place}]"))
+        else:
+            parameters.append(declaration(slot, restrict))
+    return [f"__kernel void {name}({', '.join(parameters)}) {{", *indent(variables)]
+
+
+def _from_bits(slot: Slot, bits: str) -> str:
+    value = _REAL_FROM_BITS.get(slot.type, f"({slot.type.stored}){{}}").format(bits)
+    return f"{declaration(slot)} = {value};"
 
 
 def _interior(launch: Launch) -> list[str]:

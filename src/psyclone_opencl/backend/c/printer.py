@@ -130,14 +130,21 @@ class Printer:
             case ir.If():
                 return list(self._if(node))
             case ir.Do():
-                return [f"for ({self._control(node)}) {{", *self._nested(node.body), "}"]
-            case ir.Loop(body):
-                return ["for (;;) {", *self._nested(body), "}"]
+                return self._loop(node, self._control(node))
+            case ir.Loop():
+                return self._loop(node, ";;")
             case ir.Block(label, body):
                 return [*self.body(body), f"{label}: ;"]
             case ir.Leave(label):
                 return [f"goto {label};"]
         raise TypeError(f"{node!r} is not a statement")
+
+    def _loop(self, node: ir.Do | ir.Loop, control: str) -> list[str]:
+        return [
+            f"{'PSY_SERIAL ' * node.is_serial}for ({control}) {{",
+            *self._nested(node.body),
+            "}",
+        ]
 
     def _if(self, node: ir.If) -> Iterator[str]:
         for number, branch in enumerate(node.branches):

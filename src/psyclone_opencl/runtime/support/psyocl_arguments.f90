@@ -9,16 +9,21 @@ module psyocl_arguments
   use psyocl_grids, only: grid_buffer, update_table
   implicit none
   private
-  public :: argument_type, arguments_type, OCL_READ, OCL_WRITE, OCL_NEIGHBOURS
+  public :: argument_type, arguments_type, OCL_READ, OCL_WRITE, OCL_NEIGHBOURS, OCL_GUARDED
   public :: ocl_begin_args, ocl_set_field, ocl_set_extents, ocl_set_grid, ocl_set_mask, ocl_set_box
   public :: ocl_set_scalar, ocl_set_constant, ocl_set_table, ocl_no_table, ocl_set_null, ocl_set_count
+  public :: ocl_set_work, ocl_check_reads, add_buffer, geometry
 
   !> How a kernel uses a field; add them. OCL_NEIGHBOURS: it reads other points.
-  integer, parameter :: OCL_READ = 1, OCL_WRITE = 2, OCL_NEIGHBOURS = 4
+  !! OCL_GUARDED: it writes, or reads them, only under a condition that psyocl_order looks into.
+  integer, parameter :: OCL_READ = 1, OCL_WRITE = 2, OCL_NEIGHBOURS = 4, OCL_GUARDED = 8
 
   type :: argument_type
     integer(long) :: bits = 0, serial = 0
     integer :: bytes = 0, use = 0
+    !> For a work array: the bytes that each work-item needs.
+    integer(long) :: work_bytes = 0
+    logical :: is_buffer = .false.
     !> Geometry, which a specialised kernel may have built in.
     logical :: fixable = .false.
     !> A scalar that has not kept its first value.
@@ -32,7 +37,7 @@ module psyocl_arguments
     !> The points to visit, and those that exist in every written field, as [i1, i2, j1, j2].
     integer :: window(4) = 0, limits(4) = 0
     integer(long) :: largest_array = 0, bytes_per_point = 0, mask_serial = 0
-    logical :: full_grids = .true.
+    logical :: full_grids = .true., has_work = .false.
     !> Whether the geometry or a mask has changed since this was last cleared.
     logical :: changed = .true.
   end type arguments_type
@@ -88,12 +93,13 @@ contains
   !> As ocl_set_grid, for an integer array.
   subroutine ocl_set_mask(args, values, device, name)
     class(arguments_type), intent(inout) :: args
-    integer(c_int32_t), allocatable, target, intent(in) :: values(:,:)
+    integer, allocatable, target, intent(in) :: values(:,:)
     type(c_ptr), intent(inout) :: device
     character(len=*), intent(in) :: name
     type(buffer_type), pointer :: buffer
     if (.not. allocated(values)) call fail('grid array ' // name // ' is used before grid_init')
-    buffer => grid_buffer(address(c_loc(values)), size(values, 1), size(values, 2), 4_long, device, name, .true.)
+    buffer => grid_buffer(address(c_loc(values)), size(values, 1), size(values, 2), storage_size(values, long) / 8, &
+                          device, name, .true.)
     if (args%list(args%count + 1)%serial /= buffer%serial) args%changed = .true.
     args%list(args%count + 1)%serial = buffer%serial
     call add_grid(args, buffer, 4_long)
@@ -194,6 +200,7 @@ contains
   subroutine ocl_set_null(args)
     class(arguments_type), intent(inout) :: args
     call add(args, 0_long, storage_size(0_handle) / 8, .false.)
+    args%list(args%count)%is_buffer = .true.
     args%list(args%count)%buffer => null()
     args%list(args%count)%use = 0
   end subroutine ocl_set_null
@@ -205,11 +212,59 @@ contains
     call add_geometry(args, [number])
   end subroutine ocl_set_count
 
+  !> Two arguments: a work array, which is given its memory when it is enqueued, and its length.
+  subroutine ocl_set_work(args, length, element_bytes)
+    class(arguments_type), intent(inout) :: args
+    integer(long), intent(in) :: length
+    integer, intent(in) :: element_bytes
+    if (length > huge(1_c_int32_t)) call fail('a kernel needs a work array of ' // decimal(length) // &
+                                              ' elements for each point; check the variables that size it')
+    call ocl_set_null(args)
+    args%list(args%count)%work_bytes = max(length, 1_long) * element_bytes
+    args%has_work = .true.
+    call ocl_set_count(args, int(max(length, 1_long)))
+  end subroutine ocl_set_work
+
+  !> Stop unless the argument `array` has the points that are `reach` = [west, east, south, north]
+  !! from those of the box that starts at argument `box`. `reader` is the start of the message.
+  subroutine ocl_check_reads(args, array, box, reach, reader)
+    class(arguments_type), intent(in) :: args
+    integer, intent(in) :: array, box, reach(4)
+    character(len=*), intent(in) :: reader
+    integer(long) :: bounds(4), extents(2)
+    integer :: axis
+    bounds = args%list(box:box + 3)%bits
+    if (bounds(1) > bounds(2)) return
+    bounds = bounds + reach
+    extents = [args%list(array)%buffer%nx, args%list(array)%buffer%ny]
+    do axis = 1, 2
+      associate (first => bounds(2 * axis - 1), last => bounds(2 * axis))
+        if (first < 1 .or. last > extents(axis)) call fail(reader // ' at index ' // &
+          decimal(merge(first, last, first < 1)) // ' of dimension ' // decimal(axis) // ', outside its bounds 1 to ' // &
+          decimal(extents(axis)) // '; give the grid a wider halo, or keep the kernel away from the edge')
+      end associate
+    end do
+  end subroutine ocl_check_reads
+
+  !> The values that a specialised kernel may have built in.
+  function geometry(args)
+    class(arguments_type), intent(in) :: args
+    integer(long) :: geometry(args%fixables)
+    integer :: k, done
+    done = 0
+    do k = 1, args%count
+      if (.not. args%list(k)%fixable) cycle
+      done = done + 1
+      geometry(done) = args%list(k)%bits
+    end do
+  end function geometry
+
   subroutine add_buffer(args, buffer, use)
     class(arguments_type), intent(inout) :: args
     type(buffer_type), pointer, intent(in) :: buffer
     integer, intent(in) :: use
     call add(args, int(buffer%memory, long), storage_size(buffer%memory) / 8, .false.)
+    args%list(args%count)%is_buffer = .true.
     args%list(args%count)%buffer => buffer
     args%list(args%count)%use = use
     args%largest_array = max(args%largest_array, int(buffer%nx, long) * (buffer%ny + 2))

@@ -5,7 +5,7 @@ module psyocl_devices
   use psyocl_system
   implicit none
   private
-  public :: choose_device, device_text, device_number, has_double
+  public :: choose_device, device_text, device_number, has_double, whole_number
 
   integer(long), parameter :: ANY_TYPE = 4294967295_long
 
@@ -52,7 +52,7 @@ contains
     character(len=:), allocatable :: setting
     integer :: p, d, wanted
 
-    status = clGetPlatformIDs(size(platforms), c_loc(platforms), platform_count)
+    status = clGetPlatformIDs(size(platforms, kind=c_int32_t), c_loc(platforms), platform_count)
     if (status /= 0 .or. platform_count < 1) call fail('clGetPlatformIDs found no OpenCL platform (' // &
       decimal(status) // '); install a driver for your GPU, or PoCL for the CPU')
     setting = environment('FORTCL_PLATFORM')
@@ -60,10 +60,11 @@ contains
     if (setting /= '' .and. (wanted < 1 .or. wanted > platform_count)) call fail('FORTCL_PLATFORM is "' // &
       setting // '", but clGetPlatformIDs found platforms 1 to ' // decimal(platform_count))
     allocate(found(0))
-    do p = 1, min(platform_count, size(platforms))
+    do p = 1, min(int(platform_count), size(platforms))
       if (wanted > 0 .and. p /= wanted) cycle
-      if (clGetDeviceIDs(platforms(p), ANY_TYPE, size(devices), c_loc(devices), device_count) /= 0) cycle
-      found = [found, (candidate(p, d, devices(d)), d = 1, min(device_count, size(devices)))]
+      if (clGetDeviceIDs(platforms(p), ANY_TYPE, size(devices, kind=c_int32_t), c_loc(devices), &
+                         device_count) /= 0) cycle
+      found = [found, (candidate(p, d, devices(d)), d = 1, min(int(device_count), size(devices)))]
     end do
     if (size(found) == 0) call fail('clGetDeviceIDs found no OpenCL device')
   end subroutine list_devices

@@ -5,9 +5,12 @@ module psyocl_kernels
   use psyocl_system
   use psyocl_state
   use psyocl_profile, only: event_seconds
+  use psyocl_limits, only: largest_group_shape
+  use psyocl_queues, only: finish_queues
+  use psyocl_buffers, only: new_buffer, transfer_bytes
   implicit none
   private
-  public :: kernel_object, adopt_kernel, set_argument, set_buffer, enqueue_range, enqueue_items
+  public :: kernel_object, adopt_kernel, set_argument, set_buffer, watch_loops, enqueue_range, enqueue_items
 
   type :: kernel_object
     integer(handle) :: kernel = 0
@@ -16,8 +19,12 @@ module psyocl_kernels
     integer :: largest_group = 1
     !> Its geometry is built in, and is not among its arguments.
     logical :: fixed = .false.
+    !> It reports loops that the driver has ended early.
+    logical :: watches_loops = .false.
     character(len=:), allocatable :: subject
   end type kernel_object
+
+  type(buffer_type), pointer :: loops_cut => null()
 
 contains
 
@@ -53,7 +60,7 @@ contains
     object%is_set(position) = .true.
     object%sent(position) = value
     value = bits
-    call check(clSetKernelArg(object%kernel, position - 1, int(bytes, c_size_t), c_loc(value)), &
+    call check(clSetKernelArg(object%kernel, int(position - 1, c_int32_t), int(bytes, c_size_t), c_loc(value)), &
                'clSetKernelArg', object%subject)
   end subroutine set_argument
 
@@ -64,6 +71,31 @@ contains
     call set_argument(object, position, int(buffer%memory, long), storage_size(buffer%memory) / 8, buffer%serial)
   end subroutine set_buffer
 
+  !> Give a kernel that was built with PSY_LOOP_LIMIT its further argument.
+  subroutine watch_loops(object, position)
+    type(kernel_object), intent(inout) :: object
+    integer, intent(in) :: position
+    integer(c_int32_t), target :: zero
+    if (.not. associated(loops_cut)) then
+      zero = 0
+      loops_cut => new_buffer(4_long, 'the check of long loops')
+      call transfer_bytes(loops_cut, address(c_loc(zero)), 4_long, .true., counted=.false.)
+      call finish_queues(loops_cut%name)
+    end if
+    call set_buffer(object, position, loops_cut)
+    object%watches_loops = .true.
+  end subroutine watch_loops
+
+  subroutine check_loops(object, q)
+    type(kernel_object), intent(in) :: object
+    integer, intent(in) :: q
+    integer(c_int32_t), target :: cut
+    call check(clFinish(state%queues(q)), 'clFinish', object%subject)
+    call transfer_bytes(loops_cut, address(c_loc(cut)), 4_long, .false., counted=.false.)
+    if (cut /= 0) call fail(object%subject // ' needs over 65,535 iterations of its loops in one work-item, which is ' // &
+      'where "' // trim(state%device_name) // '" ends them; choose another device with PSYCLONE_OPENCL_DEVICE')
+  end subroutine check_loops
+
   !> Enqueue at least `items` work-items in groups of `group`, or smaller if the device says so.
   !! The result is the time on the device when profiling, and otherwise 0.
   real(c_double) function enqueue_range(object, q, items, group) result(elapsed)
@@ -72,15 +104,16 @@ contains
     integer(c_size_t), target :: global(2), local(2)
     integer(handle), target :: event
     type(c_ptr) :: wanted
-    local(1) = min(group(1), object%largest_group)
-    local(2) = min(group(2), object%largest_group / int(local(1)))
+    local = min(group, largest_group_shape(), object%largest_group)
+    local(2) = min(local(2), object%largest_group / local(1))
     global = (items + local - 1) / local * local
     wanted = c_null_ptr
     if (state%profile) wanted = c_loc(event)
-    call check(clEnqueueNDRangeKernel(state%queues(q), object%kernel, 2, c_null_ptr, c_loc(global), c_loc(local), &
-                                      0, c_null_ptr, wanted), 'clEnqueueNDRangeKernel', object%subject)
+    call check(clEnqueueNDRangeKernel(state%queues(q), object%kernel, 2_c_int32_t, c_null_ptr, c_loc(global), &
+               c_loc(local), NO_EVENTS, c_null_ptr, wanted), 'clEnqueueNDRangeKernel', object%subject)
     elapsed = 0
     if (state%profile) elapsed = event_seconds(event, object%subject)
+    if (object%watches_loops) call check_loops(object, q)
   end function enqueue_range
 
   real(c_double) function enqueue_items(object, q, items)

@@ -9,13 +9,16 @@ module psyocl_launches
   use psyocl_programs, only: source_type, create_kernel, cache_key
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes
   use psyocl_fields, only: device_wrote
-  use psyocl_arguments, only: arguments_type, OCL_WRITE, OCL_NEIGHBOURS
+  use psyocl_arguments, only: arguments_type, OCL_WRITE, OCL_NEIGHBOURS, OCL_GUARDED, geometry
+  use psyocl_grids, only: update_table
+  use psyocl_limits, only: cuts_long_loops, limits_passed
+  use psyocl_work, only: piece_for_work, reserve_work
   use psyocl_shapes
   use psyocl_kernels
   implicit none
   private
   public :: ocl_launch, ocl_define, ocl_enqueue, choose_variant, enqueue_window
-  public :: variant_type, list_type, make_kernel, set_arguments, note_buffers, count_launch
+  public :: variant_type, list_type, make_kernel, set_arguments, note_buffers, count_launch, area
 
   !> Past this many variants, or point lists, a launch uses its general kernel.
   integer, parameter :: MAX_VARIANTS = 8
@@ -49,6 +52,11 @@ module psyocl_launches
     integer :: queue = 1, local_size = 0
     !> `optimised`: the invoke has checked that the fields are distinct.
     logical :: optimised = .false., specialised = .false., compact = .false.
+    !> Whether its scalars are passed in a buffer, and that buffer.
+    logical :: packed = .false.
+    type(buffer_type), pointer :: scalars => null()
+    !> The number of its constant arrays, and their bytes.
+    integer :: constants(2) = 0
     type(variant_type), allocatable :: variants(:)
     type(list_type), allocatable :: lists(:)
     integer :: variant_count = 0, list_count = 0
@@ -63,17 +71,23 @@ module psyocl_launches
 contains
 
   !> `number` selects the kernel's part of the source; `label` names it to the user.
-  subroutine ocl_define(launch, source, kernel, number, label, queue, local_size, optimised, specialised, compact)
+  subroutine ocl_define(launch, source, kernel, number, label, queue, local_size, optimised, specialised, compact, &
+                        packed, constants)
     type(ocl_launch), intent(inout) :: launch
     type(source_type), target, intent(inout) :: source
     character(len=*), intent(in) :: kernel, label
     integer, intent(in) :: number, queue, local_size
     logical, intent(in) :: optimised, specialised, compact
+    logical, optional, intent(in) :: packed
+    integer, optional, intent(in) :: constants(2)
+    if (present(packed)) launch%packed = packed
+    if (present(constants)) launch%constants = constants
     launch%source => source
     launch%kernel = kernel
     launch%label = label
     launch%options = '-DPSY_ONLY=' // decimal(number)
     if (settings%fast_math) launch%options = launch%options // ' -cl-fast-relaxed-math'
+    if (cuts_long_loops()) launch%options = launch%options // ' -DPSY_LOOP_LIMIT'
     launch%queue = queue_slot(queue)
     launch%local_size = local_size
     launch%optimised = optimised
@@ -109,7 +123,7 @@ contains
   !> Bits for: distinct buffers, 32-bit offsets, grid arrays stored whole, a point list.
   integer(long) function traits(launch)
     type(ocl_launch), intent(in) :: launch
-    traits = merge(1, 0, distinct(launch)) + merge(2, 0, launch%largest_array < huge(1)) + &
+    traits = merge(1, 0, distinct(launch)) + merge(2, 0, launch%largest_array < huge(1_c_int32_t)) + &
              merge(4, 0, launch%full_grids) + merge(8, 0, launch%points > 0)
   end function traits
 
@@ -124,19 +138,7 @@ contains
     end do
   end function trait_options
 
-  function geometry(launch)
-    type(ocl_launch), intent(in) :: launch
-    integer(long) :: geometry(launch%fixables)
-    integer :: k, done
-    done = 0
-    do k = 1, launch%count
-      if (.not. launch%list(k)%fixable) cycle
-      done = done + 1
-      geometry(done) = launch%list(k)%bits
-    end do
-  end function geometry
-
-  !> Whether no written buffer is passed twice. Stops if its neighbours are read as well.
+  !> Whether no written buffer is passed twice. Stops if every point reads neighbours of it.
   logical function distinct(launch)
     type(ocl_launch), intent(in) :: launch
     integer :: w, k
@@ -147,6 +149,7 @@ contains
       do k = 1, launch%count
         if (k == w .or. .not. associated(launch%list(k)%buffer, launch%list(w)%buffer)) cycle
         distinct = .false.
+        if (iand(ior(launch%list(k)%use, launch%list(w)%use), OCL_GUARDED) /= 0) cycle
         if (iand(launch%list(k)%use, OCL_NEIGHBOURS) /= 0) call fail('kernel ' // launch%label // ' is given ' // &
           trim(launch%list(w)%buffer%name) // ' both to write and to read at other points, so its result would ' // &
           'depend on the order of the points; pass two different fields')
@@ -228,38 +231,59 @@ contains
     if (state%profile) call count_launch(launch, window, shape, elapsed, main)
   end subroutine enqueue_window
 
-  subroutine make_kernel(launch, object, options)
+  subroutine make_kernel(launch, object, options, from_text)
     type(ocl_launch), intent(inout) :: launch
     type(kernel_object), intent(inout) :: object
     character(len=*), intent(in) :: options
-    call adopt_kernel(object, create_kernel(launch%source, launch%kernel, options, 'kernel ' // launch%label), &
-                      LEADING + launch%count, 'kernel ' // launch%label)
+    logical, optional, intent(in) :: from_text
+    character(len=:), allocatable :: subject
+    integer :: k, bytes
     object%fixed = index(options, '-DPSY_FIXED') > 0
+    bytes = 8 * LEADING + sum(launch%list%bytes, [(is_passed(launch, object, k), k = 1, size(launch%list))])
+    subject = 'kernel ' // launch%label // limits_passed(bytes, launch%constants)
+    call adopt_kernel(object, create_kernel(launch%source, launch%kernel, options, subject, from_text), &
+                      LEADING + 2 + launch%count, subject)
+    if (cuts_long_loops()) call watch_loops(object, LEADING + 1)
   end subroutine make_kernel
 
-  real(c_double) function enqueue_rectangle(launch, object, window, shape, list) result(elapsed)
+  !> Whether an argument is one of the kernel's own, and is neither built in nor packed.
+  logical function is_passed(launch, object, k)
     type(ocl_launch), intent(in) :: launch
+    type(kernel_object), intent(in) :: object
+    integer, intent(in) :: k
+    is_passed = launch%list(k)%is_buffer .or. .not. (launch%packed .or. (object%fixed .and. launch%list(k)%fixable))
+  end function is_passed
+
+  !> With `list`, this is a search for points, which needs no work arrays.
+  real(c_double) function enqueue_rectangle(launch, object, window, shape, list) result(elapsed)
+    type(ocl_launch), intent(inout) :: launch
     type(kernel_object), intent(inout) :: object
     integer, intent(in) :: window(4)
     type(shape_type), intent(in) :: shape
     type(list_type), optional, intent(in) :: list
     ! Some GPUs take no more than 65535 groups along j.
     integer, parameter :: BAND = 65535
-    integer :: part(4), items(2), first
+    integer :: piece(2), extent(2), i, j
+    logical :: works
 
+    piece = [window(2) - window(1) + 1, min(window(4) - window(3) + 1, BAND)]
+    works = launch%has_work .and. .not. present(list)
+    if (works) piece = piece_for_work(launch, shape, piece)
+    if (works) call reserve_work(launch, shape, piece, launch%label)
     elapsed = 0
-    do first = window(3), window(4), BAND
-      part = [window(1), window(2), first, first + min(BAND - 1, window(4) - first)]
-      call set_arguments(launch, object, part, list)
-      ! PSY_SWEEP may start a row up to 15 points early.
-      items = [part(2) - part(1) + 16, (part(4) - part(3)) / shape%rows + 1]
-      if (shape%width == 0) items(1) = 1
-      elapsed = elapsed + enqueue_range(object, launch%queue, items, [max(shape%width, 1), shape%height])
+    do j = window(3), window(4), piece(2)
+      do i = window(1), window(2), piece(1)
+        extent = min(piece, window(2::2) - [i, j] + 1)
+        call set_arguments(launch, object, [i, i + extent(1) - 1, j, j + extent(2) - 1], list)
+        elapsed = elapsed + enqueue_range(object, launch%queue, work_items(shape, extent), [max(shape%width, 1), shape%height])
+        ! The next piece takes over the work arrays, so it must wait.
+        if (works) call note_buffers(launch)
+      end do
     end do
   end function enqueue_rectangle
 
   real(c_double) function enqueue_list(launch, object, list) result(elapsed)
-    type(ocl_launch), intent(in) :: launch
+    type(ocl_launch), intent(inout) :: launch
     type(kernel_object), intent(inout) :: object
     type(list_type), intent(in) :: list
     elapsed = 0
@@ -270,7 +294,7 @@ contains
 
   !> Set what has changed, and put up the barriers that the buffers call for.
   subroutine set_arguments(launch, object, window, list)
-    type(ocl_launch), intent(in) :: launch
+    type(ocl_launch), intent(inout) :: launch
     type(kernel_object), intent(inout) :: object
     integer, intent(in) :: window(4)
     type(list_type), optional, intent(in) :: list
@@ -286,13 +310,21 @@ contains
       call set_argument(object, 5, 0_long, storage_size(0_handle) / 8)
       call set_argument(object, 6, 0_long, 4)
     end if
-    position = LEADING
+    position = LEADING + merge(1, 0, object%watches_loops)
+    if (launch%packed) then
+      position = position + 1
+      call send_scalars(launch)
+      call set_buffer(object, position, launch%scalars)
+      call order_after(launch%queue, launch%scalars, .false.)
+    end if
     do k = 1, launch%count
-      if (object%fixed .and. launch%list(k)%fixable) cycle
+      if (.not. is_passed(launch, object, k)) cycle
       position = position + 1
       associate (argument => launch%list(k))
         if (associated(argument%buffer)) then
-          call set_argument(object, position, argument%bits, argument%bytes, argument%buffer%serial)
+          ! A field may have been given other memory since it was collected.
+          call set_argument(object, position, merge(int(argument%buffer%memory, long), 0_long, argument%bits /= 0), &
+                            argument%bytes, argument%buffer%serial)
           if (argument%use /= 0) call order_after(launch%queue, argument%buffer, iand(argument%use, OCL_WRITE) /= 0)
         else
           call set_argument(object, position, argument%bits, argument%bytes)
@@ -301,10 +333,18 @@ contains
     end do
   end subroutine set_arguments
 
+  subroutine send_scalars(launch)
+    type(ocl_launch), intent(inout) :: launch
+    integer(long), target :: bits(size(launch%list))
+    bits = merge(0_long, launch%list%bits, launch%list%is_buffer)
+    call update_table(launch%scalars, address(c_loc(bits)), 8 * size(bits, kind=long), 'of the scalars of ' // launch%label)
+  end subroutine send_scalars
+
   subroutine note_buffers(launch)
     type(ocl_launch), intent(inout) :: launch
     logical :: writes
     integer :: k
+    if (associated(launch%scalars)) call note_command(launch%queue, launch%scalars, .false.)
     do k = 1, launch%count
       if (launch%list(k)%use == 0) cycle
       writes = iand(launch%list(k)%use, OCL_WRITE) /= 0
@@ -342,12 +382,12 @@ contains
     real(c_double) :: ignored
     integer :: pass
 
-    if (area(launch%window) >= huge(1)) return
+    if (area(launch%window) >= huge(1_c_int32_t)) return
     shape = default_shape(0, .false.)
     call make_kernel(launch, finder, launch%options // ' -DPSY_FIND' // shape_options(shape))
     do pass = 1, 2
       call release_buffer(list%buffer)
-      allocate(zeros(2 * list%count + 2), source=0)
+      allocate(zeros(2 * list%count + 2), source=0_c_int32_t)
       list%buffer => new_buffer(4 * size(zeros, kind=long), 'the point list of ' // launch%label)
       call transfer_bytes(list%buffer, address(c_loc(zeros)), 4 * size(zeros, kind=long), .true., counted=.false.)
       deallocate(zeros)

@@ -92,11 +92,17 @@ contains
   end function marked_binary
 
   !> A new kernel object from the source built with `options`. `subject` names it in errors.
-  integer(handle) function create_kernel(source, name, options, subject) result(kernel)
+  !! With `from_text`, a prebuilt binary cannot stand in for it.
+  integer(handle) function create_kernel(source, name, options, subject, from_text) result(kernel)
     type(source_type), intent(inout) :: source
     character(len=*), intent(in) :: name, options, subject
+    logical, optional, intent(in) :: from_text
     integer(c_int32_t) :: status
-    kernel = kernel_of(program_for(source, options, subject), name, status)
+    integer(handle) :: program
+    program = source%prebuilt
+    if (present(from_text)) program = merge(0_handle, program, from_text)
+    if (program == 0) program = program_for(source, options, subject)
+    kernel = kernel_of(program, name, status)
     call check(status, 'clCreateKernel', subject)
   end function create_kernel
 
@@ -114,8 +120,6 @@ contains
     character(len=*), intent(in) :: options, subject
     type(program_type), allocatable :: grown(:)
     integer :: k
-    program = source%prebuilt
-    if (program /= 0) return
     if (.not. allocated(source%programs)) allocate(source%programs(0))
     do k = 1, size(source%programs)
       program = source%programs(k)%program
@@ -160,7 +164,7 @@ contains
   integer(handle) function from_source(text, options, subject) result(program)
     character(len=*), target, intent(in) :: text
     character(len=*), intent(in) :: options, subject
-    character(len=:), allocatable :: flags
+    character(len=:), allocatable, target :: flags
     type(c_ptr), target :: start
     integer(c_size_t), target :: length
     integer(c_int32_t) :: status
@@ -168,7 +172,7 @@ contains
 
     start = c_loc(text)
     length = len(text)
-    program = clCreateProgramWithSource(cl_context, 1, c_loc(start), c_loc(length), status)
+    program = clCreateProgramWithSource(cl_context, 1_c_int32_t, c_loc(start), c_loc(length), status)
     call check(status, 'clCreateProgramWithSource', subject)
     flags = '-w ' // options
     ! This simulator cannot run all that its own optimiser produces.
@@ -177,7 +181,8 @@ contains
       if (iand(device_number(cl_device, CL_DEVICE_SINGLE_FP_CONFIG), ROUNDS_DIVIDE_AND_SQRT) /= 0) &
         flags = flags // ' -cl-fp32-correctly-rounded-divide-sqrt'
     end if
-    status = build(program, flags)
+    flags = flags // c_null_char
+    status = build(program, c_loc(flags))
     if (status /= 0) call check(status, 'clBuildProgram', subject // ', with this log:' // new_line('a') // &
                                 build_log(program) // new_line('a') // 'status')
   end function from_source
@@ -194,23 +199,23 @@ contains
     device = cl_device
     start = c_loc(binary)
     length = len(binary)
-    program = clCreateProgramWithBinary(cl_context, 1, c_loc(device), c_loc(length), c_loc(start), c_null_ptr, status)
+    program = clCreateProgramWithBinary(cl_context, 1_c_int32_t, c_loc(device), c_loc(length), c_loc(start), &
+                                        c_null_ptr, status)
     if (status /= 0) then
       program = 0
-    else if (build(program, '') /= 0) then
+    else if (build(program, c_null_ptr) /= 0) then
       status = clReleaseProgram(program)
       program = 0
     end if
   end function from_binary
 
+  !> `flags` is a C string, or null for a binary: that keeps the options that it was built with.
   integer(c_int32_t) function build(program, flags)
     integer(handle), intent(in) :: program
-    character(len=*), intent(in) :: flags
-    character(len=len(flags) + 1), target :: c_flags
+    type(c_ptr), intent(in) :: flags
     integer(handle), target :: device
     device = cl_device
-    c_flags = flags // c_null_char
-    build = clBuildProgram(program, 1, c_loc(device), c_loc(c_flags), c_null_funptr, c_null_ptr)
+    build = clBuildProgram(program, 1_c_int32_t, c_loc(device), flags, c_null_funptr, c_null_ptr)
   end function build
 
   function build_log(program) result(text)

@@ -7,10 +7,11 @@ module psyocl_shapes
   use, intrinsic :: iso_c_binding
   use psyocl_system
   use psyocl_state
+  use psyocl_limits, only: takes_whole_rows
   use psyocl_cache, only: cache_load, cache_store
   implicit none
   private
-  public :: shape_type, search_type, default_shape, begin_search, record_time, shape_options, shape_text
+  public :: shape_type, search_type, default_shape, begin_search, record_time, shape_options, shape_text, work_items
 
   type :: shape_type
     !> Work-items of a group along i and j, and rows for each. With width 0, an item runs whole rows.
@@ -44,7 +45,7 @@ contains
     logical, intent(in) :: prebuilt
     if (local_size > 0) then
       default_shape = shape_type(width=local_size)
-    else if (.not. state%is_cpu) then
+    else if (.not. takes_whole_rows()) then
       default_shape = shape_type(width=64, height=2)
     else if (prebuilt) then
       default_shape = shape_type(width=64)
@@ -52,6 +53,16 @@ contains
       default_shape = shape_type(rows=CPU_ROWS(1))
     end if
   end function default_shape
+
+  !> The work-items along i and j that cover a rectangle of points.
+  pure function work_items(shape, extent) result(items)
+    type(shape_type), intent(in) :: shape
+    integer, intent(in) :: extent(2)
+    integer :: items(2)
+    ! PSY_SWEEP may start a row up to 15 points early.
+    items = [extent(1) + 15, (extent(2) - 1) / shape%rows + 1]
+    if (shape%width == 0) items(1) = 1
+  end function work_items
 
   !> Take up the search where the cache says that it stands.
   subroutine begin_search(search, key)
@@ -100,7 +111,7 @@ contains
     do
       search%candidate = search%candidate + 1
       k = search%candidate
-      if (state%is_cpu) then
+      if (takes_whole_rows()) then
         if (k > size(CPU_ROWS)) exit
         search%trial%rows = CPU_ROWS(k)
       else if (k <= size(GPU_ROWS)) then

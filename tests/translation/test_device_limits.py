@@ -1,0 +1,52 @@
+"""Kernels that pass what a device promises to take, and drivers that cannot keep a promise."""
+
+import harness
+import lowering
+from sketches import fortran_output, kernel, program
+
+from psyclone_opencl.ir.launch import Rounding
+from psyclone_opencl.passes.pack import pack_scalars
+from psyclone_opencl.passes.rounding import require_rounding
+from psyclone_opencl.passes.sum_order import keep_sum_order
+
+KINDS = ["real(8)", "real(4)", "integer", "integer(8)", "integer(2)"]
+
+
+def test_a_kernel_may_read_five_hundred_module_scalars(tmp_path, other_drivers):
+    declared = "\n".join(f"{KINDS[n % 5]} :: p{n} = {n - 250}" for n in range(500))
+    terms = "\n".join(f"t = t / 2 + p{n}" for n in range(500))
+    body = f"real(8) :: t\nt = x(i,j)\n{terms}\nif (on) x(i,j) = s * t + p3 * x(i,j) / p0"
+    many = kernel("many", "w:x s:s", body, uses="use many_mod")
+    steps = "do step = 1, 3\ncall invoke(many(a, gain))\np499 = -7\np0 = p0 + 1\ngain = 2\nend do"
+    files = program([many], steps, "a", "9, 5", head="use many_mod")
+    files["many_mod.f90"] = f"module many_mod\nlogical :: on = .true.\n{declared}\nend module"
+    expected = fortran_output(tmp_path, files)
+    built = harness.build(tmp_path, files)
+    assert "packed[" in built.generated("*.cl")
+    for done in (built.run_under_oclgrind(), *(built.run(**x) for x in [{}, *other_drivers])):
+        harness.assert_same_results(done.stdout, expected)
+
+
+def test_an_ordinary_launch_passes_its_scalars_one_by_one():
+    assert not pack_scalars(lowering.launch("b = s * a + t")).packed
+
+
+def test_only_loops_that_may_accumulate_are_kept_in_order():
+    def is_serial(text):
+        lines = lowering.listing(keep_sum_order(lowering.launch(text)))
+        [loop] = [line for line in lines if "for (" in line]
+        return loop.startswith("PSY_SERIAL")
+
+    assert is_serial("x = a\ndo k = 1, 3\nx = x + k\nend do\nb = x")
+    assert is_serial("do k = 1, 3\nb = b + k\nend do")
+    assert not is_serial("do k = 1, 3\nif (k > a) exit\nend do\nb = k")
+
+
+def test_strict_asks_only_for_the_rounding_that_a_launch_needs():
+    needs = {
+        "b = sqrt(a) / s": Rounding.ANY,
+        "b = real(a) * 0.1": Rounding.PRODUCTS,
+        "b = 1.0 / real(a)": Rounding.DIVISION,
+        "b = sqrt(real(a))": Rounding.DIVISION,
+    }
+    assert {text: require_rounding(lowering.launch(text)).rounding for text in needs} == needs
