@@ -8,9 +8,11 @@ module psyocl_copies
   use psyocl_state
   use psyocl_profile, only: tally
   use psyocl_storage, only: share_storage, drop_storage, new_storage
-  use psyocl_buffers, only: release_buffer, transfer_bytes, whole_box, keep_shadow
+  use psyocl_buffers, only: find_buffer, release_buffer, transfer_bytes, whole_box, keep_shadow
   use psyocl_shadows, only: poison, check_unchanged
   use psyocl_fields
+  use psyocl_points, only: is_small
+  use psyocl_wraps, only: add_wrap
   use psyocl_utilities, only: field_view, copy_on_device
   implicit none
   private
@@ -247,18 +249,38 @@ contains
     from = [src%xstart, src%ystart]
     to = [dest%xstart, dest%ystart]
     extent = [src%xstop, src%ystop] - from + 1
-    buffer => buffer_of(field)
+    buffer => wrapping_buffer(field)
     if (current_on_device(buffer)) then
       if (all(lbound(field%data) == 1) .and. all(extent == [dest%xstop, dest%ystop] - to + 1) .and. &
           any(abs(to - from) >= extent) .and. &
           all(extent > 0 .and. min(from, to) >= 1 .and. max(from, to) + extent - 1 <= shape(field%data))) then
-        call copy_box(buffer, to, buffer, from, extent)
+        if (is_small(buffer, [1, extent(1), 1, extent(2)]) .and. .not. associated(buffer%shadow)) then
+          call bring_to_device(buffer)
+          call add_wrap(buffer, to, from, extent)
+          call device_wrote(buffer)
+        else
+          call catch_up(buffer)
+          call copy_box(buffer, to, buffer, from, extent)
+        end if
         return
       end if
     end if
     call before_host_write(field)
     call copy_field(field, src, dest)
   end subroutine copy_region
+
+  !> As buffer_of, but region copies that have been put off stay so.
+  function wrapping_buffer(field) result(buffer)
+    type(r2d_field), target, intent(in) :: field
+    type(buffer_type), pointer :: buffer
+    if (started() .and. allocated(field%data) .and. field%data_on_device) then
+      buffer => find_buffer(field%device_ptr)
+      if (mirrors(buffer, field)) then
+        if (buffer%wrap_count > 0) return
+      end if
+    end if
+    buffer => buffer_of(field)
+  end function wrapping_buffer
 
   logical function current_on_device(buffer)
     type(buffer_type), pointer, intent(in) :: buffer

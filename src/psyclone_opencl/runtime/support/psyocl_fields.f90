@@ -17,10 +17,11 @@ module psyocl_fields
   use psyocl_buffers
   use psyocl_shadows, only: check_unchanged
   use psyocl_coherence
+  use psyocl_wraps, only: run_wraps
   implicit none
   private
   public :: WP_BYTES, ocl_initialise_buffer, ocl_is_on_device, attach, hook_into, own_buffer, attached_buffer, buffer_of
-  public :: bring_to_device, bring_to_host, prepare_write, device_wrote, host_wrote, take_back, release_field
+  public :: bring_to_device, bring_to_host, prepare_write, device_wrote, host_wrote, catch_up, release_field, mirrors
   public :: send_box, receive_box, data_address
 
   !> So many earlier fields of one variable keep their device memory.
@@ -120,7 +121,7 @@ contains
     if (.not. field%data_on_device) return
     buffer => find_buffer(field%device_ptr)
     if (mirrors(buffer, field)) then
-      call take_back(buffer)
+      call catch_up(buffer)
       if (associated(buffer)) return
     else if (.not. is_managed(buffer)) then
       buffer => null()
@@ -189,7 +190,7 @@ contains
       if (seen <= EARLIER_KEPT) cycle
       if (buffer%newer /= ON_DEVICE) then
         call release_buffer(buffer)
-      else if (buffer%probes%changed%count == 0) then
+      else if (buffer%probes%changed%count == 0 .and. buffer%wrap_count == 0) then
         allocate(buffer%saved(buffer%host_bytes))
         call transfer_bytes(buffer, address(c_loc(buffer%saved)), buffer%host_bytes, .false.)
         call drop_storage(buffer, reusable=.false.)
@@ -197,12 +198,13 @@ contains
     end do
   end subroutine set_aside_earlier
 
-  !> A field that was set aside has turned up: give the host its values, except in the box
-  !! `written`, and release the buffer.
-  subroutine take_back(buffer, written)
+  !> Whenever a field turns up, finish what was put off. If it was set aside, that is to give the
+  !! host its values, except in the box `written`, and to release the buffer.
+  subroutine catch_up(buffer, written)
     type(buffer_type), pointer, intent(inout) :: buffer
     integer, optional, intent(in) :: written(4)
     real(go_wp), pointer, contiguous :: saved(:,:), values(:,:)
+    if (buffer%wrap_count > 0) call run_wraps(buffer)
     if (.not. associated(buffer%saved)) return
     if (present(written)) then
       call c_f_pointer(c_loc(buffer%saved), saved, [buffer%nx, buffer%ny])
@@ -214,7 +216,7 @@ contains
     end if
     call copy_bytes(buffer%host, address(c_loc(buffer%saved)), buffer%host_bytes)
     call release_buffer(buffer)
-  end subroutine take_back
+  end subroutine catch_up
 
   !> With sync=device, assignment hands the buffer on, so that swapping two fields works.
   function inherited_buffer(field, name) result(buffer)
@@ -278,7 +280,7 @@ contains
         call follow(buffer, address(c_loc(values(1,1))))
       end if
     else
-      call take_back(buffer, written)
+      call catch_up(buffer, written)
     end if
   end function callback_buffer
 

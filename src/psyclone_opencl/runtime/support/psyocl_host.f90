@@ -161,7 +161,7 @@ contains
     type(buffer_type), pointer :: buffer
     if (.not. started()) return
     buffer => buffer_at(address(place))
-    if (associated(buffer)) call take_back(buffer)
+    if (associated(buffer)) call catch_up(buffer)
     call announce(buffer, writes)
   end subroutine announce_place
 

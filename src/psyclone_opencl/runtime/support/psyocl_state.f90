@@ -12,7 +12,7 @@ module psyocl_state
   private :: handle, long, cl_context, cl_device, published_state, publish_state
 
   integer, parameter, private :: LAYOUT = 2
-  integer, parameter :: MAX_QUEUES = 64, MAX_LANES = 8
+  integer, parameter :: MAX_QUEUES = 64, MAX_LANES = 8, MAX_WRAPS = 4
   !> Which copy of an array is the newer.
   integer, parameter :: NEITHER = 0, ON_HOST = 1, ON_DEVICE = 2
 
@@ -81,6 +81,8 @@ module psyocl_state
     !> The device's values, after its storage has been taken away.
     integer(c_int8_t), pointer, contiguous :: saved(:) => null()
     type(probes_type) :: probes
+    !> Copies within the field that have yet to run; see psyocl_wraps.
+    integer :: wraps(6,MAX_WRAPS) = 0, wrap_count = 0
     type(buffer_type), pointer :: next => null()
   end type buffer_type
 

@@ -10,12 +10,20 @@ module psyocl_utilities
   implicit none
   private
   public :: field_view, copy_on_device, pack_on_device, unpack_on_device, find_not_finite
+  public :: WRAPPED_FIELDS, buffer_pointer, wrap_on_device
 
   !> Points of a buffer: the offset of the first, and the distance between rows.
   type :: view_type
     type(buffer_type), pointer :: buffer
     integer(long) :: offset, pitch
   end type view_type
+
+  type :: buffer_pointer
+    type(buffer_type), pointer :: buffer => null()
+  end type buffer_pointer
+
+  !> The most fields that psy_wrap takes.
+  integer, parameter :: WRAPPED_FIELDS = 4
 
   !> Values are handled as integers of their width, so these build on any device.
   character(len=*), parameter :: TEXT(*) = [character(len=115) :: &
@@ -30,6 +38,10 @@ module psyocl_utilities
     '__kernel void psy_unpack(__global WORD *to, long to_offset, long to_pitch, __global const WORD *from,', &
     '                         long from_offset, long from_pitch, int width, int height, __global const long *places)', &
     '{ EACH_POINT to[places[i]] = AT(from); }', &
+    '__kernel void psy_wrap(__global WORD *a, __global WORD *b, __global WORD *c, __global WORD *d,', &
+    '                       __global const long *pairs, int width, int height)', &
+    '{ EACH_POINT { __global WORD *f = j == 0 ? a : j == 1 ? b : j == 2 ? c : d;', &
+    '               f[pairs[2 * i]] = f[pairs[2 * i + 1]]; } }', &
     '__kernel void psy_not_finite(__global int *to, long to_offset, long to_pitch, __global const WORD *from,', &
     '                             long from_offset, long from_pitch, int width, int height)', &
     '{ EACH_POINT if ((AT(from) & EXPONENT) == EXPONENT) atomic_min(to, (int)(to_offset ? i : j)); }']
@@ -70,6 +82,32 @@ contains
     ignored = run(kernel, 'psy_unpack', view_type(field, 0, 0), view_type(packed, skipped, 0), [count, 1], places)
   end subroutine unpack_on_device
 
+  !> In each field, copy to the first offset of each of `count` pairs from the second.
+  real(c_double) function wrap_on_device(fields, pairs, count) result(elapsed)
+    type(buffer_pointer), intent(in) :: fields(:)
+    type(buffer_type), intent(in) :: pairs
+    integer, intent(in) :: count
+    type(kernel_object), save :: kernel
+    integer :: k
+    if (kernel%kernel == 0) call build(kernel, 'psy_wrap')
+    do k = 1, size(fields)
+      call prepare_write(fields(k)%buffer)
+      call order_after(1, fields(k)%buffer, .true.)
+    end do
+    call order_after(1, pairs, .false.)
+    do k = 1, WRAPPED_FIELDS
+      call set_buffer(kernel, k, fields(min(k, size(fields)))%buffer)
+    end do
+    call set_buffer(kernel, 5, pairs)
+    call set_argument(kernel, 6, int(count, long), 4)
+    call set_argument(kernel, 7, size(fields, kind=long), 4)
+    elapsed = enqueue_range(kernel, 1, [count, size(fields)], [256, 1])
+    call note_command(1, pairs, .false.)
+    do k = 1, size(fields)
+      call note_command(1, fields(k)%buffer, .true.)
+    end do
+  end function wrap_on_device
+
   !> Lower the integer in `answer` to the least offset along `axis` of a NaN or an infinity.
   subroutine find_not_finite(answer, from, extent, axis)
     type(buffer_type), pointer, intent(in) :: answer
@@ -91,10 +129,7 @@ contains
     logical :: new
 
     new = kernel%kernel == 0
-    if (new) then
-      if (.not. allocated(source%text)) call ocl_add_lines(source, TEXT)
-      call adopt_kernel(kernel, create_kernel(source, name, word_options(), name), 9, name)
-    end if
+    if (new) call build(kernel, name)
     call prepare_write(to%buffer)
     call order_after(1, from%buffer, .false.)
     call order_after(1, to%buffer, .true.)
@@ -127,6 +162,13 @@ contains
     end subroutine set_view
 
   end function run
+
+  subroutine build(kernel, name)
+    type(kernel_object), intent(inout) :: kernel
+    character(len=*), intent(in) :: name
+    if (.not. allocated(source%text)) call ocl_add_lines(source, TEXT)
+    call adopt_kernel(kernel, create_kernel(source, name, word_options(), name), 9, name)
+  end subroutine build
 
   function word_options() result(options)
     character(len=:), allocatable :: options
