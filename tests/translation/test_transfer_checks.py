@@ -19,6 +19,7 @@ STATEMENTS = {
     "call random_number(b%data)": "field b",
     "c%data(3,2:9) = [(0.5 * k, k = 2, 9)]": "field c",
     "call random_number(grid%dx_t)": "grid array dx_t",
+    "levels(2) = levels(2) + 1": "array levels",
 }
 INVOKE = "call invoke(grow(a, gain), smooth(b, a), widen(c), lift(c))"
 
@@ -30,7 +31,7 @@ def hooked(tmp_path_factory):
     widen = kernel("widen", "w:x g:dx_t", "x(i,j) = x(i,j) + dx_t(i,j)")
     steps = (f"{INVOKE}\n{INVOKE}\n{text} ! {n}" for n, text in enumerate(STATEMENTS))
     head = "use levels_mod\ncharacter(3) :: text = '2.5'\ninteger :: k"
-    body = "\n".join([*steps, INVOKE])
+    body = "\n".join(["do step = 1, 2", *steps, INVOKE, "end do"])
     files = program([GROW, SMOOTH, widen, LIFT], body, size="9, 8", head=head)
     built = harness.build(folder, {**files, "levels_mod.f90": LEVELS}, verify=True)
     lines, hooks = built.generated("main_alg.f90").splitlines(), []
