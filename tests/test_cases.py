@@ -31,10 +31,12 @@ def warnings_about_our_code(log):
 
 
 @pytest.mark.parametrize("name", RUN)
-def test_case_gives_fortrans_answer(name, tmp_path):
+def test_case_gives_fortrans_answer(name, tmp_path, other_drivers):
     case = CASES[name]
     program = case.build(tmp_path)
     case.check_on_device(program)
+    for driver in other_drivers:
+        case.check(program.run(ranks=case.ranks[0], **driver))
     case.check_bytes_moved(program)
     if name not in TOO_LARGE_FOR_OCLGRIND or "oclgrind" in case.option("device"):
         case.check(program.run_under_oclgrind(partial_writes=name in PARTIAL_WRITES))
