@@ -242,7 +242,8 @@ def test_unannounced_deaths_give_device_memory_back_and_lose_no_values(tmp_path)
     integer function references()
     integer(c_int32_t), target :: count
     integer(c_size_t) :: bytes
-    references = clGetContextInfo(cl_context, CL_CONTEXT_REFERENCE_COUNT, 4_c_size_t, c_loc(count), bytes)
+    references = clGetContextInfo(cl_context, CL_CONTEXT_REFERENCE_COUNT, &
+    4_c_size_t, c_loc(count), bytes)
     if (references == 0) references = count
     end function
     end module"""
