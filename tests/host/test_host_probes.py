@@ -1,11 +1,12 @@
 """Valid programs that are aimed at the analysis's weak spots give plain Fortran's answer."""
 
 import pytest
-from probes import implicit_calls, staying
+from probes import implicit_calls, look_alikes, staying
 from scenarios import ROUTES, Batch
 
 GROUPS = {
-    module.__name__.partition(".")[2]: module.SCENARIOS for module in (implicit_calls, staying)
+    module.__name__.partition(".")[2]: module.SCENARIOS
+    for module in (implicit_calls, look_alikes, staying)
 }
 
 

@@ -1,113 +1,174 @@
-"""Random host code, spread over files with and without invokes, gives plain Fortran's answer."""
+"""Random host code, spread over files with and without invokes, gives plain Fortran's answer.
+
+HOST_PROGRAMS says how many programs to try, HOST_BATCH how many share one executable, and
+HOST_SEED which they are. Batches take turns at the two routes, and are separate tests for -n.
+"""
 
 import os
 import random
+import re
 
-import harness
 import pytest
-from host_routes import SEARCH, build_by_generate, build_by_run
+from scenarios import ROUTES, Batch, Scenario
 
-#: Set HOST_SEEDS for a longer search.
-SEEDS = range(int(os.environ.get("HOST_SEEDS", "1")))
-SCENARIOS = 8
-USES = "use kind_params_mod\nuse field_mod\nuse case_support_mod\nuse state_mod\n"
-INVOKES = ["call invoke(smooth({x}, {y}, 0.1))", "call invoke(smooth({y}, {x}, 0.2))"]
+COUNT = int(os.environ.get("HOST_PROGRAMS", "24"))
+BATCH = int(os.environ.get("HOST_BATCH", "12"))
+SEED = int(os.environ.get("HOST_SEED", "0"))
+
+#: In these, x and y are fields, i and j are numbers, and `{call}` may run an invoke.
 ACCESSES = [
     "total = total + {x}%data({i},{j})",
     "total = total + sum({x}%data) / 99",
     "total = total + field_checksum({x}) / 99",
+    "total = total + sum([({x}%data(k,k), k = 2, {i})])",
     "{x}%data({i},:) = {y}%data({j},:) / 2",
     "{x}%data = ({x}%data + {y}%data) / 2",
     "{x}%data = {y}%data",
-    "do k = 2, 9\n{x}%data({i},k) = {y}%data(k,k)\nend do",
+    "do k = 2, 11\n{x}%data({i},k) = {y}%data(k,k)\nend do",
+    "do k = 2, 11\n{x}%data(k,k) = {x}%data(k,k) + {y}%data({j},k)\nend do",
     "do k = 2, 9\nif (mod(k, 2) == 0) {x}%data(k,{j}) = k / 9.0\nend do",
     "p => {x}%get_data()\ntotal = total + p({i},{j})",
     "p => {x}%get_data()\np({i},{j}) = 1",
-    "p => {x}%data\n{step}\np({i},{j}) = p({j},{i}) + 1",
-    "associate (d => {x}%data)\n{step}\nd({i},{j}) = d({j},{i}) + 1\nend associate",
+    "p => {x}%data\nif (tick()) total = total + sum(p) / 99",
+    "q => {x}%data\n{call}\nq({i},{j}) = q({j},{i}) + 1",
+    "associate (d => {x}%data)\n{call}\nd({i},{j}) = d({j},{i}) + 1\nend associate",
     "call copy_field({x}, {y})",
     "{x} = {y}",
+    "spare = {x}\n{x} = {y}\n{y} = spare",
+    "call move_alloc({x}%data, w)\ncall move_alloc({y}%data, {x}%data)\n"
+    "call move_alloc(w, {y}%data)",
     "call fill({x}, {i})",
     "call halve({x}%data(:,{j}))",
+    "call halve_again({x}%data({i},:))",
+    "cell({x}, {i}) = {j} / 9.0",
+    "q => {x}%data\n{call}\ntext = '&edit q({i},{j})=0.5 /'\nread(text, nml=edit)",
+    "block\ntype(closing) :: c\nc%f = {x}\n{on_c}\nend block",
+    "from%h%f => {x}\nto%h%f => {y}\nto = from",
+    "shown%v => {x}%data\n{call}\nwrite(text, '(dt)') shown",
+    "call c_move({x}%data({i},{j}), {y}%data({j},{i} + 1), 8_c_size_t)",
+    "allocate(any, source={x})\nselect type (any)\ntype is (r2d_field)\n{y}%data = any%data / 2\n"
+    "end select\ndeallocate(any)",
+    "call each({x}, [0.5_go_wp, 2.0_go_wp])",
 ]
+#: What an access needs declared, by a word in it.
+DECLARATIONS = {
+    "p": "REAL, pointer :: p(:,:)",
+    "q": "REAL, pointer :: q(:,:)",
+    "spare": "FIELD :: spare",
+    "w": "REAL, allocatable :: w(:,:)",
+    "text": "character(40) :: text",
+    "edit": "namelist /edit/ q",
+    "to": "type(pair) :: to, from",
+    "shown": "type(view) :: shown",
+    "any": "class(*), allocatable :: any",
+}
+_HANDLE = (
+    "type handle\nFIELD, pointer :: f\ncontains\nprocedure :: blend\n"
+    "generic :: assignment(=) => blend\nend type\ntype pair\ntype(handle) :: h\nend type",
+    "subroutine blend(left, right)\nclass(handle), intent(inout) :: left\n"
+    "class(handle), intent(in) :: right\nleft%f%data = (left%f%data + right%f%data) / 2\nend",
+)
+_VIEW = (
+    "type view\nREAL, pointer :: v(:,:)\ncontains\nprocedure :: show\n"
+    "generic :: write(formatted) => show\nend type",
+    "subroutine show(h, unit, kind, list, status, message)\nclass(view), intent(in) :: h\n"
+    "integer, intent(in) :: unit, list(:)\ncharacter(*), intent(in) :: kind\n"
+    "integer, intent(out) :: status\ncharacter(*), intent(inout) :: message\n"
+    "status = 0\ntotal = total + h%v(5,6)\nend",
+)
+#: The types and the procedures that an access needs, by a word in it.
+HELPERS = {
+    "tick": ("integer :: ticks = 0", "logical function tick()\nticks = ticks + 1\n"
+             "tick = mod(ticks, 3) /= 0\nend"),
+    "halve(_again)?": ("", "subroutine halve(v)\nREAL :: v(:)\nv = v / 2\nentry halve_again(v)\n"
+                       "v = v / 2\nend"),
+    "cell": ("", "function cell(f, n)\nFIELD, target :: f\nREAL, pointer :: cell\n"
+             "cell => f%data(n,n)\nend"),
+    "closing": ("type closing\nFIELD :: f\ncontains\nfinal :: close\nend type",
+                "subroutine close(c)\ntype(closing) :: c\n"
+                "if (allocated(c%f%data)) total = total + c%f%data(4,5)\nend"),
+    "to": _HANDLE,
+    "shown": _VIEW,
+    "c_move": ("interface\nsubroutine c_move(to, from, bytes) bind(c, name='memmove')\nimport\n"
+               "real(c_double) :: to, from\ninteger(c_size_t), value :: bytes\nend\n"
+               "end interface", ""),
+}  # fmt: skip
+#: One statement runs this, and so its invoke, several times.
+EACH = (
+    "impure elemental subroutine each(x, rate)\nFIELD, intent(in) :: x\nREAL, intent(in) :: rate\n"
+    "source%data = rate * source%data + x%data\nSTEP(result, source)\n"
+    "total = total + result%data(5,5)\nend\n"
+)
 
 
-def block(rng, fields, callees, invokes, depth=0):
-    lines = []
-    for _ in range(rng.randint(1, 3)):
-        x, y = rng.sample(fields, 2)
-        steps = [f"call {callee}({{x}}, {{y}})" for callee in callees] + INVOKES * invokes
-        step, choice = rng.choice(steps or ["continue"]), rng.random()
-        if choice < 0.2 and depth < 2:
-            inner = block(rng, fields, callees, invokes, depth + 1)
-            loop = f"do n{depth} = 1, 2\n{inner}\nend do"
-            lines.append(rng.choice([loop, f"if (tick()) then\n{inner}\nend if"]))
-        else:
-            text = step if choice < 0.6 else rng.choice(ACCESSES).replace("{step}", step)
+def _has(word, text):
+    return re.search(rf"\b{word}\b", text)
+
+
+class Generator:
+    """One program: `low` and `middle` are in files without invokes, `step` and the body are not."""
+
+    def __init__(self, number):
+        self.rng = random.Random(f"{SEED}/{number}")
+        # A few kinds in each program, so that one's fallback seldom covers for another's fault.
+        self.accesses = self.rng.sample(ACCESSES, 3)
+
+    def block(self, fields, steps, depth=0):
+        rng, lines = self.rng, []
+        for _ in range(rng.randint(1, 2)):
+            x, y = rng.sample(fields, 2)
+            choice = rng.random()
+            if choice < 0.2 and not depth:
+                inner = self.block(fields, steps, depth + 1)
+                head, end = rng.choice([("do m = 1, 2", "do"), ("if (tick()) then", "if")])
+                lines.append(f"{head}\n{inner}\nend {end}")
+                continue
+            text = rng.choice(steps) if choice < 0.4 and steps else rng.choice(self.accesses)
+            if "each" in text and not steps:
+                continue
+            # Assigning to a field leaves pointers to its data undefined, so only invokes go there.
+            launch = "call launch({x}, {y})" if steps else "continue"
+            text = text.replace("{call}", launch).replace("{on_c}", launch.replace("{x}", "c%f"))
             lines.append(text.format(x=x, y=y, i=rng.randint(2, 9), j=rng.randint(2, 9)))
-    return "\n".join(lines)
+        return "\n".join(lines)
 
+    def routine(self, name, steps):
+        body = self.block(["x", "y"], steps)
+        if steps:
+            body = "\n".join(self.rng.sample([body, steps[0].format(x="x", y="y")], 2))
+        return f"subroutine {name}(x, y)\nFIELD, target :: x, y\n{_declared(body)}{body}\nend\n"
 
-def module(rng, name, below, invokes):
-    text = f"module {name}_mod\n{USES}" + "".join(f"use {other}_mod\n" for other in below)
-    text += "use smooth_mod, only: smooth\nimplicit none\ncontains\n"
-    for n in range(SCENARIOS):
-        callees = [f"{other}{n}" for other in below]
-        # Only the top level names the module's field, so that no two dummies are the same.
-        fields = ["a", "b", f"shared{n}"] if name == "top" else ["a", "b"]
-        body = block(rng, fields, callees, invokes)
-        text += (
-            f"subroutine {name}{n}(a, b)\ntype(r2d_field), target :: a, b\n"
-            f"real(go_wp), pointer :: p(:,:)\ninteger :: k, n0, n1\n{body}\nend subroutine\n"
+    def scenario(self):
+        low = self.routine("low", [])
+        steps = ["call launch({x}, {y})", "call low({x}, {y})"]
+        step = self.routine("step", steps)
+        steps.insert(0, "call step({x}, {y})")
+        middle = self.routine("middle", steps)
+        body = self.block(["a", "b", "shared"], [*steps, "call middle({x}, {y})"])
+        body = f"NEW(shared, 3)\ndo n = 1, 3\ncall middle(b, a)\n{body}\nend do\n"
+        everything = low + step + middle + body
+        parts = [part for word, part in HELPERS.items() if _has(word, everything)]
+        heads, procedures = ("\n".join(part[n] for part in parts) for n in (0, 1))
+        step += "subroutine launch(x, y)\nFIELD :: x, y\nSTEP(x, y)\nend\n"
+        if _has("each", everything):
+            heads, step = f"{heads}\nFIELD :: source, result", step + EACH
+            body = f"NEW(source, 4)\nNEW(result, 5)\n{body}"
+        return Scenario(
+            f"{_declared(body)}\n--\n{body}call report('shared', shared)",
+            host=f"use iso_c_binding\nFIELD, target :: shared\n{heads}\ncontains\n{procedures}\n"
+            f"{low}",
+            device=f"contains\n{step}",
+            between=f"contains\n{middle}",
         )
-    return text + "end module\n"
 
 
-def program(seed):
-    rng, numbers = random.Random(seed), range(SCENARIOS)
-    main = f"program main\n{USES}use grid_mod\nuse top_mod\ntype(grid_type), target :: grid\n"
-    main += "".join(f"type(r2d_field), target :: a{n}, b{n}\n" for n in numbers)
-    main += "call start_case()\ncall make_grid(grid, 11, 11)\n"
-    for n in numbers:
-        fields = [f"a{n}", f"b{n}", f"shared{n}"]
-        for k, field in enumerate(fields):
-            main += f"{field} = r2d_field(grid, GO_T_POINTS)\ncall fill({field}, {k})\n"
-        main += f"do n = 1, 3\ncall top{n}(a{n}, b{n})\nend do\n"
-        main += "".join(f"call report('{field}', {field})\n" for field in fields)
-        main += f"print '(\"RESULT total{n}\", 3es25.16)', 99 + abs(total), total, total\n"
-    state = f"""module state_mod
-use kind_params_mod
-use field_mod
-type(r2d_field), target :: {", ".join(f"shared{n}" for n in numbers)}
-real(go_wp) :: total = 0
-contains
-logical function tick()
-integer, save :: count = 0
-count = count + 1
-tick = mod(count, 3) /= 0
-end function
-subroutine halve(values)
-real(go_wp) :: values(:)
-values = values / 2
-end subroutine
-end module
-"""
-    return {
-        "main.f90": main + "end program\n",
-        "state_mod.f90": state,
-        "low_mod.f90": module(rng, "low", [], invokes=False),
-        "step_mod.f90": module(rng, "step", ["low"], invokes=True),
-        "middle_mod.f90": module(rng, "middle", ["low", "step"], invokes=False),
-        "top_mod.f90": module(rng, "top", ["low", "step", "middle"], invokes=True),
-    }
+def _declared(body):
+    return "".join(f"{text}\n" for word, text in DECLARATIONS.items() if _has(word, body))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_random_host_code(tmp_path, seed):
-    harness.write(tmp_path / "src", program(seed))
-    main = tmp_path / "src" / "main.f90"
-    expected = harness.build(tmp_path / "plain", main, search=SEARCH, backend="fortran").run()
-    by_run = build_by_run(tmp_path / "run", main)
-    for built in (by_run, build_by_generate(tmp_path / "generate", main)):
-        for memory in harness.MEMORY_MODES:
-            harness.assert_same_results(built.run(**memory).stdout, expected.stdout)
+@pytest.mark.parametrize("first", range(0, COUNT, BATCH))
+def test_random_host_code(tmp_path, first):
+    numbers = range(first, min(first + BATCH, COUNT))
+    scenarios = {f"p{number}": Generator(number).scenario() for number in numbers}
+    route = list(ROUTES)[first // BATCH % len(ROUTES)]
+    Batch(tmp_path, scenarios).check_all(route)

@@ -17,7 +17,7 @@ from psyclone_opencl.host.plan import check_host
 from psyclone_opencl.host.psy_calls import PsyCall, psyclone_calls
 from psyclone_opencl.ir.boundary import ALWAYS
 from psyclone_opencl.options import Options
-from psyclone_opencl.psyclone_api import algorithm, handover, search
+from psyclone_opencl.psyclone_api import algorithm, handover, pairing, search
 from psyclone_opencl.psyclone_api.configuration import kernel_output_folder, resolve_options
 from psyclone_opencl.psyclone_api.handover import Handover
 from psyclone_opencl.psyclone_api.schedule import ScheduleNode, schedule_name
@@ -37,6 +37,9 @@ _HOST_UNCHECKED = Diagnostic(
     "apply GOOpenCLAlgTrans to the algorithm layer first; or give sync=device if that is so",
 )
 
+#: What each algorithm file held when it was last transformed, and its invokes.
+_planned: dict[Path, tuple[bytes, Sequence[PsyCall]]] = {}
+
 
 @dataclass(frozen=True)
 class AlgorithmChange:
@@ -46,8 +49,11 @@ class AlgorithmChange:
     text: str
     handover: Handover
     warnings: Sequence[Diagnostic]
+    calls: Sequence[PsyCall]
 
     def apply(self) -> None:
+        if path := self.handover.path:
+            _planned[path] = path.read_bytes(), self.calls
         algorithm.replace_by_text(self.node, self.text)
         handover.leave(self.node, self.handover)
         warn(self.warnings)
@@ -93,7 +99,7 @@ def prepare_algorithm(node: PsyirNode, given: Mapping[str, object]) -> Algorithm
     if left.boundaries and handover.comes_late(left):
         cause = f"'{module}' was translated before its algorithm layer, and may not fit it"
         warnings.append(Diagnostic(None, cause, "create that PSy layer anew and translate it now"))
-    return AlgorithmChange(node, pipeline.rewrite(file, calls, module), left, warnings)
+    return AlgorithmChange(node, pipeline.rewrite(file, calls, module), left, warnings, calls)
 
 
 @private_fparser()
@@ -102,7 +108,7 @@ def prepare_psy(
 ) -> PsyChange:
     """Translate some schedules of one PSy module, to suit its algorithm layer."""
     first = schedules[0]
-    left = handover.find(first)
+    left = _checked(handover.find(first), first)
     path = left.path if left else search.running_algorithm()
     options = _psy_options(first, given, left, default_sync)
     pipeline = Pipeline(_view(first, path, options.fflags), options)
@@ -139,6 +145,20 @@ def check_invokes_replaced(schedule: ScheduleNode) -> None:
             "first, or apply GOOpenCLTrans to each schedule instead"
         )
     algorithm.refuse_skipped_invokes(_view(schedule, path).files[0])
+
+
+def _checked(left: Handover | None, schedule: ScheduleNode) -> Handover | None:
+    """From Python, what is waiting may have been left by another program with the same names.
+
+    Transfers at every invoke are right whichever algorithm the PSy layer is compiled with.
+    """
+    if left is None or left.path is None or search.generator_run():
+        return left
+    text, calls = _planned.get(left.path, (b"", ()))
+    is_unchanged = not left.path.exists() or left.path.read_bytes() == text
+    if is_unchanged and pairing.is_made_from(schedule, calls):
+        return left
+    return replace(left, path=None, options={"sync": "auto"}, boundaries=None)
 
 
 def _psy_options(

@@ -1,6 +1,7 @@
 """Assignments and moves of fields that can be done on the device, so that no data travels.
 
 spare = a; a = b; b = spare
+a%data = b%data
 old = new  ! Of a type that holds fields.
 call move_alloc(a%data, spare)
 """
@@ -65,6 +66,10 @@ def _can_assign(program: HostProgram, step: Step) -> bool:
     sides = program.facts[step].assignment
     assert sides
     target, source = sides
+    if target.field and source.field:
+        return all(
+            side.type is library.FIELD and not side.rank for side in (target.field, source.field)
+        )
     ranks = [type_of(step.scope, node).rank for node in step.node.children[::2]]
     if ranks != [target.rank, source.rank] or target.type is not source.type:
         return False  # There is a vector subscript, perhaps.

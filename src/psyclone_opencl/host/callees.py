@@ -220,4 +220,5 @@ def fits(scope: Scope, dummy: Symbol, actual: Reference | None) -> bool:
         return True
     if wanted is None or given is None:
         return wanted is given
-    return wanted in given.lineage() or given in wanted.lineage()
+    may_extend = actual.parts[-1].variable.has("class") and given in wanted.lineage()
+    return wanted in given.lineage() or may_extend

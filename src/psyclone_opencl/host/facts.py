@@ -105,7 +105,7 @@ class Facts:
     is_offloaded: bool = False
     #: The two arrays of a `move_alloc`, from and to.
     move: tuple[Reference, Reference] | None = None
-    #: The two sides of an intrinsic assignment of objects, to and from, if both are variables.
+    #: The two sides of an intrinsic assignment of whole objects or whole data, to and from.
     assignment: tuple[Reference, Reference] | None = None
     #: For an invoke, the arguments that may be fields, by their text.
     invoked: dict[str, Reference] = field(default_factory=dict)

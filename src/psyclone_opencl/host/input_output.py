@@ -9,6 +9,7 @@ from psyclone_opencl.host.expressions import Expressions
 from psyclone_opencl.host.facts import How
 from psyclone_opencl.host.references import Part, Reference
 from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, Role
+from psyclone_opencl.semantics.types import type_of
 from psyclone_opencl.source.syntax import children, items, rule_of, word
 
 #: The rules of `keyword=value` in these statements, and in ALLOCATE and DEALLOCATE.
@@ -54,6 +55,8 @@ def transfer(reader: Expressions, node: Base) -> None:
         if group and group.role is Role.NAMELIST:
             for member in filter(None, map(group.scope.variable, group.specifics)):
                 _item(reader, Reference((Part(member),)), how)
+        elif _is_internal_file(reader, node, control):
+            reader.read(value, How.WRITE)
         else:
             specifier(reader, control)
     start = len(reader.facts.uses)
@@ -61,6 +64,15 @@ def transfer(reader: Expressions, node: Base) -> None:
     if "asynchronous=" in word(controls[0]):  # The transfer goes on until a later statement.
         for use in reader.facts.uses[start:]:
             reader.use(use.reference, How.ESCAPE)
+
+
+def _is_internal_file(reader: Expressions, statement: Base, control: Base) -> bool:
+    """Whether an item of a control list is a character variable that is written to."""
+    if rule_of(statement) != "Write_Stmt":
+        return False
+    keyword, value = control.children
+    is_unit = word(keyword) == "unit" or (not keyword and control is items(control.parent)[0])
+    return is_unit and type_of(reader.scope, value).base != "integer"
 
 
 def _items(reader: Expressions, listed: Base | None, how: How) -> None:

@@ -140,7 +140,7 @@ class _TransferPlanner:
         for step, (source, target) in self._operations.items():
             if copy := self._facts[step].copy:
                 plan.copies[step] = copy.arguments
-            elif target.type is library.FIELD:
+            elif self._facts[step].assignment and target.type in (library.FIELD, None):
                 plan.assignments[step] = target, source
             elif target.type:
                 plan.replacements[step] = assignments.by_components(target, source)
@@ -184,7 +184,7 @@ class _TransferPlanner:
         sides = facts.move or facts.assignment or ()
         others = (use.reference for use in facts.uses if use.reference not in sides)
         needs_data = any(r.field or r.has("pointer") or r.root.selector for r in others)
-        return not needs_data and self._may_run_on_device(step)
+        return not needs_data and not facts.is_offloaded and self._may_run_on_device(step)
 
     def _takes_hooks(self, step: Step) -> bool:
         return self._is_editable(step.unit) and not enclosing_region(step) and not is_sealed(step)

@@ -64,11 +64,8 @@ class HostProgram:
             for use in facts.uses:
                 self._uses[self.aliases.unaliased(use.reference).root].append(use)
         #: The allocatable variables whose storage may pass to another name.
-        self.moving = {
-            (reference.field or reference).last
-            for step, facts in self.facts.items()
-            for reference in (*(facts.move or ()), *(pair[0] for pair in facts.associations))
-            if step.rule != "Allocate_Stmt"
+        self._moving = {
+            origin for variable in self._moved() for origin in self.aliases.origins(variable)
         }
         self._is_written = cache(self._find_write)
 
@@ -169,7 +166,23 @@ class HostProgram:
         parts = reference.parts
         is_literal = all(word(index).isdigit() for part in parts for index in part.subscripts)
         is_movable = reference.has("pointer", "computed")
-        return is_literal and not is_movable and self.moving.isdisjoint(p.variable for p in parts)
+        origins = (origin for part in parts for origin in self.aliases.origins(part.variable))
+        return is_literal and not is_movable and self._moving.isdisjoint(origins)
+
+    def _moved(self) -> Iterator[Symbol]:
+        """The variables that are given to move_alloc, or to a procedure that could do that."""
+        for step, facts in self.facts.items():
+            pointers = [
+                pointer for pointer, _ in facts.associations if step.rule != "Allocate_Stmt"
+            ]
+            found = [x for x in pointers if not x.last.has("pointer")]
+            found += [
+                use.reference
+                for use in facts.uses
+                if any(d.has("allocatable") and not d.has("intent(in)") for d in use.dummies)
+                or (use.how is How.WRITE and "move_alloc" in step.statement.bare.lower())
+            ]
+            yield from ((reference.field or reference).last for reference in found)
 
     def writes(self, use: DataUse) -> bool:
         """Whether a use may change the values of what it names."""

@@ -20,7 +20,17 @@ from psyclone_opencl.host.references import Part, Reference, is_field
 from psyclone_opencl.semantics import library
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import UNSEEN_TYPE, Symbol
-from psyclone_opencl.source.syntax import Link, children, items, links, look_up, rule_of, word
+from psyclone_opencl.source.syntax import (
+    APPLICATIONS,
+    Link,
+    children,
+    descendants,
+    items,
+    links,
+    look_up,
+    rule_of,
+    word,
+)
 
 _ASSIGNMENT = "assignment(=)"
 _LOOP_INDEX = re.compile(r"\bdo\s*\d*\s*,?\s*(\w+)\s*=")
@@ -142,6 +152,9 @@ class Scanner(Expressions):
             self.unseen(_ASSIGNMENT, [left, right])  # An unseen type may define it.
         self.use(right, How.READ)
         self.use(left, How.ASSIGN if node is self.step.node and not calls else How.WRITE)
+        is_plain = node is self.step.node and not self.facts.has_calls
+        if left and right and is_plain and _is_all_data(left) and _is_all_data(right):
+            self.facts.assignment = left, right
 
     def _defined_assignment(
         self, target: ActualArgument, source: ActualArgument
@@ -244,8 +257,9 @@ class Scanner(Expressions):
         name.rank = target.rank if target else 1
         if target and not name.declared:
             name.known_type = target.type
-            if target.last.has("class"):
-                name.attributes.add("class")
+        is_inherited = target is not None and target.parts[-1].variable.has("class")
+        if name.declared.is_class if name.declared else is_inherited:
+            name.attributes.add("class")
 
     def _return_stmt(self, node: Base) -> None:
         """The caller copies a function's result, so the host's data must be current."""
@@ -266,7 +280,7 @@ class Scanner(Expressions):
         """The unsaved variables of a procedure or BLOCK cease to exist."""
         for variable in scope.symbols.values() if scope.category != "associate" else ():
             lasts = variable.is_kept or variable.has("pointer", "result", "parameter", "external")
-            if variable.is_data and not lasts and variable.derived:
+            if variable.is_data and not lasts and variable.derived and not _is_function(variable):
                 self.finalise(Reference((Part(variable),)))
                 if not scope.program.saves_locals:
                     self.use(Reference((Part(variable),)), How.EXPIRE)
@@ -314,12 +328,35 @@ READERS: dict[type, Callable[[Scanner, Base], object]] = {
 }
 
 
+def _is_function(name: Symbol) -> bool:
+    """An external function may be declared just as a variable is, with only its type."""
+    nodes = () if name.rank else descendants(name.scope.node)
+    applied = (node for node in nodes if rule_of(node) in APPLICATIONS)
+    return any(word(node.children[0]) == name.name and not _is_component(node) for node in applied)
+
+
+def _is_component(node: Base) -> bool:
+    return rule_of(node.parent) == "Data_Ref" and node.parent.children[0] is not node
+
+
+def _is_all_data(side: Reference | None) -> bool:
+    subscripts = side.parts[-1].subscripts if side else ()
+    return bool(side and side.field) and all(word(subscript) == ":" for subscript in subscripts)
+
+
 def _replace_intrinsic(calls: list[ProcedureCall], source: ActualArgument) -> bool:
     """Whether defined assignment is certainly what happens."""
-    if source.reference is None:
-        return rule_of(source.node).endswith("Constant")
+    if source.reference is None and not rule_of(source.node).endswith("Constant"):
+        return False
     return any(
-        "elemental" in call.callee.prefixes
-        or all(actual and dummy.rank == actual.rank for dummy, actual in call.actuals.items())
-        for call in calls
+        all(_certainly_fits(call.callee, *pair) for pair in call.actuals.items()) for call in calls
     )
+
+
+def _certainly_fits(callee: Scope, dummy: Symbol, actual: Reference | None) -> bool:
+    if actual is None:
+        return True
+    same_rank = "elemental" in callee.prefixes or dummy.rank == actual.rank
+    types = list(actual.type.lineage()) if actual.type else [None]
+    is_open = dummy.has("class") and dummy.derived in types
+    return same_rank and (is_open or dummy.derived is types[0])
