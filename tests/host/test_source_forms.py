@@ -6,7 +6,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from host_routes import generated
+from host_routes import PROGRAMS, generated
 
 from psyclone_opencl.errors import OptionError, Refusal
 from psyclone_opencl.semantics.kinds import DefaultKinds, default_kinds
@@ -111,6 +111,23 @@ def test_flags_give_kinds(flags, kinds):
 def test_flags_that_change_the_opencl_interface_are_refused(flag):
     with pytest.raises(OptionError, match=flag):
         default_kinds(CompilerFlags((flag,)))
+
+
+LEGACY = PROGRAMS / "legacy" / "main.F"
+
+
+@pytest.mark.parametrize(
+    "fflags",
+    [
+        "-DSTEPS=3",
+        "-DSTEPS=2 -freal-4-real-8 -fopenmp",
+        "-DSTEPS=2 -fdefault-real-8 -fdefault-double-8 -fdefault-integer-8",
+    ],
+)
+def test_an_old_program_gives_fortrans_answer(tmp_path, fflags):
+    plain = harness.build(tmp_path / "plain", LEGACY, backend="fortran", fflags=fflags).run()
+    program = harness.build(tmp_path, LEGACY, fflags=fflags, fp_mode="strict")
+    harness.assert_same_results(program.run(**harness.SEPARATE).stdout, plain.stdout, 1e-14)
 
 
 def test_generated_code_stops_if_it_is_compiled_with_other_kinds(tmp_path):
