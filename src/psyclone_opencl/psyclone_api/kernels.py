@@ -100,8 +100,6 @@ class Kernels:
             self._read[key] = self._translate(kern, routine)
         return self._read[key]
 
-    declared = of
-
     def _translate(self, kern: Any, routine: Any) -> Kernel:
         module, name = kern.module_name.lower(), procedure_name(kern)
         path = kernel_path(kern)
