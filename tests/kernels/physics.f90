@@ -30,6 +30,13 @@ contains
     if (step == 2) spare => store(3)
   end subroutine
 
+  subroutine look_at(f)
+    use field_mod
+    type(r2d_field), target :: f
+    real(go_wp), pointer :: column(:)  ! Not the module's.
+    column => f%data(:, 2)
+  end subroutine
+
   real(go_wp) function extra(amount)
     real(go_wp), optional :: amount
     extra = -1

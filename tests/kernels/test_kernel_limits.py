@@ -92,11 +92,26 @@ def test_inlined_size():
     assert f"{problems.INLINED_STATEMENTS} statements" in cause(chain(40, *FIELD, calls=2))
 
 
-@pytest.mark.parametrize("arrays", ["big(100000, 100000), v", "big(5000), v(4000)"])
-def test_private_array_size(arrays):
-    found = cause(f"real(8) :: {arrays}\nv = 1\nbig = 1")
+def test_local_array_size():
+    found = cause("real(8) :: big(100000, 100000)\nbig = 1")
     assert "'big'" in found
-    assert str(problems.PRIVATE_BYTES if "v(" in arrays else problems.WORK_BYTES) in found
+    assert str(problems.WORK_BYTES) in found
+
+
+def test_large_arrays_leave_private_memory():
+    kernel = direct.read("real(8) :: big(5000), v(4000), small(20)\nv = 1\nbig = 1\nsmall = 1")
+    assert kernel.problems == ()
+    assert [array.length.value for array in kernel.work] == [9000]
+    assert [item.length for item in kernel.locals if item.length] == [20]
+
+
+def test_private_memory_that_functions_need():
+    names = [f"v{number}" for number in range(20)]
+    lines = [f"real(8), dimension(500) :: {', '.join(names)}", *(f"call set({x})" for x in names)]
+    text = "\n".join(
+        [*lines, "---\n---\nsubroutine set(x)\nreal(8) :: x(:)\nx = 1\nend subroutine"]
+    )
+    assert str(problems.PRIVATE_BYTES) in cause(text)
 
 
 def test_constant_array_size():

@@ -38,7 +38,7 @@ REFUSED = {
     "stop at every point": ("print *, i\nerror stop 'bad' !", "STOP"),
     "stop with random numbers": ("call random_number(x)\nif (x > 0.9) stop !", "random numbers"),
     "output that need not stop": (
-        "if (i > 9) then\nprint *, i !\nif (j > 9) return\nendif",
+        "if (i > 9) then\nprint *, i !\nif (j > 9) stop\nendif",
         "output",
     ),
     "flag at every point": ("seen = .true. !\n---\nlogical :: seen", "module variable 'seen'"),
@@ -59,7 +59,11 @@ REFUSED = {
     "module allocation": ("allocate(heap(3)) !\n---\nreal, allocatable :: heap(:)", "'heap'"),
     "automatic array": ("real :: column(m(1,1)) !\ncolumn = 1", "size of 'column'"),
     "size from the index": ("real :: column(i) !\ncolumn = 1", "size of 'column'"),
-    "implied count": ("=> sum([(a(k,j), k = 1, i)]) !", "from '1' to 'i'"),
+    "implied count": ("=> sum([(a(k,j), k = 1, i)]) !", "size of a temporary array"),
+    "neighbour on a flag's path": (
+        "if (i > 9) then\nseen = .true.\nr(i,j) = a(i,j) + b(i+1,j) !\nendif\n---\nlogical :: seen",
+        "uses other points of 'b'",
+    ),
     "intrinsic argument": (f"intrinsic dsqrt\ncall set(dsqrt) !\n---\n---\n{SET}", "'dsqrt'"),
     "unbounded temporary": (
         "associate (v => spread(a(i,j), 1, i)) !\nend associate",

@@ -6,6 +6,7 @@ out in the end. Allocating it only sets the variables that hold its bounds.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from psyclone_opencl.ir import kernel as ir
@@ -17,6 +18,7 @@ from psyclone_opencl.kernels import (
     declarations,
     expressions,
     layout,
+    pointers,
     text,
     values,
     variables,
@@ -117,25 +119,40 @@ def allocate(frame: Frame, node: Any) -> None:
     model = options.get("source") or options.get("mold")
     for item in items(listed):
         name, shape = item.items if rule_of(item) == "Allocation" else (item, None)
+        dims = partial(_shape, frame, shape, model)
+        if pointer := pointers.named(frame, name):
+            _fill(frame, pointers.allocate(frame, pointer, dims), options.get("source"))
+            continue
         value, state = _state(frame, name)
         with unit.guarded(_fail(unit, options, state.is_allocated, _ALREADY)):
-            dims = declarations.explicit_dims(frame, [bounds.items for bounds in items(shape)])
-            dims = model.dims if model and value.dims and not dims else dims
+            length: Dims = ()
             if len(state.dims) > len(value.dims):
-                dims += (text.length(model) if model else text.declared(frame, spec).length,)
-            state.reshape(unit, dims)
-            if "source" in options:
-                assignment.assign(unit, value, options["source"])
-            else:
-                variables.initialise(frame, value)
+                length = (text.length(model) if model else text.declared(frame, spec).length,)
+            state.reshape(unit, dims() + length)
+            _fill(frame, value, options.get("source"))
+
+
+def _shape(frame: Frame, shape: Any, model: Value | None) -> Dims:
+    if shape is None and model:
+        return model.dims
+    return declarations.explicit_dims(frame, [bounds.items for bounds in items(shape)])
+
+
+def _fill(frame: Frame, value: Value, source: Value | None) -> None:
+    if source:
+        assignment.assign(frame.unit, value, source)
+    else:
+        variables.initialise(frame, value)
 
 
 def deallocate(frame: Frame, node: Any) -> None:
-    options = _options(frame, node.items[1])
+    unit, options = frame.unit, _options(frame, node.items[1])
     for item in items(node.items[0]):
-        _, state = _state(frame, item)
-        _fail(frame.unit, options, build.invert(state.is_allocated), _NOT_YET)
-        frame.unit.assign(state.is_allocated, build.FALSE)
+        pointer = pointers.named(frame, item)
+        state = pointer.number if pointer else _state(frame, item)[1].is_allocated
+        nothing = build.const(0, state.type)
+        _fail(unit, options, build.binary("==", state, nothing), _NOT_YET)
+        unit.assign(state, nothing)
 
 
 def release(unit: Unit, value: Value) -> None:

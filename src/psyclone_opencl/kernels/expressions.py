@@ -13,6 +13,7 @@ from psyclone_opencl.kernels import (
     build,
     calls,
     complex_numbers,
+    constructors,
     declarations,
     designators,
     layout,
@@ -24,7 +25,7 @@ from psyclone_opencl.kernels import (
     variables,
 )
 from psyclone_opencl.kernels.frames import Frame
-from psyclone_opencl.kernels.problems import Invalid, Unsupported
+from psyclone_opencl.kernels.problems import Invalid, NotConstant, Unsupported
 from psyclone_opencl.kernels.values import AnyType, Dim, Path, Value
 from psyclone_opencl.semantics.kinds import literal_type, type_spec
 from psyclone_opencl.semantics.symbols import Role, Symbol
@@ -32,6 +33,7 @@ from psyclone_opencl.source.syntax import identifier, items, rule_of, word
 
 #: The default logical literals, the only logical values whose kind is known.
 LOGICALS = {".true.": values.scalar(build.TRUE), ".false.": values.scalar(build.FALSE)}
+_MOST_DIMENSIONS = 7
 
 
 def evaluate(frame: Frame, node: Any) -> Value:
@@ -223,6 +225,17 @@ def _constructor(frame: Frame, node: Any) -> Value:
     type: AnyType | None = None
     if rule_of(nodes) == "Ac_Spec":
         type, nodes = declarations.type_of(frame, type_spec(nodes.items[0])), nodes.items[1]
+    try:
+        with frame.unit.capture() as code:
+            value = _unrolled(frame, nodes, type)
+    except NotConstant:
+        return constructors.filled(frame, nodes, type)
+    frame.unit.code.extend(code)
+    return value
+
+
+def _unrolled(frame: Frame, nodes: Any, type: AnyType | None) -> Value:
+    """An array constructor of constant size."""
     data: dict[Path, list[Expr]] = {}
     length = 0
     for item in _constructor_items(frame, nodes):
@@ -247,12 +260,21 @@ def listed(frame: Frame, type: AnyType, data: dict[Path, list[Expr]], length: in
     dims = (Dim(build.const(length)),)
     if layout.all_constant(data):
         return frame.shared.tables.value("table", type, dims, data)
+    if type is Type.I32 and length <= _MOST_DIMENSIONS:  # It may be a shape, which `sizes` follows.
+        data = {(): [frame.unit.freeze(element) for element in data[()]]}
     names = {}
     for path, elements in (pair for pair in data.items() if pair[1]):
         names[path] = frame.unit.array("list", elements[0].type, len(elements))
         for offset, element in enumerate(elements):
             frame.unit.assign(ir.Element(names[path], build.const(offset), element.type), element)
-    value = layout.laid_out(type, dims, lambda path, leaf, at: ir.Element(names[path], at, leaf))
+
+    def leaf(path: Path, leaf_type: Type, offset: Expr) -> Expr:
+        place = build.known(offset)
+        if type is Type.I32 and length <= _MOST_DIMENSIONS and place in range(length):
+            return data[path][place or 0]
+        return ir.Element(names[path], offset, leaf_type)
+
+    value = layout.laid_out(type, dims, leaf)
     return replace(value, whole=names.get(()) if isinstance(type, Type) else None)
 
 

@@ -2,7 +2,7 @@
 
 A kernel is sent what such a pointer points at on the host. A field's data may be out of date
 there, so the pointer is accepted only if every statement that could associate it is harmless.
-Statements are found by the pointer's name alone, in all the sources.
+All the sources that hold its name are searched.
 """
 
 import re
@@ -99,15 +99,27 @@ def _associations(head: Any) -> list[tuple[Any, Any]]:
     return [(item.items[0], item.items[2]) for _, item in arguments(head.items[1])]
 
 
-def _is_named(node: Any, name: str) -> bool:
+def _may_be(scope: Scope, node: Any, pointer: Symbol) -> bool:
+    """Whether an expression may be the pointer itself. A component is told by its name alone."""
     chain = links(node)
-    return bool(chain and chain[-1].name == name and not chain[-1].bracketed)
+    if not chain or chain[-1].name != pointer.name or chain[-1].bracketed:
+        return False
+    if len(chain) > 1 or pointer.has("component"):
+        return len(chain) > 1 and pointer.has("component")
+    found = scope.meanings(pointer.name)
+    is_other = len(found) == 1 and found[0].is_data and not _is_twin(found[0], pointer)
+    return not is_other
+
+
+def _is_twin(symbol: Symbol, pointer: Symbol) -> bool:
+    """A file that has been rewritten declares its variables a second time."""
+    return symbol.scope.unit.name == pointer.scope.unit.name
 
 
 def _may_associate(scope: Scope, node: Any, pointer: Symbol, names: set[str]) -> bool:
     rule = rule_of(node)
     if rule == "Pointer_Assignment_Stmt":
-        return _is_named(node.items[0], pointer.name)
+        return _may_be(scope, node.items[0], pointer)
     if rule == "Rename":
         return word(node.items[-1]) in names
     if rule == "Type_Attr_Spec":  # An extension's constructor has another name.
@@ -117,7 +129,7 @@ def _may_associate(scope: Scope, node: Any, pointer: Symbol, names: set[str]) ->
     callee = word(node.items[0])
     if callee in names - {pointer.name}:
         return True
-    if not any(_is_named(actual, pointer.name) for _, actual in arguments(node.items[1])):
+    if not any(_may_be(scope, actual, pointer) for _, actual in arguments(node.items[1])):
         return False
     found = scope.meanings(callee) if rule_of(node.items[0]) == "Name" else []
     if len(found) != 1 or found[0].role is not Role.PROCEDURE:

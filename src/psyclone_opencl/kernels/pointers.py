@@ -4,6 +4,7 @@ A pointer is an integer variable: 0 if it is null, and otherwise the number of i
 it chooses among the targets that have been seen so far.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,12 +15,13 @@ from psyclone_opencl.kernels import (
     build,
     declarations,
     expressions,
+    layout,
     values,
     variables,
 )
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.problems import Invalid, NeedsInlining, Unsupported
-from psyclone_opencl.kernels.values import Dynamic, Storage, Value
+from psyclone_opencl.kernels.values import Dims, Dynamic, Storage, Value
 from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.syntax import base_name, descendants, items, rule_of, word
 
@@ -99,14 +101,14 @@ def current(value: Value) -> Value:
     return value.dynamic.value() if isinstance(value.dynamic, Pointer) else value
 
 
-def _pointer(frame: Frame, node: Any) -> Pointer | None:
+def named(frame: Frame, node: Any) -> Pointer | None:
     """The local pointer that a node names. This does not count as a use of it."""
     found = expressions.binding(frame, node).dynamic if rule_of(node) == "Name" else None
     return found if isinstance(found, Pointer) else None
 
 
 def _assignable(frame: Frame, node: Any) -> Pointer:
-    pointer = _pointer(frame, node)
+    pointer = named(frame, node)
     if pointer is None:
         raise Unsupported(f"it associates '{node}', which is not a local pointer", _REMEDY)
     return pointer
@@ -120,7 +122,7 @@ def nullify(frame: Frame, node: Any) -> None:
 def associate(frame: Frame, node: Any) -> None:
     """`pointer(bounds) => source`."""
     unit, (left, bounds, source) = frame.unit, node.items
-    pointer, other = _assignable(frame, left), _pointer(frame, source)
+    pointer, other = _assignable(frame, left), named(frame, source)
     targets = pointer.targets
     if word(source).startswith("null(") and frame.find("null", libraries=False) is None:
         unit.assign(pointer.number, build.ZERO)
@@ -132,6 +134,19 @@ def associate(frame: Frame, node: Any) -> None:
         target, is_associated = _target(frame, pointer, bounds, source)
         number = build.const(_number(pointer, target))
         unit.assign(pointer.number, build.select(is_associated, number, build.ZERO))
+
+
+def allocate(frame: Frame, pointer: Pointer, dims: Callable[[], Dims]) -> Value:
+    """ALLOCATE gives a pointer a new variable as its target."""
+    unit, symbol = frame.unit, pointer.symbol
+    if pointer.loops() and frame is not pointer.frame:
+        raise _in_loop(pointer)
+    pointer.targets.moves |= bool(pointer.loops())
+    with unit.copying(bool(pointer.loops())):
+        type = declarations.declared_type(pointer.frame, symbol)
+        target = layout.allocate(unit, symbol.name, type, dims())
+    unit.assign(pointer.number, build.const(_number(pointer, target)))
+    return target
 
 
 def _number(pointer: Pointer, target: Value) -> int:

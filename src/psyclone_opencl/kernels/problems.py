@@ -38,6 +38,10 @@ class Invalid(Unsupported):
         super().__init__(cause, "correct the source")
 
 
+class NotConstant(Unsupported):
+    """Something that should be known before the run is not."""
+
+
 class NeedsHost(Unsupported):
     """A statement that the host can run for the points that reach it, if they are few."""
 

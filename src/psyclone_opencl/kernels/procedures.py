@@ -83,11 +83,21 @@ def _overlap(compiled: _Compiled, given: dict[str, Value]) -> bool:
 
 def _elemental(frame: Frame, procedure: Procedure, given: dict[str, Value]) -> Value | None:
     scope, unit = procedure.scope, frame.unit
-    dims = values.conforming(list(given.values()))
+    tests = {
+        name: value.present or value.allocated
+        for name, value in given.items()
+        if scope.symbols[name].has("optional")
+    }
+    certain = [value for name, value in given.items() if not tests.get(name)]
+    dims = values.conforming(certain) or values.conforming(list(given.values()))
     given = {name: values.broadcast(unit, value) for name, value in given.items()}
 
     def one(index: Index) -> Value | None:
-        return call(frame, procedure, {name: item.element(index) for name, item in given.items()})
+        elements: Actuals = {
+            name: replace(item.element(index), present=tests.get(name))
+            for name, item in given.items()
+        }
+        return call(frame, procedure, elements)
 
     if scope.result is None:
         for name, value in given.items():

@@ -46,6 +46,7 @@ class KernelReader:
 
     def _read(self, file: SourceFile, module: str, name: str) -> ir.Kernel:
         frame = self._frame(file, module, name)
+        frame.unit.is_own_launch = True
         return with_reductions(self.read_frame(frame, _bind_dummies(frame, self.wp)))
 
     def read_frame(self, frame: Frame, dummies: list[ir.Dummy]) -> ir.Kernel:
@@ -242,8 +243,8 @@ def _assemble(frame: Frame, dummies: list[ir.Dummy]) -> ir.Kernel:
         tuple(shared.tables.arrays[name] for name in names if name in shared.tables.arrays),
         uses_random=ir.RANDOM_INPUTS[0].name in names,
         work=work,
-        # What the rest of such a path sets is not known, since it is not translated.
-        traps_change_imports=bool(resuming and imports),
+        # Such a path is not translated, so it may set anything that later points read.
+        traps_change_imports=bool(resuming),
         warnings=tuple(problems.diagnostics(frame.scope.name, resuming)),
     )
 

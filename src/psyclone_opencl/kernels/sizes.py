@@ -110,6 +110,7 @@ class _Walker:
     uniform: Collection[str]
     tables: Mapping[str, ir.ConstantArray]
     followed: set[str]
+    is_symbolic: bool = True  # Otherwise only constants are bounds.
     known: _Known = field(default_factory=dict)
     exits: dict[str, _Known] = field(default_factory=dict)
     #: The bounds of the values that each assignment has given, by its variable.
@@ -122,7 +123,7 @@ class _Walker:
             case ir.Const(value) if abs(value) < 2**30:
                 return Bounds(*[build.const(value)] * 2)
             case ir.Extent():
-                return Bounds(node, node)
+                return Bounds(node, node) if self.is_symbolic else Bounds(build.ZERO)
             case ir.Var(name) if name in self.uniform:
                 return Bounds(*[build.cast(node, Type.I32)] * 2)
             case ir.Var(name):
@@ -217,6 +218,11 @@ def _followed(body: ir.Body, wanted: Iterable[str]) -> set[str]:
             found.add(name)
             pending += referenced(sources.get(name, ()))
     return found
+
+
+def ceiling(bound: Expr) -> Expr | None:
+    """A constant that a bound never exceeds, as 4 for `min(nz, 4)`."""
+    return _Walker((), {}, set(), is_symbolic=False).bounds(bound).high
 
 
 def largest(

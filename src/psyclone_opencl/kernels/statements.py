@@ -63,7 +63,7 @@ def _check_saved(frame: Frame, flow: Flow) -> None:
 
 
 def sequence(frame: Frame, flow: Flow, nodes: Sequence[Any]) -> None:
-    unit, path = frame.unit, traps.Path(frame.unit)
+    unit, path = frame.unit, traps.Path(frame)
     starts: dict[int, int] = {}  # For each label that is waited for, the first statement to jump.
     reachable = True
     for group, repeats in _groups(flow, nodes):
@@ -76,9 +76,10 @@ def sequence(frame: Frame, flow: Flow, nodes: Sequence[Any]) -> None:
             reachable = True
         if not reachable:
             flow.skipped |= not rule_of(group[0]).startswith("End_")
+            path.leave_to_host(group)
             continue
         before = len(unit.code)
-        path.mark()
+        path.mark(group)
         if repeats:
             _repeat(frame, flow, group)
         else:

@@ -11,9 +11,9 @@ from typing import Any
 
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.walk import spliced, walk
-from psyclone_opencl.kernels import expressions
+from psyclone_opencl.kernels import expressions, pointers
 from psyclone_opencl.kernels.frames import Frame
-from psyclone_opencl.kernels.problems import NeedsHost, Problem
+from psyclone_opencl.kernels.problems import NeedsHost, Problem, Unsupported
 from psyclone_opencl.kernels.unit import PendingTrap, Unit
 from psyclone_opencl.kernels.values import Character, Value
 from psyclone_opencl.semantics import library
@@ -96,21 +96,28 @@ def _certain(node: ir.Stmt) -> PendingTrap | None:
 class Path:
     """The statements of one sequence that have been translated so far."""
 
-    unit: Unit
+    frame: Frame
     #: Before each statement: the length of the code, the problems, and the inlined statements.
     marks: list[tuple[int, int, int]] = field(default_factory=list)
 
-    def mark(self) -> None:
-        self.marks.append((len(self.unit.code), len(self.unit.problems), self.unit.inlined))
+    nodes: list[Sequence[Any]] = field(default_factory=list)  # The Fortran of each statement.
+    goes_on: bool = False  # Whether it ends in a trap after which the host may go on.
+
+    def mark(self, nodes: Sequence[Any]) -> None:
+        self.nodes.append(nodes)
+        unit = self.frame.unit
+        self.marks.append((len(unit.code), len(unit.problems), unit.inlined))
 
     def merge_from(self, start: int) -> None:
         """The code from this place on has become one statement."""
         while self.marks and self.marks[-1][0] > start:
             self.marks.pop()
+            self.nodes[-2:] = [[node for nodes in self.nodes[-2:] for node in nodes]]
+        self.goes_on = False
 
     def shorten(self) -> bool:
         """If the last statement certainly traps, trap as early as that is certain."""
-        unit, code = self.unit, self.unit.code
+        unit, code = self.frame.unit, self.frame.unit.code
         found = ((n, _certain(code[n])) for n in range(self.marks[-1][0], len(code)))
         start, trap = next((pair for pair in found if pair[1]), (0, None))
         if trap is None:
@@ -125,10 +132,45 @@ class Path:
         start, problems, unit.inlined = self.marks[first]
         # An earlier trap on the way may be taken instead, and need not stop.
         others = (node for node in walk(code[start:]) if isinstance(node, PendingTrap))
-        code[start:] = [replace(trap, stops=all(node.stops for node in others))]
+        self.goes_on = not all(node.stops for node in others)
+        code[start:] = [replace(trap, stops=not self.goes_on)]
         while len(unit.problems) > problems:
             unit.problems.popitem()
+        for nodes in self.nodes[first:]:
+            self.leave_to_host(nodes)
         return True
+
+    def leave_to_host(self, nodes: Sequence[Any]) -> None:
+        """The use of fields in these statements is not analysed, so it must be the harmless one."""
+        for statement in nodes if self.goes_on else ():
+            with self.frame.unit.statement(self.frame.scope.file.locate(statement)):
+                _check_own_point(self.frame, statement)
+
+
+def _check_own_point(frame: Frame, statement: Any) -> None:
+    unit, at_own_point = frame.unit, set()
+    for node in descendants(statement):
+        name = node.items[0] if rule_of(node) == "Part_Ref" else node
+        if rule_of(name) != "Name" or id(name) in at_own_point or not _is_field(frame, name):
+            continue
+        with unit.capture():
+            value = expressions.evaluate(frame, node)
+            point = None if value.dims else value.expr
+        if not isinstance(point, ir.Point) or (point.i, point.j) != unit.point:
+            raise Unsupported(
+                f"a path that sets a module's flag or message uses other points of '{name}'",
+                "read them into local variables before the test that leads here",
+            )
+        at_own_point.add(id(name))
+
+
+def _is_field(frame: Frame, name: Any) -> bool:
+    bound = (item.values[word(name)] for item in frame.chain() if word(name) in item.values)
+    value = next(bound, None)
+    if not isinstance(value, Value) or not value.dims:
+        return False
+    storage = pointers.current(value).storage
+    return storage is not None and any(item.is_field for item in storage.variables())
 
 
 def finish(unit: Unit, is_allowed: bool) -> list[Problem]:

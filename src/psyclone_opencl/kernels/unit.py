@@ -17,6 +17,7 @@ from psyclone_opencl.kernels.problems import (
     CallSite,
     NeedsHost,
     NeedsInlining,
+    NotConstant,
     OverLimit,
     Problem,
     Unsupported,
@@ -155,7 +156,7 @@ class Unit:
         """Give up on something that may yet translate where the procedure is inlined."""
         if self.is_function:
             raise NeedsInlining
-        raise Unsupported(cause, remedy)
+        raise NotConstant(cause, remedy)
 
     def assign(self, target: Expr, value: Expr) -> None:
         if isinstance(target, ir.Select):  # A pointer with several targets.

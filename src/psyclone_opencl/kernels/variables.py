@@ -281,8 +281,9 @@ def shaped_like(frame: Frame, symbol: Symbol, source: Value) -> Dims:
     if upper is None:
         last = build.binary("/", values.size(source.dims), values.size(shape))
         shape += (Dim(last, declarations.lower_bound(frame, lower)),)
-    limit = build.known(values.size(source.dims))
-    return tuple(replace(dim, limit=limit) for dim in shape)
+    total = values.size(source.dims)
+    limit = build.known(total)
+    return tuple(replace(dim, limit=limit, within=total) for dim in shape)
 
 
 def absent(frame: Frame, symbol: Symbol) -> Value:

@@ -5,6 +5,7 @@ largest of the others, if together they are too large for private memory. All th
 lie side by side in one `WorkArray`.
 """
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import reduce
@@ -77,8 +78,11 @@ def _varying_lengths(
                     bound = build.ONE
                 factor = bound
             factors.append(factor)
-        if all(isinstance(factor, ir.Const) for factor in factors):
-            length = unit.checked_length(name.rstrip("_"), unit.locals[name].type, factors)
+        type, most = unit.locals[name].type, [sizes.ceiling(factor) for factor in factors]
+        constants = [factor for factor in most if isinstance(factor, ir.Const)]
+        size = math.prod(factor.value for factor in constants) * type.bytes
+        if most == factors or (constants == most and size <= problems.PASSED_BYTES):
+            length = unit.checked_length(name.rstrip("_"), type, constants)
             unit.locals[name] = replace(unit.locals[name], length=length)
         else:
             lengths[name] = reduce(build.multiply, factors)

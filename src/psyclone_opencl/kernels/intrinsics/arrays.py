@@ -21,9 +21,9 @@ def _result(view: Value) -> Value:
     return replace(view.rebased(), storage=None, whole=None)
 
 
-def _constants(frame: Frame, vector: Value) -> list[int]:
+def _members(frame: Frame, vector: Value) -> list[Value]:
     length = constant(frame, values.scalar(values.size(vector.dims))) or 0
-    return [constant(frame, vector.element((build.const(k),))) or 0 for k in range(length)]
+    return [vector.element((build.const(k),)) for k in range(length)]
 
 
 @intrinsic("transpose", "matrix")
@@ -44,8 +44,11 @@ def _spread(frame: Frame, source: Value, dim: Value, copies: Value) -> Value:
 def _reshape(
     frame: Frame, source: Value, shape: Value, pad: Value | None, order: Value | None
 ) -> Value:
-    dims = [Dim(build.const(size)) for size in _constants(frame, shape)]
-    axes = [axis - 1 for axis in _constants(frame, order)] if order else list(range(len(dims)))
+    extents = (frame.unit.freeze(build.subscript(size.expr)) for size in _members(frame, shape))
+    dims = [Dim(extent) for extent in extents]
+    axes = list(range(len(dims)))
+    if order:
+        axes = [(constant(frame, axis) or 0) - 1 for axis in _members(frame, order)]
     if sorted(axes) != list(range(len(dims))):
         raise Invalid("the ORDER of 'reshape' is not a permutation")
     filled = values.reshaped(_padded(source, pad) if pad else source, tuple(dims[a] for a in axes))
@@ -110,7 +113,7 @@ def _pack(frame: Frame, array: Value, mask: Value) -> Value:
     unit = frame.unit
     packed = layout.allocate(unit, "packed", array.intrinsic, (Dim(values.size(array.dims)),))
     count = _selected(frame, array, mask, lambda k, at: unit.assign(packed.at((k,)), array.at(at)))
-    return Value(array.type, packed.at, (Dim(count, limit=packed.dims[0].capacity),))
+    return Value(array.type, packed.at, (packed.dims[0].part(count),))
 
 
 @intrinsic("unpack", "vector mask:l field")

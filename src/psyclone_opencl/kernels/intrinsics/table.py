@@ -133,7 +133,7 @@ def constant(frame: Frame, argument: Value | None) -> int | None:
     value = build.known(argument.expr) if argument else None
     if argument and value is None:
         frame.unit.needs_caller(
-            "the KIND, DIM, SHAPE or ORDER of an intrinsic is not a constant", "use a constant"
+            "the KIND, DIM or ORDER of an intrinsic is not a constant", "use a constant"
         )
     return value
 
@@ -185,6 +185,8 @@ def call(
     for dummy in entry.required:
         if dummy not in given:
             raise Invalid(f"the argument {dummy.upper()} of '{name}' is missing")
+    for dummy in (key for key, item in given.items() if item.present and key not in entry.required):
+        raise Unsupported(f"the argument {dummy.upper()} of '{name}' may be absent at run time")
     present = {key: item for key, item in given.items() if key in entry.required or not item.absent}
     return entry.function(frame, *[present.get(dummy) for dummy in dummies])
 
