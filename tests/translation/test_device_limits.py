@@ -27,6 +27,32 @@ def test_a_kernel_may_read_five_hundred_module_scalars(tmp_path, other_drivers):
         harness.assert_same_results(done.stdout, expected)
 
 
+def test_a_driver_gives_fortrans_bits_or_the_program_says_why_not(tmp_path, other_drivers):
+    long = "integer :: k\ndo k = 1, nint(s)\nif (x(i,j) < k) x(i,j) = x(i,j) + 1\nend do"
+    kernels = [kernel("counting", "w:x s:s", long), kernel("third", "w:x", "x(i,j) = x(i,j) / 3")]
+    body = """read(*, *) gain
+if (gain > 0) call invoke(counting(a, gain))
+if (gain < 0) call invoke(third(a))"""
+    files = program(kernels, body, "a", "9, 5")
+    single = {"precision": "single"}
+    plain = harness.build(tmp_path / "fortran", files, backend="fortran", **single)
+    loose = harness.build(tmp_path / "loose", files, **single)
+    strict = harness.build(tmp_path / "strict", files, fp_mode="strict", **single)
+    for built, text, excuse in [
+        (loose, "60000", None),
+        (loose, "70000", "needs over 65,535 iterations"),
+        (strict, "-1", "fp_mode=strict cannot give the bits of Fortran"),
+    ]:
+        expected = plain.run(stdin=text).stdout
+        for driver in [{}, *other_drivers]:
+            done = built.run(stdin=text, check=not (driver and excuse), **driver)
+            if done.returncode:
+                assert excuse in done.stderr and done.stdout == ""
+            else:
+                assert done.stdout == expected
+    assert strict.run_under_oclgrind(stdin="-1").stdout == expected
+
+
 def test_an_ordinary_launch_passes_its_scalars_one_by_one():
     assert not pack_scalars(lowering.launch("b = s * a + t")).packed
 

@@ -249,8 +249,14 @@ def _pruned(body: ir.Body, needed: set[str]) -> ir.Body:
             case ir.If(branches, otherwise):
                 arms = tuple(replace(x, body=_pruned(x.body, needed)) for x in branches)
                 node = ir.If(arms, _pruned(otherwise, needed))
-            case ir.Do() | ir.Block():
+            case ir.Do():
                 node = replace(node, body=_pruned(node.body, needed))
+            case ir.Block(label, inner):
+                inner = _pruned(inner, needed)
+                # To leave a block from its end changes nothing.
+                while inner and not _has_effect(ir.Block(label, inner[-1:]), needed):
+                    inner = inner[:-1]
+                node = ir.Block(label, inner)
         if _has_effect(node, needed):
             kept.append(node)
     return tuple(kept)

@@ -7,7 +7,7 @@ module psyocl_limits
   use psyocl_devices, only: device_number
   implicit none
   private
-  public :: largest_group_shape, cuts_long_loops, takes_whole_rows, limits_passed, ocl_check_rounding
+  public :: largest_group_shape, cuts_long_loops, takes_whole_rows, is_oclgrind, limits_passed, ocl_check_rounding
 
 contains
 
@@ -25,6 +25,10 @@ contains
   logical function cuts_long_loops()
     cuts_long_loops = state%device_name(:8) == 'llvmpipe'
   end function cuts_long_loops
+
+  logical function is_oclgrind()
+    is_oclgrind = state%device_name(:8) == 'Oclgrind'
+  end function is_oclgrind
 
   !> Whether a work-item should loop over rows, in place of doing a point or two.
   logical function takes_whole_rows()
@@ -58,6 +62,8 @@ contains
     character(len=*), intent(in) :: label
     logical, intent(in) :: divides
     integer(long) :: abilities
+    ! This simulator computes with the host's own arithmetic, but does not say so.
+    if (is_oclgrind()) return
     abilities = device_number(cl_device, CL_DEVICE_SINGLE_FP_CONFIG)
     call require(CL_FP_ROUND_TO_NEAREST, 'does not round to nearest')
     if (divides) call require(CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, 'does not round quotients and square roots correctly')

@@ -5,6 +5,7 @@ module psyocl_programs
   use psyocl_system
   use psyocl_state
   use psyocl_devices, only: device_number, device_text
+  use psyocl_limits, only: is_oclgrind
   use psyocl_profile, only: tally
   use psyocl_cache
   implicit none
@@ -176,7 +177,7 @@ contains
     call check(status, 'clCreateProgramWithSource', subject)
     flags = '-w ' // options
     ! This simulator cannot run all that its own optimiser produces.
-    if (index(state%device_name, 'Oclgrind') > 0) flags = flags // ' -cl-opt-disable'
+    if (is_oclgrind()) flags = flags // ' -cl-opt-disable'
     if (index(options, '-cl-fast-relaxed-math') == 0) then
       if (iand(device_number(cl_device, CL_DEVICE_SINGLE_FP_CONFIG), ROUNDS_DIVIDE_AND_SQRT) /= 0) &
         flags = flags // ' -cl-fp32-correctly-rounded-divide-sqrt'

@@ -3,6 +3,7 @@ module psyocl_scratch
   use, intrinsic :: iso_c_binding
   use psyocl_system
   use psyocl_state
+  use psyocl_limits, only: is_oclgrind
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes
   implicit none
   private
@@ -26,7 +27,7 @@ contains
     scratch%buffer => new_buffer(bytes, name)
     scratch%bytes = bytes
     ! This simulator takes a new buffer for a released one until the host has written all of it.
-    if (index(state%device_name, 'Oclgrind') == 0) return
+    if (.not. is_oclgrind()) return
     allocate(zeros(bytes), source=0_c_int8_t)
     call transfer_bytes(scratch%buffer, address(c_loc(zeros)), bytes, .true., counted=.false.)
   end subroutine reserve
