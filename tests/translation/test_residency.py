@@ -178,7 +178,7 @@ def test_fields_that_are_large_enough_for_several_threads(model):
     run_right(model, 8, 3, 1 + list(STEPS).index("swap"), 1300, **harness.SEPARATE)
 
 
-@pytest.mark.parametrize("kind", ["assign", "swap", "shift", "move", "copy"])
+@pytest.mark.parametrize("kind", ["assign", "assign_data", "swap", "shift", "move", "copy"])
 def test_copies_and_moves_stay_on_the_device(model, kind):
     assert bytes_a_step(model, kind, "to-device", "from-device") == 0
     assert bytes_a_step(model, kind, "on-device") <= 8 * 67 * 67
