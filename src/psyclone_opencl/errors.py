@@ -1,8 +1,26 @@
 """Located messages, and the exceptions that carry them."""
 
 import sys
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+#: The kinds of warning. Users give these names to --quiet-warning and --fail-on, so keep them.
+WARNING_KINDS = (
+    "transfer",
+    "host-kernel",
+    "host-path",
+    "no-invoke",
+    "duplicate-module",
+    "duplicate-procedure",
+    "private-variable",
+    "long-line",
+    "assumed-main",
+    "metadata",
+    "one-rank",
+)
+_MOST_OF_A_KIND = 5
+_MOST_PLACES = 4
 
 
 @dataclass(frozen=True)
@@ -24,9 +42,12 @@ class Diagnostic:
     location: Location | None
     cause: str
     remedy: str = ""
+    #: For a warning, one of WARNING_KINDS.
+    kind: str = ""
 
     def render(self, severity: str) -> str:
-        lines = [f"{self.location or 'psyclone-opencl'}: {severity}: {self.cause}"]
+        tag = f" [{self.kind}]" if self.kind else ""
+        lines = [f"{self.location or 'psyclone-opencl'}: {severity}: {self.cause}{tag}"]
         if self.location and self.location.text:
             lines.append(f"    {self.location.text.strip()}")
         if self.remedy:
@@ -48,6 +69,43 @@ class Refusal(Error):
     def __init__(self, *diagnostics: Diagnostic) -> None:
         self.diagnostics = tuple(dict.fromkeys(diagnostics))
         super().__init__("\n".join(item.render("error") for item in self.diagnostics))
+
+
+class FatalWarning(Error):
+    """There are warnings of a kind that the user has asked to fail on."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        self.diagnostics = diagnostics
+        counted = f"{len(diagnostics)} warning{'s' * (len(diagnostics) > 1)}"
+        kinds = ", ".join(dict.fromkeys(item.kind for item in diagnostics))
+        super().__init__(f"stopped, as asked, by {counted} of kind {kinds}")
+
+
+def of_kind(kind: str, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """The same diagnostics, with `kind` for those that have none."""
+    return [replace(item, kind=item.kind or kind) for item in diagnostics]
+
+
+def grouped(warnings: Iterable[Diagnostic]) -> Iterator[str]:
+    """The messages to print: one for warnings that differ only in place, and a few of each kind."""
+    kinds: dict[str, dict[tuple[str, str], list[Diagnostic]]] = defaultdict(dict)
+    for item in dict.fromkeys(warnings):
+        kinds[item.kind].setdefault((item.cause, item.remedy), []).append(item)
+    for kind, by_text in kinds.items():
+        groups = list(by_text.values())
+        for first, *repeats in groups[:_MOST_OF_A_KIND]:
+            yield first.render("warning") + f"\n  also at: {_places(repeats)}" * bool(repeats)
+        if rest := [item for group in groups[_MOST_OF_A_KIND:] for item in group]:
+            yield (
+                f"psyclone-opencl: warning: {len(rest)} more of this kind, at {_places(rest)}; "
+                f"--all-warnings lists them [{kind}]"
+            )
+
+
+def _places(items: Sequence[Diagnostic]) -> str:
+    places = list(dict.fromkeys(str(item.location or "no one line") for item in items))
+    unlisted = len(places) - _MOST_PLACES
+    return ", ".join(places[:_MOST_PLACES]) + f" and {unlisted} more" * (unlisted > 0)
 
 
 def warn(diagnostics: Iterable[Diagnostic]) -> None:
