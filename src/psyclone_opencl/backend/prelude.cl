@@ -11,7 +11,7 @@
  *   PSY_FIND        build that list
  *   PSY_PROBE       find out whether a point reads what another writes
  *   PSY_ORDERED     a work-item does `window_i2` points of a list in turn, from point `window_i1` on
- *   PSY_LOOP_LIMIT  the driver ends long loops early, and a further argument reports that
+ *   PSY_LLVMPIPE    allow for that driver's faults; the kernel has a further argument
  * Indices have their Fortran values, from 1. */
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -31,11 +31,14 @@ typedef long psy_offset;
 #define PSY_INLINE static inline __attribute__((always_inline))
 
 #define PSY_SERIAL _Pragma("clang loop vectorize(disable)")
+#ifdef PSY_LLVMPIPE
+/* Mesa 22.3 gets the upper half wrong when it compares an int that a cast has made long. */
+PSY_INLINE long psy_long(int x) { return upsample(x >> 31, (uint)x); }
 /* Once llvmpipe has counted 65,535 iterations in a work-item, every loop ends after its first. */
-#ifdef PSY_LOOP_LIMIT
 #define PSY_LOOPS_CUT , volatile __global int *loops_cut
 #define PSY_CHECK_LOOPS { int done = 0; while (done + *loops_cut < 3) ++done; if (done < 3) *loops_cut = 1; }
 #else
+#define psy_long(x) ((long)(x))
 #define PSY_LOOPS_CUT
 #define PSY_CHECK_LOOPS
 #endif

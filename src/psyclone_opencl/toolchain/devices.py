@@ -79,7 +79,7 @@ def build_kernels(name: str, source: str, device: Device) -> bytes:
     exact = device.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
     options = ["-cl-fp32-correctly-rounded-divide-sqrt"] if exact else []
     # A program passes its kernels one more argument on this driver, to learn of loops cut short.
-    options += ["-DPSY_LOOP_LIMIT"] * device.name.startswith("llvmpipe")
+    options += ["-DPSY_LLVMPIPE"] * device.name.startswith("llvmpipe")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # pyopencl warns of any text in the build log.

@@ -81,6 +81,8 @@ class Printer:
                 return (name, ATOM) if is_array else (f"&{name}", _PREFIX)
             case ir.Paren(operand):
                 return self._operand(operand, ATOM), ATOM
+            case ir.Cast(operand, Type.I64) if operand.type in (*_NARROW, Type.I32):
+                return self._call("psy_long", [operand]), ATOM
             case ir.Cast(operand, type):
                 return f"({type.value}){self._operand(operand, _PREFIX)}", _PREFIX
             case ir.Builtin(name, args, type):

@@ -71,7 +71,7 @@ contains
     call set_argument(object, position, int(buffer%memory, long), storage_size(buffer%memory) / 8, buffer%serial)
   end subroutine set_buffer
 
-  !> Give a kernel that was built with PSY_LOOP_LIMIT its further argument.
+  !> Give a kernel that was built with PSY_LLVMPIPE its further argument.
   subroutine watch_loops(object, position)
     type(kernel_object), intent(inout) :: object
     integer, intent(in) :: position
