@@ -8,6 +8,7 @@ import pytest
 from sketches import GROW, generated, kernel, profile, program
 
 from psyclone_opencl.errors import Refusal
+from psyclone_opencl.toolchain.devices import build_kernels, default_device, list_devices
 
 SUM = "0.2_go_wp * (x(i-1,j) + x(i+1,j) + x(i,j-1) + x(i,j+1) + x(i,j))"
 SETTINGS = """module settings_mod
@@ -113,6 +114,21 @@ def test_a_list_of_points_is_kept_unless_they_conflict(tmp_path):
     inward, along = (" ".join(words) for words in profile(done, "launch"))
     assert "list=37" in inward and "serial" in along
     assert warned_of(done) == ["along"]
+
+
+def test_wide_wavefronts_run_in_parallel_from_a_prebuilt_binary(tmp_path):
+    rows = kernel("rows", "w:x m:tmask", "if (tmask(i,j) > 0) x(i,j) = x(i+1,j-1) - x(i,j+1) / 2")
+    files = program([rows], "call invoke(rows(a))\ncall invoke(rows(a))", "a", "2500, 6")
+    built, plain = both_ways(tmp_path, files)
+    source = built.generated("*.cl")
+    harness.write(
+        tmp_path, {"rows.bin": build_kernels("rows", source, default_device(list_devices()))}
+    )
+    for variables in ({}, {"FORTCL_KERNELS_FILE": "rows.bin"}):
+        done = built.run(PSYCLONE_OPENCL_PROFILE="1", **variables)
+        assert done.stdout == plain.run().stdout
+        assert profile(done, "launch")[0][-1] == "wavefronts=6"
+        assert warned_of(done) == ["rows"]
 
 
 def test_each_rank_keeps_the_order_of_its_own_points(tmp_path):

@@ -95,3 +95,15 @@ end do"""
     assert built.run_under_oclgrind(PSYCLONE_OPENCL_WORK_MEMORY="1").stdout == expected
     done = built.run(check=False, PSYCLONE_OPENCL_WORK_MEMORY="lots")
     assert done.returncode == 1 and "should be a number of MiB" in done.stderr
+
+
+def test_verify_goes_on_from_the_hosts_values_after_a_trap(tmp_path):
+    clip = "x(i,j) = x(i,j) + 0.25\nif (x(i,j) > 2.4) then\nclipped = .true.\nx(i,j) = 0\nend if"
+    kernels = [GROW, kernel("clip", "w:x", clip, uses=USES)]
+    body = "do step = 1, 3\ncall invoke(clip(a), grow(a, 1.0_go_wp))\nprint *, clipped\nend do"
+    files = program(kernels, body, "a", "13, 11", head=USES) | {"state_mod.f90": STATE}
+    harness.write(tmp_path, files)
+    flags = ["-d", harness.SUPPORT, "--build-dir", "build", "--fflags=-O0", "--bitwise"]
+    done = harness.command("verify", "main.f90", *flags, cwd=tmp_path)
+    assert "matches Fortran bit for bit" in done.stdout
+    assert re.findall(r"^ ([TF])$", done.stderr, re.M) == ["F", "T", "T"]

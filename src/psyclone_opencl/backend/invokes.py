@@ -144,8 +144,6 @@ class InvokeWriter:
         """`on_success` runs if the device has done every point, and the host none."""
         launch, set_args = self._launches.add(step, self._plan.name)
         halos, wanted = self._wanted(step.during) if step.during else ("", [])
-        if step.launch.rounding:
-            self._body.support.add("limits")
         running = [f"call ocl_enqueue({launch})"]
         if step.has_reductions:
             running = self._reduction(step, launch)

@@ -7,12 +7,13 @@ module psyocl_arguments
   use psyocl_state
   use psyocl_fields, only: WP_BYTES, attached_buffer, bring_to_device, prepare_write
   use psyocl_grids, only: grid_buffer, update_table
+  use psyocl_limits, only: ocl_check_rounding
   implicit none
   private
   public :: argument_type, arguments_type, OCL_READ, OCL_WRITE, OCL_NEIGHBOURS, OCL_GUARDED
   public :: ocl_begin_args, ocl_set_field, ocl_set_extents, ocl_set_grid, ocl_set_mask, ocl_set_box
   public :: ocl_set_scalar, ocl_set_constant, ocl_set_table, ocl_no_table, ocl_set_null, ocl_set_count
-  public :: ocl_set_work, ocl_check_reads, add_buffer, geometry
+  public :: ocl_set_work, ocl_check_reads, ocl_check_rounding, ocl_add_buffer, ocl_geometry
 
   !> How a kernel uses a field; add them. OCL_NEIGHBOURS: it reads other points.
   !! OCL_GUARDED: it writes, or reads them, only under a condition that psyocl_order looks into.
@@ -67,7 +68,7 @@ contains
     buffer => attached_buffer(field)
     call bring_to_device(buffer)
     if (iand(use, OCL_WRITE) /= 0) call prepare_write(buffer)
-    call add_buffer(args, buffer, use)
+    call ocl_add_buffer(args, buffer, use)
     args%bytes_per_point = args%bytes_per_point + WP_BYTES * count([btest(use, 0), btest(use, 1)])
     if (iand(use, OCL_WRITE) /= 0) args%limits(2::2) = min(args%limits(2::2), [buffer%nx, buffer%ny])
   end subroutine ocl_set_field
@@ -111,7 +112,7 @@ contains
     type(buffer_type), pointer, intent(in) :: buffer
     integer(long), intent(in) :: element
     logical :: varies
-    call add_buffer(args, buffer, OCL_READ)
+    call ocl_add_buffer(args, buffer, OCL_READ)
     if (buffer%stride_i == 0 .and. buffer%stride_j == 0) then
       ! It is never read, and every buffer adds to the time of a launch.
       args%list(args%count)%bits = 0
@@ -186,7 +187,7 @@ contains
     table => args%list(args%count + 1)%table
     call update_table(table, address(c_loc(values)), bytes, name)
     args%list(args%count + 1)%table => table
-    call add_buffer(args, table, OCL_READ)
+    call ocl_add_buffer(args, table, OCL_READ)
   end subroutine ocl_set_table
 
   !> One argument: a stand-in for an array that is not allocated.
@@ -247,19 +248,19 @@ contains
   end subroutine ocl_check_reads
 
   !> The values that a specialised kernel may have built in.
-  function geometry(args)
+  function ocl_geometry(args)
     class(arguments_type), intent(in) :: args
-    integer(long) :: geometry(args%fixables)
+    integer(long) :: ocl_geometry(args%fixables)
     integer :: k, done
     done = 0
     do k = 1, args%count
       if (.not. args%list(k)%fixable) cycle
       done = done + 1
-      geometry(done) = args%list(k)%bits
+      ocl_geometry(done) = args%list(k)%bits
     end do
-  end function geometry
+  end function ocl_geometry
 
-  subroutine add_buffer(args, buffer, use)
+  subroutine ocl_add_buffer(args, buffer, use)
     class(arguments_type), intent(inout) :: args
     type(buffer_type), pointer, intent(in) :: buffer
     integer, intent(in) :: use
@@ -268,7 +269,7 @@ contains
     args%list(args%count)%buffer => buffer
     args%list(args%count)%use = use
     args%largest_array = max(args%largest_array, int(buffer%nx, long) * (buffer%ny + 2))
-  end subroutine add_buffer
+  end subroutine ocl_add_buffer
 
   subroutine add_geometry(args, values)
     class(arguments_type), intent(inout) :: args

@@ -8,7 +8,7 @@ module psyocl_launches
   use psyocl_profile, only: print_trial
   use psyocl_programs, only: source_type, cache_key
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes
-  use psyocl_arguments, only: OCL_WRITE, OCL_NEIGHBOURS, OCL_GUARDED, geometry
+  use psyocl_arguments, only: OCL_WRITE, OCL_NEIGHBOURS, OCL_GUARDED, ocl_geometry
   use psyocl_limits, only: cuts_long_loops
   use psyocl_shapes
   use psyocl_kernels, only: kernel_object
@@ -71,7 +71,7 @@ contains
     if (launch%compact) call choose_list(launch)
     key = [traits(launch)]
     if (launch%specialised) then
-      launch%variant = variant_with(launch, [key, geometry(launch)], launch%variant_count < MAX_VARIANTS)
+      launch%variant = variant_with(launch, [key, ocl_geometry(launch)], launch%variant_count < MAX_VARIANTS)
       if (launch%variant > 0) return
     end if
     launch%variant = variant_with(launch, key, .true.)
@@ -193,7 +193,7 @@ contains
     type(ocl_launch), target, intent(inout) :: launch
     integer(long), allocatable :: key(:)
     integer :: k
-    allocate(key, source=[launch%mask_serial, geometry(launch)])
+    allocate(key, source=[launch%mask_serial, ocl_geometry(launch)])
     do k = 1, launch%list_count
       if (all(launch%lists(k)%key == key)) exit
     end do

@@ -9,7 +9,7 @@ module psyocl_order
   use psyocl_limits, only: cuts_long_loops
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes
   use psyocl_scratch
-  use psyocl_arguments, only: OCL_WRITE, geometry
+  use psyocl_arguments, only: OCL_WRITE, ocl_geometry
   use psyocl_shapes, only: shape_type
   use psyocl_kernels, only: kernel_object, enqueue_range, enqueue_items
   use psyocl_launches
@@ -69,7 +69,7 @@ contains
     end if
     watched = [(same_written_field(launch, readers(k)), k = 1, size(readers))]
     if (all(watched == 0)) return
-    allocate(key, source=[launch%mask_serial, int(watched, long), geometry(launch)])
+    allocate(key, source=[launch%mask_serial, int(watched, long), ocl_geometry(launch)])
     order%general = verdict(key, 0, final=size(inputs) == 0)
     order%present = order%general
     if (size(inputs) > 0 .and. .not. order%verdicts(order%general)%independent) &

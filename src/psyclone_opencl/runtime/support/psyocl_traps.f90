@@ -11,7 +11,7 @@ module psyocl_traps
   use psyocl_queues, only: order_after, note_command
   use psyocl_buffers, only: transfer_bytes
   use psyocl_scratch, only: scratch_type, reserve
-  use psyocl_arguments, only: OCL_WRITE, add_buffer, ocl_set_count
+  use psyocl_arguments, only: OCL_WRITE, ocl_add_buffer, ocl_set_count
   use psyocl_launches, only: ocl_launch
   implicit none
   private
@@ -36,7 +36,7 @@ contains
       call reserve(marks, 2 * elements(launch%window), 'the points at which kernels need the host')
       call clear_marks()
     end if
-    call add_buffer(launch, marks%buffer, OCL_WRITE)
+    call ocl_add_buffer(launch, marks%buffer, OCL_WRITE)
     call ocl_set_count(launch, launch%window(2))
   end subroutine ocl_set_traps
 
