@@ -21,6 +21,8 @@ _ALWAYS = {
     "invokes": "",
     "host": "",
 }
+#: What the offloaded statements of the algorithm file use, in a file with its own support code.
+_FOR_HOST_STATEMENTS = ("operations", "reductions")
 #: What the invokes must not see, lest it clash with their arguments.
 _PRIVATE = "r2d_field, settings_type, source_type, load_override, argument_type, arguments_type"
 
@@ -46,7 +48,8 @@ def psy_text(plan: ModulePlan, shared_support: str | None, sizes: Mapping[str, i
     parts = [part for body in bodies.values() for part in sorted(body.support)]
     entry, tag = support_name(plan.name, "psy"), shared_support or plan.name
     lines = module_lines(entry, plan, launches, file, tag, parts, sizes=sizes)
-    support = [] if shared_support else [support_text(plan.name, [*_ALWAYS, *parts])]
+    own_parts = [*_ALWAYS, *parts, *(_FOR_HOST_STATEMENTS if plan.settings.managed else ())]
+    support = [] if shared_support else [support_text(plan.name, own_parts)]
     comment = f"!> The kernels of {plan.name}: their source, launches and arguments."
     modules = "\n".join([*support, *continued([comment, *lines]), ""])
     return PsyText(modules, entry, bodies, file.text)

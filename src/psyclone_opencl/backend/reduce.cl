@@ -6,6 +6,7 @@
 #define PSY_LANES 128
 #define PSY_TILE_ROWS 16
 #define PSY_FOR_LANES(count) for (int lane = get_local_id(0); lane < (count); lane += get_local_size(0))
+#define PSY_ANY_POINT PSY_POINT(PSY_IN(inside, i, j))
 
 #ifdef PSY_WHOLE_ROWS
 /* One work-item does the whole tile, a row at a time, so that its loop over lanes is vectorised. */
@@ -20,7 +21,7 @@
         const int i = west + lane; Totals totals = lanes[lane]; PSY_POINT(true); lanes[lane] = totals; } \
     } else { \
       for (int lane = 0; lane < width; ++lane) { \
-        const int i = west + lane; Totals totals = lanes[lane]; PSY_POINT(false); lanes[lane] = totals; } } }
+        const int i = west + lane; Totals totals = lanes[lane]; PSY_ANY_POINT; lanes[lane] = totals; } } }
 #else
 #define PSY_SYNCHRONISE barrier(CLK_LOCAL_MEM_FENCE);
 #define PSY_LANE_SPACE __local
@@ -28,9 +29,10 @@
   const int i = west + lane; \
   Totals totals = start; \
   if (PSY_IN(inside, i, south) && south + PSY_TILE_ROWS - 1 <= inside_j2) { \
-    _Pragma("unroll 4") for (int k = 0; k < PSY_TILE_ROWS; ++k) { const int j = south + k; PSY_POINT(true); } \
+    PSY_SERIAL _Pragma("unroll 4") \
+    for (int k = 0; k < PSY_TILE_ROWS; ++k) { const int j = south + k; PSY_POINT(true); } \
   } else if (i <= window_i2) { \
-    _Pragma("unroll 1") for (int j = south; j <= north; ++j) PSY_POINT(false); } \
+    PSY_SERIAL _Pragma("unroll 1") for (int j = south; j <= north; ++j) PSY_ANY_POINT; } \
   lanes[lane] = totals; }
 #endif
 
@@ -43,7 +45,8 @@
     if (point_count) { \
       PSY_FOR_LANES(PSY_LANES) { \
         Totals totals = start; \
-        _Pragma("unroll 4") for (int k = lane; k < point_count; k += PSY_LANES) merge(&totals, partials[k + 1]); \
+        PSY_SERIAL _Pragma("unroll 4") \
+        for (int k = lane; k < point_count; k += PSY_LANES) merge(&totals, partials[k + 1]); \
         lanes[lane] = totals; } \
     } else { \
       const int west = window_i1 + tile % across * PSY_LANES, south = window_j1 + tile / across * PSY_TILE_ROWS; \
@@ -51,6 +54,7 @@
       PSY_TILE(Totals) } \
     for (int step = PSY_LANES / 2; step > 0; step /= 2) { \
       PSY_SYNCHRONISE \
-      PSY_FOR_LANES(step) { Totals totals = lanes[lane]; merge(&totals, lanes[lane + step]); lanes[lane] = totals; } } \
+      PSY_FOR_LANES(step) { \
+        Totals totals = lanes[lane]; merge(&totals, lanes[lane + step]); lanes[lane] = totals; } } \
     if (get_local_id(0) == 0) partials[point_count ? 0 : tile + 1] = lanes[0]; \
     PSY_SYNCHRONISE }

@@ -86,6 +86,11 @@ def _print_tables(data: dict[str, Any]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 160
+
+    def show(item: dict[str, Any], text: str) -> None:
+        line = f"{item['file']}:{item['line']}: {text}"
+        console.print(f"{line}\n    {item['statement']}", soft_wrap=True)
+
     for invoke in data["invokes"]:
         console.print(
             f"{invoke['name']} in {invoke['file']}\n"
@@ -102,14 +107,17 @@ def _print_tables(data: dict[str, Any]) -> None:
         for key, words in (("read_back", "Read back after"), ("sent_again", "Sent before")):
             if invoke[key]:
                 console.print(f"{words} every call: {', '.join(invoke[key])}")
+    for item in data["operations"]:
+        show(item, f"runs on the device, {item['bytes_per_point']} bytes a point")
+    for item in data["left_on_host"]:
+        show(item, f"stays on the host: {item['because']}")
     if not data["invokes"]:
         console.print("There is no invoke.")
     elif not data["transfers"]:
         console.print("No host statement needs a transfer of its own.")
     for item in data["transfers"]:
         when = " (in every step)" * item["every_step"]
-        line = f"{item['file']}:{item['line']}: {item['field']}: {item['what']}{when}"
-        console.print(f"{line}\n    {item['statement']}", soft_wrap=True)
+        show(item, f"{item['field']}: {item['what']}{when}")
 
 
 def _notes(step: dict[str, Any]) -> list[str]:

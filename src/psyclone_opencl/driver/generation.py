@@ -10,6 +10,7 @@ from psyclone_opencl.driver.pipeline import Pipeline
 from psyclone_opencl.driver.reading import SourceView
 from psyclone_opencl.driver.translation import PendingTranslation
 from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.host.offload.selection import OffloadPlan
 from psyclone_opencl.host.psy_calls import psy_name
 from psyclone_opencl.host.report import Transfer
 from psyclone_opencl.kernels import opened_copy
@@ -40,6 +41,7 @@ class GeneratedFiles:
     translations: dict[Path, PendingTranslation] = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
+    offloaded: OffloadPlan = field(default_factory=OffloadPlan)
     #: The name in `files` of a whole program's support code.
     support: str | None = None
 
@@ -74,6 +76,8 @@ def generate(
     ensure_config()
     pipeline, metadata, result = Pipeline(view, options), Metadata(), GeneratedFiles()
 
+    pipeline.offloading.verify = verify
+
     def build(file: SourceFile) -> PsyLayer:
         invokes = pipeline.find_invokes(file)
         return build_psy(psy_name(pipeline.program, file), invokes, metadata, distributed)
@@ -104,6 +108,7 @@ def generate(
     plan = pipeline.host_plan
     result.inputs = pipeline.files_read()
     result.warnings = list(dict.fromkeys([*view.sources.warnings, *warnings, *plan.warnings]))
+    result.offloaded = pipeline.offloading.plan
     result.transfers = plan.transfers
     return result
 
@@ -139,8 +144,14 @@ def _add_files(
             pipeline.rewrite(file, layer.calls, support or layer.name),
         )
     for file in pipeline.view.program:
-        if support and not file.has_invoke and pipeline.host_plan.changes(file):
+        if (
+            support
+            and not file.has_invoke
+            and (pipeline.host_plan.changes(file) or pipeline.offloading.changes(file))
+        ):
             rewritten[file.path] = "_host.f90", pipeline.rewrite(file, (), support)
+    for file, text in pipeline.offloading.kernel_sources.items() if support else ():
+        result.add(file.path.stem, "_statements.cl", text)
     for translation in result.translations.values():
         _add_module_copies(rewritten, translation.module_copies)
     sources = pipeline.view.sources

@@ -9,6 +9,7 @@ it is in charge, and otherwise because `generation` asks it to. No step writes a
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from psyclone_opencl.driver.offloading import Offloading
 from psyclone_opencl.driver.reading import SourceView
 from psyclone_opencl.driver.translation import PendingTranslation, translate_schedules
 from psyclone_opencl.host.hooks import write_hooks
@@ -37,6 +38,8 @@ class Pipeline:
         self.program.preferred = list(dict.fromkeys([*view.algorithms, *view.program]))
         #: Where host code needs data moved. It is empty until `plan_host` has run.
         self.host_plan = HostPlan()
+        #: The host statements that run on the device, which `plan_host` chooses too.
+        self.offloading = Offloading(self.program, options, view.is_whole_program)
 
     def substitute(self, file: SourceFile, text: str) -> SourceFile:
         """From now on, see `text` in place of what the file holds."""
@@ -61,7 +64,10 @@ class Pipeline:
 
         if self.options.sync == "auto" and calls:
             invokes = [call.invoke for call in calls]
-            self.host_plan = plan_host(self.program, invokes, is_rewritable, files)
+            select = self.offloading.select
+            self.host_plan = plan_host(self.program, invokes, is_rewritable, files, select)
+            self.offloading.keep_if_planned(self.host_plan)
+            self.host_plan.warnings = [*map(self.offloading.with_reason, self.host_plan.warnings)]
 
     def boundaries(self, calls: Sequence[PsyCall]) -> dict[str, Boundary]:
         """The transfers that `plan_host` left to each routine of a PSy layer, by its name."""
@@ -87,6 +93,7 @@ class Pipeline:
         rewrite = Rewrite(file)
         write_calls(rewrite, calls)
         write_hooks(rewrite, self.host_plan, hooks_module)
+        self.offloading.write(rewrite, self.host_plan, hooks_module)
         return rewrite.text()
 
     def files_read(self) -> list[Path]:

@@ -6,8 +6,10 @@ from psyclone_opencl.analysis.costs import bytes_a_point
 from psyclone_opencl.analysis.dependences import forwarded
 from psyclone_opencl.backend.listing import history_listing
 from psyclone_opencl.driver.generation import GeneratedFiles
+from psyclone_opencl.errors import Location
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.operands import Field
+from psyclone_opencl.ir.operation import Operation
 from psyclone_opencl.ir.plan import Exchange, HostCall, InvokePlan, Step, groups
 
 VERSION = 1
@@ -22,11 +24,18 @@ def explanation(generation: GeneratedFiles) -> Data:
             for path, translation in generation.translations.items()
             for invoke in translation.plan.invokes
         ],
+        "operations": [
+            {**_place(step.location), **_operation(item.operation, generation)}
+            for step, found in generation.offloaded.sites.items()
+            for item in found
+        ],
+        "left_on_host": [
+            {**_place(step.location), "because": reason}
+            for step, reason in generation.offloaded.reasons.items()
+        ],
         "transfers": [
             {
-                "file": item.location.path,
-                "line": item.location.line,
-                "statement": item.location.text.strip(),
+                **_place(item.location),
                 "field": item.field,
                 "what": item.what,
                 "every_step": item.in_loop,
@@ -36,10 +45,20 @@ def explanation(generation: GeneratedFiles) -> Data:
     }
 
 
+def _place(location: Location) -> Data:
+    return {"file": location.path, "line": location.line, "statement": location.text.strip()}
+
+
+def _operation(operation: Operation, generation: GeneratedFiles) -> Data:
+    wp = next(iter(generation.translations.values())).plan.settings.wp
+    (launch,) = _entries(operation.plan.steps[0], wp)
+    shown = {key: launch[key] for key in ("reads", "writes", "bytes_per_point")}
+    return {"name": operation.plan.name, **shown}
+
+
 def ir_listing(generation: GeneratedFiles) -> str:
-    plans = (
-        x for translation in generation.translations.values() for x in translation.plan.invokes
-    )
+    plans = [x for item in generation.translations.values() for x in item.plan.invokes]
+    plans += [x.operation.plan for found in generation.offloaded.sites.values() for x in found]
     return "\n".join(line for plan in plans for line in history_listing(plan))
 
 

@@ -32,7 +32,7 @@ def with_reductions(kernel: ir.Kernel, rows_first: bool = True) -> ir.Kernel:
     changed = {name for node in walk(kernel.body) if (name := _changed(node)) in scalars}
     if not changed:
         return kernel
-    finder = _Finder(kernel.body, changed)
+    finder = _Finder(kernel, changed)
     found: list[ir.Reduction] = []
     problems = list(kernel.problems)
     for variable in (scalars[name] for name in scalars if name in changed):
@@ -49,10 +49,11 @@ def with_reductions(kernel: ir.Kernel, rows_first: bool = True) -> ir.Kernel:
 
 
 class _Finder:
-    def __init__(self, body: ir.Body, changed: set[str]) -> None:
-        self._body = body
+    def __init__(self, kernel: ir.Kernel, changed: set[str]) -> None:
+        self._kernel = kernel
+        self._body = kernel.body
         self._changed = changed
-        self._nodes = list(walk(body))
+        self._nodes = list(walk(kernel.body))
         self._mentions = Counter(x.name for x in self._nodes if isinstance(x, ir.Var | ir.Address))
 
     def _assignments(self, variable: ir.Var) -> list[ir.Assign]:
@@ -91,7 +92,7 @@ class _Finder:
             _changed(node) == variable.name and not isinstance(node, ir.Assign)
             for node in self._nodes
         )
-        if is_only_assigned and variable.name not in read_before_assigned(self._body):
+        if is_only_assigned and not read_before_assigned(self._kernel, {variable.name}):
             return ir.Reduction("=", (variable,), _place_of(variable))
         return None
 

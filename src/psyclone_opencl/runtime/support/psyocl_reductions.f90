@@ -6,6 +6,7 @@ module psyocl_reductions
   use psyocl_queues, only: order_after, note_command
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes
   use psyocl_shapes, only: shape_type, shape_options
+  use psyocl_limits, only: takes_whole_rows
   use psyocl_kernels, only: enqueue_range
   use psyocl_launches
   implicit none
@@ -33,7 +34,7 @@ contains
     call make_room(launch, 8_long * count * (tiles + 1))
     call choose_variant(launch)
     variant => launch%variants(launch%variant)
-    shape = shape_type(width=merge(0, TILE(1), state%is_cpu .and. launch%local_size == 0), rows=TILE(2))
+    shape = shape_type(width=merge(0, TILE(1), takes_whole_rows() .and. launch%local_size == 0), rows=TILE(2))
     if (launch%local_size > 0) shape%width = min(launch%local_size, TILE(1))
     if (launch%source%prebuilt /= 0) shape%width = TILE(1)
     if (variant%object%kernel == 0) call make_kernel(launch, variant%object, variant%options // shape_options(shape))

@@ -17,7 +17,8 @@ module psyocl_verify
   use psyocl_fields
   implicit none
   private
-  public :: ocl_save_input, ocl_restore_inputs, ocl_drop_inputs, ocl_compare, ocl_trust_device
+  public :: ocl_save_input, ocl_restore_inputs, ocl_drop_inputs, ocl_trust_device
+  public :: ocl_compare, ocl_compare_value
 
   type :: input_type
     type(buffer_type), pointer :: buffer
@@ -140,10 +141,11 @@ contains
     buffer => attached_buffer(field)
     fortran => host_values(buffer)
     allocate(device, source=device_values(buffer))
-    allocate(errors, source=relative_error(fortran, device, scale_of(fortran)))
+    allocate(errors, source=relative_error(real(fortran, c_double), real(device, c_double), &
+                                           real(scale_of(fortran), c_double)))
     limit = tolerance()
     allocate(wrong, source=errors > limit)
-    if (limit < 0) wrong = .not. identical(fortran, device)
+    if (limit < 0) wrong = .not. identical(real(fortran, c_double), real(device, c_double))
     if (any(wrong)) then
       at = findloc(wrong, .true.)
     else
@@ -164,31 +166,54 @@ contains
       logical, intent(in) :: failed
       real(c_double) :: plotted
       integer :: unit, status
-      open(newunit=unit, file=in_folder('report'), position='append', action='write')
-      write(unit, '(l1, 3(1x, a), 3(1x, i0), 3(1x, es26.17e3))') failed, invoke, kernel, name, call_number, at, &
-        fortran(at(1), at(2)), device(at(1), at(2)), worst
-      close(unit)
-      open(newunit=unit, file=in_folder('points'), access='stream', action='readwrite')
-      read(unit, iostat=status) plotted
-      if (status /= 0) plotted = -1
-      if (failed .or. worst > plotted) write(unit, pos=1) worst, shape(device), real(fortran, c_double), &
-        real(device, c_double), invoke // ' ' // name // new_line('a')
-      close(unit)
+      call add_to_report(failed, invoke // ' ' // kernel // ' ' // name, call_number, at, &
+                         real([fortran(at(1), at(2)), device(at(1), at(2))], c_double), worst)
     end subroutine report
 
   end subroutine ocl_compare
 
+  !> Compare the result of a reduction. `scale` is the sum of its terms' magnitudes, or 0.
+  subroutine ocl_compare_value(fortran, device, scale, invoke, call_number, kernel, name, worst)
+    real(c_double), intent(in) :: fortran, device, scale
+    character(len=*), intent(in) :: invoke, kernel, name
+    integer(long), intent(in) :: call_number
+    real(c_double), intent(inout) :: worst
+    real(c_double) :: error
+    logical :: wrong
+    error = relative_error(fortran, device, max(scale, tiny(scale)))
+    wrong = error > tolerance()
+    if (tolerance() < 0) wrong = .not. identical(fortran, device)
+    if (wrong .or. error > worst) then
+      worst = error
+      call add_to_report(wrong, invoke // ' ' // kernel // ' ' // name, call_number, [0, 0], [fortran, device], worst)
+    end if
+    if (wrong) call fail('verification stopped at the first difference')
+  end subroutine ocl_compare_value
+
+  subroutine add_to_report(failed, names, call_number, at, values, error)
+    logical, intent(in) :: failed
+    character(len=*), intent(in) :: names
+    integer(long), intent(in) :: call_number
+    integer, intent(in) :: at(2)
+    real(c_double), intent(in) :: values(2), error
+    integer :: unit
+    open(newunit=unit, file=in_folder('report'), position='append', action='write')
+    write(unit, '(l1, 1x, a, 3(1x, i0), 3(1x, es26.17e3))') failed, names, call_number, at, values, error
+    close(unit)
+  end subroutine add_to_report
+
   real(go_wp) function scale_of(values)
     real(go_wp), intent(in) :: values(:,:)
-    scale_of = max(tiny(scale_of), maxval(abs(values), mask=abs(merge(values, FILL_VALUES, is_finite(values))) < FILL_VALUES))
+    scale_of = max(tiny(scale_of), maxval(abs(values), &
+                   mask=abs(merge(values, FILL_VALUES, is_finite(real(values, c_double)))) < FILL_VALUES))
   end function scale_of
 
   elemental real(c_double) function relative_error(fortran, device, scale)
-    real(go_wp), intent(in) :: fortran, device, scale
+    real(c_double), intent(in) :: fortran, device, scale
     if (identical(fortran, device)) then
       relative_error = 0
     else if (is_finite(fortran) .and. is_finite(device)) then
-      relative_error = abs(real(fortran, c_double) - device) / max(abs(fortran), scale)
+      relative_error = abs(fortran - device) / max(abs(fortran), scale)
     else
       relative_error = huge(relative_error)
     end if
@@ -196,21 +221,21 @@ contains
 
   !> The same bits, or both NaN: devices do not agree on a NaN's bits.
   elemental logical function identical(a, b)
-    real(go_wp), intent(in) :: a, b
+    real(c_double), intent(in) :: a, b
     identical = is_nan(a) .and. is_nan(b)
-    if (.not. identical) identical = transfer(real(a, c_double), 0_long) == transfer(real(b, c_double), 0_long)
+    if (.not. identical) identical = transfer(a, 0_long) == transfer(b, 0_long)
   end function identical
 
   !> These two test the bits. With an IEEE module in reach, a compiler hides the caller's
   !! exception flags from the invoke, which must see them.
   elemental logical function is_finite(value)
-    real(go_wp), intent(in) :: value
-    is_finite = ibits(transfer(real(value, c_double), 0_long), 52, 11) /= 2047
+    real(c_double), intent(in) :: value
+    is_finite = ibits(transfer(value, 0_long), 52, 11) /= 2047
   end function is_finite
 
   elemental logical function is_nan(value)
-    real(go_wp), intent(in) :: value
-    is_nan = .not. is_finite(value) .and. ibits(transfer(real(value, c_double), 0_long), 0, 52) /= 0
+    real(c_double), intent(in) :: value
+    is_nan = .not. is_finite(value) .and. ibits(transfer(value, 0_long), 0, 52) /= 0
   end function is_nan
 
   real(c_double) function tolerance()

@@ -1,0 +1,240 @@
+"""Writes array expressions, array assignments and WHERE as kernels.
+
+The first section of a field that is met sets the points. Each other array is read at the same
+position in its own section, which is a fixed offset from the point if the two sections' bounds
+differ by constants.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from fparser.two.utils import Base
+
+from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host.offload.capture import Capture, at_offset, storage_index
+from psyclone_opencl.host.offload.expressions import (
+    StaysOnHost,
+    difference,
+    linear,
+    text_of,
+    variable_of,
+)
+from psyclone_opencl.host.offload.outline import Alignment, Operand, Outline
+from psyclone_opencl.host.references import RANGES, Reference
+from psyclone_opencl.semantics.symbols import Role
+from psyclone_opencl.semantics.types import constant, type_of
+from psyclone_opencl.source.syntax import arguments, descendants, links, rule_of
+
+_ELEMENTAL = """abs acos acosh aint anint asin asinh atan atan2 atanh btest ceiling cos cosh dabs
+    dble dim dmax1 dmin1 dsqrt erf erfc exp float floor gamma hypot iand ieor int ior isnan log
+    log10 max merge min mod modulo nint real sign sin sinh sngl sqrt tan tanh"""
+#: Intrinsics that look only at the type of their argument.
+_OF_TYPES = ("epsilon", "huge", "tiny", "kind")
+
+
+@dataclass(frozen=True)
+class _Section:
+    """The indices of an array along one axis."""
+
+    first: str
+    last: str
+    step: int
+    #: Where `first` seems to be in the storage.
+    start: Counter[str]
+
+
+class ArrayCapture(Capture):
+    _anchor: tuple[_Section, ...] = ()
+    _assigning = False
+
+    def anchor_in(self, *nodes: Base) -> None:
+        """Take the points from the first section of a field in these expressions."""
+        for node in (each for root in nodes for each in self._operands_in(root)):
+            reference = variable_of(self.scope, node)
+            if reference and reference.rank and self.is_on_device(reference):
+                self._set_anchor(reference)
+                return
+        raise StaysOnHost("it sweeps over no field")
+
+    def _operands_in(self, root: Base) -> list[Base]:
+        skipped = {
+            id(inner)
+            for node in descendants(root)
+            if self.is_precomputed(node) or self._is_inquiry(node)
+            for inner in descendants(node)
+        }
+        return [node for node in descendants(root) if id(node) not in skipped and links(node)]
+
+    def _is_inquiry(self, node: Base) -> bool:
+        chain = links(node) or []
+        return any(
+            x.bracketed and x.name in ("size", "lbound", "ubound", *_OF_TYPES) for x in chain[:1]
+        )
+
+    def _set_anchor(self, reference: Reference) -> None:
+        self._anchor = self._sections(reference)
+        if any(section.step < 0 for section in self._anchor):
+            raise StaysOnHost(f"'{reference}' is taken backwards")
+        operand, _ = self.operand(reference)
+        self.outline.absorbed.pop()
+        self._align(operand, self._anchor, (0, 0))
+        for axis, section in enumerate(self._anchor):
+            if section.step != 1:
+                skip = f"if (mod({self._distance(axis)}, {section.step}) /= 0) return"
+                self.outline.body.append(skip)
+
+    def _distance(self, axis: int) -> str:
+        return f"ocl_{'ij'[axis]} - {self.integer(f'ocl_box({2 * axis + 1})')}"
+
+    def position(self, axis: int) -> str:
+        """The place of the point in each section along an axis, from 0."""
+        return f"({self._distance(axis)}) / {self._anchor[axis].step}"
+
+    def _sections(self, reference: Reference) -> tuple[_Section, ...]:
+        part = reference.parts[-1]
+        if part.variable.rank != 2 or part.rank != 2 or reference.rank != 2:
+            raise StaysOnHost(f"'{reference}' is not a section along both axes of an array")
+        array, found = text_of(reference.whole()), []
+        for axis in (0, 1):
+            bounds = part.subscripts[axis].items if part.subscripts else ()
+            first, last, stride = (*bounds, None, None, None)[:3]
+            step = 1 if stride is None else constant(self.scope, stride)
+            if not step:
+                raise StaysOnHost(f"the stride of '{reference}' is not a constant")
+            start = Counter({"": 1})
+            if first is not None:
+                start = storage_index(reference, axis, linear(self.scope, first))
+            ends = (
+                f"{default}({array}, {axis + 1})" if bound is None else self.on_host(bound)
+                for bound, default in ((first, "lbound"), (last, "ubound"))
+            )
+            found.append(_Section(next(ends), next(ends), step, start))
+        return tuple(found)
+
+    def _align(
+        self,
+        operand: Operand | None,
+        sections: tuple[_Section, ...],
+        offset: tuple[int, ...] | None,
+    ) -> None:
+        indices = tuple(end for section in sections for end in (section.first, section.last))
+        alignment = Alignment(operand, indices, offset, tuple(x.step for x in sections))
+        if alignment not in self.outline.alignments:
+            self.outline.alignments.append(alignment)
+
+    def array_reference(self, reference: Reference) -> str:
+        subscripts = reference.parts[-1].subscripts
+        if not self.is_on_device(reference):
+            sections = self._sections(reference)
+            self.guard(reference.whole())
+            self._align(None, sections, None)
+            return self.table_element(reference, len(reference.parts) - 1, self._indices(sections))
+        if not reference.rank:
+            operand, _ = self.operand(reference, apart=True)
+            return self._anywhere(operand, [self.integer(self.on_host(x)) for x in subscripts])
+        if any(rule_of(subscript) not in RANGES for subscript in subscripts):
+            raise StaysOnHost(f"'{reference}' is not a section along both axes of an array")
+        sections = self._sections(reference)
+        pairs = list(zip(sections, self._anchor, strict=True))
+        offset = [difference(x.start, y.start) if x.step == y.step else None for x, y in pairs]
+        # Bounds that are spelt differently, as `u%internal` and `v%internal`, may be the same.
+        if self._assigning and any(step is None for step in offset):
+            offset = [0, 0]
+        operand, _ = self.operand(reference, apart=not self._assigning and offset != [0, 0])
+        known = tuple(step for step in offset if step is not None)
+        self._align(operand, sections, known if len(known) == 2 else None)
+        if len(known) == 2:
+            return at_offset(operand, known)
+        return self._anywhere(operand, self._indices(sections))
+
+    def _indices(self, sections: tuple[_Section, ...]) -> list[str]:
+        return [
+            f"{self.integer(section.first)} + ({section.step}) * ({self.position(axis)})"
+            for axis, section in enumerate(sections)
+        ]
+
+    def _anywhere(self, operand: Operand, indices: list[str]) -> str:
+        pairs = zip(indices, self.shifts(operand), strict=True)
+        return f"{operand.name}({', '.join(f'{index} + {shift}' for index, shift in pairs)})"
+
+    def call(self, name: str, node: Base) -> str:
+        given = [value for _, value in arguments(node.items[1])]
+        if not self.scope.lookup(name) and name in _OF_TYPES:
+            if (reference := variable_of(self.scope, given[0])) is None:
+                return super().call(name, node)
+            return f"{name}({self.local(self.type_of(reference))})"
+        if not self._is_elemental(name) and any(type_of(self.scope, x).rank != 0 for x in given):
+            if name == "cshift" and not self.scope.lookup(name):
+                return self._circular_shift(node)
+            raise StaysOnHost(f"'{name}' is not elemental")
+        return super().call(name, node)
+
+    def _is_elemental(self, name: str) -> bool:
+        meanings = self.scope.meanings(name)
+        if not meanings:
+            return name in _ELEMENTAL.split()
+        specifics = [x for x in meanings if x.role is not Role.GENERIC]
+        for generic in (x for x in meanings if x.role is Role.GENERIC):
+            specifics += filter(None, map(generic.scope.lookup, generic.specifics))
+        return all(
+            x.role is Role.PROCEDURE and "elemental" in x.procedure.prefixes for x in specifics
+        )
+
+    def _circular_shift(self, node: Base) -> str:
+        """CSHIFT of a section of a field, by a scalar."""
+        keys = ("array", "shift", "dim")
+        given = {key or keys[n]: value for n, (key, value) in enumerate(arguments(node.items[1]))}
+        reference = variable_of(self.scope, given["array"])
+        dim = constant(self.scope, given["dim"]) if "dim" in given else 1
+        is_plain = dim in (1, 2) and type_of(self.scope, given["shift"]).rank == 0
+        if not (reference and self.is_on_device(reference) and is_plain and dim):
+            raise StaysOnHost("CSHIFT is given more than a section of a field and two scalars")
+        sections = self._sections(reference)
+        operand, _ = self.operand(reference, apart=True)
+        self._align(operand, sections, None)
+        along, indices = sections[dim - 1], self._indices(sections)
+        extent = self.integer(f"(({along.last}) - ({along.first})) / ({along.step}) + 1")
+        shift = self.integer(self.on_host(given["shift"]))
+        moved = f"modulo({self.position(dim - 1)} + {shift}, {extent})"
+        indices[dim - 1] = f"{self.integer(along.first)} + ({along.step}) * {moved}"
+        return self._anywhere(operand, indices)
+
+    def change(self, node: Base) -> Base | str | None:
+        if rule_of(node) == "Array_Constructor":
+            raise StaysOnHost("it holds an array constructor")
+        return super().change(node)
+
+    def assignment(self, node: Base) -> str:
+        reference = variable_of(self.scope, node.items[0])
+        if not (reference and reference.rank and self.is_on_device(reference)):
+            raise StaysOnHost("it assigns to an array that is not the data of a field")
+        self._assigning = True
+        target = self.text(node.items[0])
+        self._assigning = False
+        return f"{target} = {self.text(node.items[2])}"
+
+    def masked(self, step: Step) -> list[str]:
+        """WHERE as IF. Later masks see earlier assignments at their own point, as in Fortran."""
+        node = step.node
+        match step.rule:
+            case "Assignment_Stmt":
+                return [self.assignment(node)]
+            case "Where_Stmt":
+                return [f"if ({self.text(node.items[0])}) {self.assignment(node.items[1])}"]
+            case "Masked_Elsewhere_Stmt":
+                return [f"else if ({self.text(node.items[0])}) then"]
+            case "Elsewhere_Stmt":
+                return ["else"]
+            case "Where_Construct":
+                inside = [line for member in step.body for line in self.masked(member)]
+                return [f"if ({self.text(node.items[0])}) then", *inside, "end if"]
+        raise StaysOnHost("it holds a statement that is not an assignment")
+
+
+def array_statement(capture: ArrayCapture, step: Step) -> Outline:
+    """An assignment to a section of a field, or a WHERE statement or construct."""
+    members = [s.node.items[1] if s.rule == "Where_Stmt" else s.node for s in step.walk()]
+    targets = [node.items[0] for node in members if rule_of(node) == "Assignment_Stmt"]
+    capture.anchor_in(*targets[:1])
+    capture.outline.body += capture.masked(step)
+    return replace(capture.outline, reads_first=not step.body)

@@ -1,0 +1,291 @@
+"""Writes two nested loops over the points of fields as a kernel: DO, DO CONCURRENT or FORALL.
+
+Loops further in, such as one over layers, stay loops in the kernel. The scalars that the nest
+assigns become local variables if nothing reads them afterwards, and reductions if anything may.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from fparser.two import Fortran2003 as F
+from fparser.two.utils import Base
+
+from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host.offload.capture import Capture, at_offset, storage_index
+from psyclone_opencl.host.offload.expressions import (
+    StaysOnHost,
+    difference,
+    linear,
+    text_of,
+    variable_of,
+)
+from psyclone_opencl.host.offload.liveness import may_be_read_after
+from psyclone_opencl.host.offload.outline import Alignment, Operand, Outline
+from psyclone_opencl.host.references import Reference
+from psyclone_opencl.ir.kernel import Type
+from psyclone_opencl.semantics.types import constant
+from psyclone_opencl.source.syntax import descendants, items, links, rule_of, word
+
+_LOOPS = ("Block_Nonlabel_Do_Construct", "Block_Label_Do_Construct", "Forall_Construct")
+#: What may stand inside a nest.
+_STATEMENTS = (
+    *("Assignment_Stmt", "Call_Stmt", "Continue_Stmt", "Cycle_Stmt", "Exit_Stmt", "If_Stmt"),
+    *("If_Construct", "Else_If_Stmt", "Else_Stmt", "Case_Construct", "Case_Stmt", *_LOOPS[:2]),
+)
+
+
+@dataclass(frozen=True)
+class _LoopIndex:
+    name: Base
+    first: Base
+    last: Base
+    step: Base | None
+    #: The variable of a DO loop has a value after the loop; that of FORALL is its own.
+    outlives: bool
+
+
+def is_nest(step: Step) -> bool:
+    """Whether a statement opens two loops, or opens one and holds another."""
+    if step.rule not in (*_LOOPS, "Forall_Stmt"):
+        return False
+    count = len(_header(step)[0])
+    return count == 2 or (count == 1 and bool(step.body) and len(_header(step.body[-1])[0]) == 1)
+
+
+def _header(step: Step) -> tuple[list[_LoopIndex], Base | None]:
+    """The indices of a loop, the outermost first, and its mask."""
+    if step.rule not in (*_LOOPS, "Forall_Stmt"):
+        return [], None
+    header = next((x for x in descendants(step.node) if isinstance(x, F.Forall_Header)), None)
+    if header is not None:
+        triplets = reversed(items(header.items[0]))
+        return [
+            _LoopIndex(x.items[0], x.items[1], x.items[2], x.items[3], False) for x in triplets
+        ], header.items[1]
+    control = step.node.items[-1]
+    if control is None or not control.items[1]:
+        return [], None
+    name, limits = control.items[1]
+    first, last, stride = (*limits, None)[:3]
+    return [_LoopIndex(name, first, last, stride, outlives=True)], None
+
+
+class NestCapture(Capture):
+    def nest(self, outer: Step) -> Outline:
+        self._loops = [outer] if len(_header(outer)[0]) == 2 else [outer, outer.body[-1]]
+        self._indices = [index for loop in self._loops for index in _header(loop)[0]]
+        inner = self._loops[-1]
+        self._prefix = outer.body[:-1] if inner is not outer else []
+        self._steps = [x for x in outer.walk() if x not in self._loops]
+        self._assigning = False
+        #: Where the kernel's point is in the storage, from the loops' indices.
+        self._own_offset: tuple[int, ...] = (0, 0)
+        self._aligned: set[Operand] = set()
+        self._check_form(outer)
+        statements = [_whole(x) for x in (*self._prefix, *inner.body)]
+        statements += [inner.node.items[1]] if inner.rule == "Forall_Stmt" else []
+        self.outline.reads_first = inner.rule == "Forall_Stmt" and inner is outer
+        self._name_variables(outer)
+        if any(
+            self.outline.locals[self.assigned[word(x.name)]] is not Type.I32 for x in self._indices
+        ):
+            raise StaysOnHost("its loop variables are not default integers")
+        self._anchor(statements)
+        for loop in self._loops:
+            if (mask := _header(loop)[1]) is not None:
+                self.outline.body.append(f"if (.not. ({self.text(mask)})) return")
+        self.outline.body += [line for x in statements for line in self.text(x).split("\n")]
+        return self.outline
+
+    def _check_form(self, outer: Step) -> None:
+        for step in self._steps:
+            if step.rule not in _STATEMENTS or step.scope is not outer.scope or step.is_concurrent:
+                raise StaysOnHost(f"line {step.location.line} cannot be part of a kernel")
+        if any(loop.end is None and loop.rule != "Forall_Stmt" for loop in self._loops):
+            raise StaysOnHost("a loop of it has no END DO")
+        for step in self._prefix:
+            parts = filter(None, (variable_of(self.scope, x) for x in descendants(step.node)))
+            if step.rule != "Assignment_Stmt" or any(map(self.is_on_device, parts)):
+                raise StaysOnHost(f"line {step.location.line} is between its two loops")
+
+    def _name_variables(self, outer: Step) -> None:
+        """Give a name in the kernel to each scalar that the nest assigns."""
+        counters = [x.name for step in self._steps for x in _header(step)[0]]
+        for node in (*(index.name for index in self._indices), *counters):
+            self._name_variable(node, outer, is_index=any(node is x.name for x in self._indices))
+        before = {word(step.node.items[0]) for step in self._prefix}
+        for step in self._steps:
+            if step.rule == "Assignment_Stmt":
+                is_between = word(step.node.items[0]) in before
+                if is_between and (
+                    step not in self._prefix or self._is_live(step.node.items[0], outer)
+                ):
+                    raise StaysOnHost(
+                        "a variable that is set between its loops is set or read again"
+                    )
+                self._name_variable(step.node.items[0], outer)
+            elif step.rule == "Call_Stmt":
+                # A local variable that a subroutine may set. Others are only given to it.
+                for node in items(step.node.items[1]):
+                    node = node.items[1] if rule_of(node) == "Actual_Arg_Spec" else node
+                    if isinstance(node, F.Name) and not self._is_live(node, outer):
+                        self._name_variable(node, outer)
+
+    def _is_live(self, node: Base, outer: Step) -> bool:
+        symbol = self.scope.variable(word(node)) if isinstance(node, F.Name) else None
+        return symbol is None or may_be_read_after(outer, symbol)
+
+    def _name_variable(self, node: Base, outer: Step, is_index: bool = False) -> None:
+        reference = variable_of(self.scope, node)
+        if reference is None:
+            raise StaysOnHost(f"it assigns '{node}', which is not a declared variable")
+        text = text_of(reference)
+        if text in self.assigned or self.is_on_device(reference):
+            return
+        subscripts = [s for part in reference.parts for s in part.subscripts]
+        if reference.rank or reference.type or any(map(self.varies, subscripts)):
+            raise StaysOnHost(f"it assigns to '{reference}', which is not the data of a field")
+        type = self.type_of(reference)
+        is_local = is_index or not self._is_live(node, outer)
+        if not is_local:
+            self.guard(reference)
+        self.assigns(reference)
+        self.assigned[text] = self.local(type) if is_local else self.value(text, type, written=True)
+
+    def _anchor(self, statements: list[Base]) -> None:
+        """The kernel's point is the element that is written, or failing that the first one read."""
+        nodes = [x for statement in statements for x in descendants(statement)]
+        targets = [x.items[0] for x in nodes if isinstance(x, F.Assignment_Stmt)]
+        for node in (*targets, *filter(links, nodes)):
+            reference = variable_of(self.scope, node)
+            if not (reference and self.is_on_device(reference)) or reference.is_grid_array:
+                continue
+            for axes in (self._indices[::-1], self._indices):
+                self._axes, self._own_offset = axes, (0, 0)
+                if origin := self._offset(reference):
+                    self._own_offset = origin
+                    self._set_points(reference)
+                    return
+        raise StaysOnHost("its loops are not along the two axes of a field")
+
+    def _offset(self, reference: Reference) -> tuple[int, ...] | None:
+        """How far an element is from the kernel's point, if that is fixed."""
+        subscripts, found = reference.parts[-1].subscripts, []
+        if len(subscripts) != 2 or reference.rank:
+            return None
+        for axis, (subscript, index) in enumerate(zip(subscripts, self._axes, strict=True)):
+            stored = storage_index(reference, axis, linear(self.scope, subscript))
+            if (distance := difference(stored, Counter([word(index.name)]))) is None:
+                return None
+            found.append(distance - self._own_offset[axis])
+        return tuple(found)
+
+    def _set_points(self, anchor: Reference) -> None:
+        self._ranges: list[tuple[str, str]] = []
+        self.outline.rows_first = self._axes[0] is self._indices[1]
+        for axis, index in enumerate(self._axes):
+            step = 1 if index.step is None else constant(self.scope, index.step)
+            if not step:
+                raise StaysOnHost("the step of a loop is not a constant")
+            first, last = self.on_host(index.first), self.on_host(index.last)
+            self._ranges.append((first, last) if step > 0 else (last, first))
+            self.outline.forwards &= step > 0
+            own, least = self.assigned[word(index.name)], self._ranges[-1][0]
+            shift = self.integer(f"({least}) - ocl_box({2 * axis + 1})")
+            self.outline.body.append(f"{own} = ocl_{'ij'[axis]} + {shift}")
+            if abs(step) != 1:
+                self.outline.body.append(
+                    f"if (mod({own} - {self.integer(first)}, {step}) /= 0) return"
+                )
+            if index.outlives:
+                trips = f"((({last}) - ({first})) / ({step}) + 1)"
+                self.outline.epilogue.append(f"{index.name} = ({first}) + ({step}) * {trips}")
+        operand, _ = self.operand(anchor)
+        self.outline.absorbed.pop()
+        self._align(operand, anchor, (0, 0))
+
+    def _align(self, operand: Operand, element: Reference, offset: tuple[int, ...]) -> None:
+        """One element settles where an operand's indices start, and so all its other offsets."""
+        if operand in self._aligned:
+            return
+        self._aligned.add(operand)
+        indices = []
+        for subscript, index, ends in zip(
+            element.parts[-1].subscripts, self._axes, self._ranges, strict=True
+        ):
+            added = difference(linear(self.scope, subscript), Counter([word(index.name)]))
+            indices += [f"({end}) + ({added})" if added else end for end in ends]
+        self.outline.alignments.append(Alignment(operand, tuple(indices), offset))
+
+    def change(self, node: Base) -> Base | str | None:
+        if isinstance(node, F.Assignment_Stmt):
+            self._assigning = True
+            target = self.text(node.items[0])
+            self._assigning = False
+            return _with_items(node, (target, "=", self.text(node.items[2])))
+        if isinstance(node, F.Call_Stmt):
+            return self._call_statement(node)
+        if isinstance(node, F.Cycle_Stmt | F.Exit_Stmt):
+            return self._jump(node)
+        if isinstance(node, F.Else_Stmt) or rule_of(node).startswith("End_"):
+            return node  # Its name is that of a construct.
+        return super().change(node)
+
+    def _call_statement(self, node: Base) -> Base:
+        if not isinstance(node.items[0], F.Name):
+            raise StaysOnHost("it calls a type-bound procedure")
+        given = ", ".join(map(self.text, items(node.items[1])))
+        return _with_items(node, (node.items[0], given or None))
+
+    def _jump(self, node: Base) -> Base:
+        """CYCLE of the inner loop ends the point. Other jumps must stay inside the point."""
+        step = next(x for x in self._steps if x.node is node)
+        name = node.items[1] and word(node.items[1])
+        target = next(
+            x
+            for x in step.outwards()
+            if x.parent is None or (_name_of(x) == name if name else x.is_loop)
+        )
+        if target is self._loops[-1] and isinstance(node, F.Cycle_Stmt):
+            return F.Return_Stmt("return")
+        if target not in self._steps:
+            raise StaysOnHost(f"line {step.location.line} leaves the loops early")
+        return node
+
+    def array_reference(self, reference: Reference) -> str:
+        assigning, self._assigning = self._assigning, False
+        if reference.rank:
+            raise StaysOnHost(f"it uses the array '{reference}' inside its loops")
+        if not self.is_on_device(reference):
+            return self._table_element(reference)
+        offset = self._offset(reference)
+        is_apart = self.outline.reads_first and not assigning and offset != (0, 0)
+        operand, layer = self.operand(reference, is_apart)
+        if offset:
+            self._align(operand, reference, offset)
+            return at_offset(operand, offset, layer)
+        pairs = zip(reference.parts[-1].subscripts, self.shifts(operand), strict=True)
+        return f"{operand.name}({', '.join(f'({self.text(x)}) + {y}' for x, y in pairs)}{layer})"
+
+    def _table_element(self, reference: Reference) -> str:
+        places = [n for n, x in enumerate(reference.parts) if any(map(self.varies, x.subscripts))]
+        if len(places) != 1:
+            raise StaysOnHost(f"'{reference}' cannot be sent as one array")
+        subscripts = list(map(self.text, reference.parts[places[0]].subscripts))
+        return self.table_element(reference, places[0], subscripts)
+
+
+def _whole(step: Step) -> Base:
+    """A statement, or all of the construct that it opens."""
+    return step.node if rule_of(step.node) == step.rule else step.node.parent
+
+
+def _name_of(step: Step) -> str | None:
+    name = getattr(getattr(step.node, "item", None), "name", None)
+    return name and name.lower()
+
+
+def _with_items(node: Base, new: tuple[object, ...]) -> Base:
+    copy = object.__new__(type(node))
+    vars(copy).update(vars(node), items=new)
+    return copy

@@ -1,0 +1,88 @@
+"""A host statement written as a kernel, with all that the host must give it."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from psyclone_opencl.host.references import Reference
+from psyclone_opencl.ir.kernel import Type
+from psyclone_opencl.ir.operands import Offset
+
+
+class Origin(Enum):
+    """How the host names a two-dimensional operand."""
+
+    FIELD = auto()
+    #: One field for each element of an array, such as `h(k)%data` in a loop over k.
+    LAYERS = auto()
+    #: A pointer, dummy argument or associate name, whose field is found by its address.
+    ARRAY = auto()
+    GRID = auto()
+
+
+@dataclass(eq=False)
+class Operand:
+    """An array that is on the device already, or is put there."""
+
+    number: int  # From 1.
+    name: str  # In the kernel.
+    origin: Origin
+    #: The whole array, such as `h(k)%data`. For LAYERS, k is `ocl_layer`.
+    array: Reference
+    type: Type
+    #: For LAYERS: the array of layers, the axis along which they lie, and the most there may be.
+    layers: tuple[Reference, int] | None = None
+    most_layers: int = 0
+    #: Conditions, in order, without which it does not exist.
+    guards: tuple[str, ...] = ()
+    is_written: bool = False
+    #: It is read at points other than the one that is written. Known after translation.
+    reads_neighbours: bool = False
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """What the kernel assumes: that these indices of an operand lie at `offset` from its points.
+
+    The first one fixes the points. Without an offset, only the shape is assumed to be the same.
+    """
+
+    operand: Operand | None
+    #: Fortran for the first and last index along i, and then along j.
+    indices: tuple[str, ...]
+    offset: Offset | None
+    steps: tuple[int, ...] = (1, 1)
+
+
+@dataclass(frozen=True)
+class HostValue:
+    """A scalar or an ordinary array that the kernel is given."""
+
+    name: str  # In the kernel.
+    text: str  # At the statement.
+    type: Type
+    is_table: bool = False
+    is_written: bool = False
+
+
+@dataclass
+class Outline:
+    """`body` is the Fortran for the point (ocl_i, ocl_j) of the operands' storage."""
+
+    body: list[str] = field(default_factory=list)
+    operands: list[Operand] = field(default_factory=list)
+    values: list[HostValue] = field(default_factory=list)
+    locals: dict[str, Type] = field(default_factory=dict)
+    alignments: list[Alignment] = field(default_factory=list)
+    #: Conditions, in order, without which the values and alignments cannot be evaluated.
+    guards: dict[str, None] = field(default_factory=dict)
+    #: All its reads come before its writes, as in an array assignment.
+    reads_first: bool = False
+    #: Fortran's inner loop is over i; and neither loop runs backwards.
+    rows_first: bool = True
+    forwards: bool = True
+    #: Statements that leave the loops' variables as the loops would have.
+    epilogue: list[str] = field(default_factory=list)
+    #: The uses of field data that the kernel takes over.
+    absorbed: list[Reference] = field(default_factory=list)
+    #: The (module, renaming) of each variable that the statement's procedure must import.
+    imports: list[tuple[str, str]] = field(default_factory=list)

@@ -1,0 +1,292 @@
+"""Chooses the host statements to run on the device, and takes their uses out of the host's facts.
+
+Only statements that may run again and again between invokes are chosen. For one that runs once,
+fetching its fields costs less than building a kernel.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count, takewhile
+
+from fparser.two.utils import Base
+
+from psyclone_opencl.host.facts import DataUse, How
+from psyclone_opencl.host.flow import Step, body_of
+from psyclone_opencl.host.offload import intrinsics
+from psyclone_opencl.host.offload.arrays import ArrayCapture, array_statement
+from psyclone_opencl.host.offload.expressions import StaysOnHost, names_in, variable_of
+from psyclone_opencl.host.offload.nests import NestCapture, is_nest
+from psyclone_opencl.host.offload.outline import Origin, Outline
+from psyclone_opencl.host.offload.targets import TargetNote, Targets
+from psyclone_opencl.host.offload.translation import Translator
+from psyclone_opencl.host.order import Event, called_from
+from psyclone_opencl.host.placement import is_sealed
+from psyclone_opencl.host.program import HostProgram
+from psyclone_opencl.host.regions import directives_before, enclosing_region
+from psyclone_opencl.ir.kernel import Type
+from psyclone_opencl.ir.operation import Operation
+from psyclone_opencl.semantics.scopes import Scope
+from psyclone_opencl.semantics.symbols import Symbol
+from psyclone_opencl.source.syntax import descendants
+
+#: The statements in whose expressions reductions are looked for.
+_WITH_EXPRESSIONS = (
+    *("Assignment_Stmt", "Where_Stmt", "Call_Stmt", "Print_Stmt", "Write_Stmt"),
+    *("If_Stmt", "If_Construct", "Case_Construct"),
+)
+#: The subscripts that pick a field, as in `h(k)%internal%xstart`.
+_FIELD_SUBSCRIPTS = re.compile(r"\([^()]*\)%")
+#: The intrinsics that the calls round a statement use.
+_NEEDED = ("lbound", "ubound", "int", "logical", "allocated", "associated", "present")
+
+
+@dataclass(frozen=True)
+class Offloaded:
+    """An operation that stands for a whole statement, or for the reduction `node` in one."""
+
+    operation: Operation
+    outline: Outline
+    node: Base | None = None
+
+
+@dataclass
+class OffloadPlan:
+    #: For each statement, its reductions from the innermost out, and then the statement itself.
+    sites: dict[Step, list[Offloaded]] = field(default_factory=dict)
+    notes: list[TargetNote] = field(default_factory=list)
+    #: The statements that sweep over fields in the time loop but stay on the host, and why.
+    reasons: dict[Step, str] = field(default_factory=dict)
+
+
+class Selector:
+    def __init__(
+        self,
+        program: HostProgram,
+        translator: Translator,
+        is_editable: Callable[[Scope], bool],
+        is_whole_program: bool,
+    ) -> None:
+        self._program = program
+        self._translator = translator
+        self._is_editable = is_editable
+        self._is_whole_program = is_whole_program
+        self._targets = Targets(program, self._may_precede)
+        self._invokes = Event(program, lambda step: step.is_invoke)
+        self._numbers = count(1)
+        self._plan = OffloadPlan()
+
+    def select(self) -> OffloadPlan:
+        facts = self._program.facts
+        loops = [step for step in facts if self._invokes.repeats(step)]
+        repeated = {inner: None for loop in loops for inner in loop.walk()}
+        callees = called_from(self._program, [c.callee for s in repeated for c in facts[s].calls])
+        for unit in (unit for unit in self._program.units if unit in self._program.reached):
+            self._search(body_of(unit), lambda step: step in repeated or step.unit in callees)
+        while self._drop_unsafe():
+            pass
+        self._update_facts()
+        return self._plan
+
+    def _may_precede(self, step: Step) -> bool:
+        is_statement = not step.is_clause and step.rule not in ("Declaration", "Body")
+        if not is_statement or is_sealed(step) or enclosing_region(step):
+            return False
+        is_shadowed = any(step.scope.lookup(name) for name in _NEEDED)
+        has_directive = bool(directives_before(step.scope.file, step.statement))
+        return self._is_editable(step.unit) and not is_shadowed and not has_directive
+
+    def _search(self, construct: Step, is_repeated: Callable[[Step], bool]) -> None:
+        for step in construct.body:
+            found = self._try(step) if is_repeated(step) and self._touches_fields(step) else []
+            if found:
+                self._plan.sites[step] = found
+            if not found or found[-1].node is not None:
+                self._search(step, is_repeated)
+        # A nest that is not offloaded may hold one that is, such as in a loop over layers.
+        if any(step in self._plan.sites for step in construct.body):
+            self._plan.reasons.pop(construct, None)
+
+    def _touches_fields(self, step: Step) -> bool:
+        uses = (use for inner in step.walk() for use in self._program.facts[inner].uses)
+        return any(self._is_data_use(use) or use.how is How.FETCH for use in uses)
+
+    def _is_data_use(self, use: DataUse) -> bool:
+        return use.how is not How.POINT and self._targets.is_field_array(use.reference)
+
+    def _try(self, step: Step) -> list[Offloaded]:
+        reductions = self._reductions_in(step)
+        if not (reductions or is_nest(step) or self._is_array_statement(step)):
+            return []
+        try:
+            if not self._may_precede(step) or step.has_preprocessor_lines:
+                raise StaysOnHost(
+                    "it is in a pure procedure, a parallel region or a file that is not rewritten"
+                )
+            found = self._offloaded(step, reductions)
+            self._check_extent(step, found)
+            return found
+        except StaysOnHost as reason:
+            self._plan.reasons[step] = str(reason)
+            return []
+
+    def _reductions_in(self, step: Step) -> list[tuple[str, Base]]:
+        """Those of field data in a statement's own expressions, each after any inside it."""
+        if not (step.rule in _WITH_EXPRESSIONS or step.is_while) or step.is_invoke:
+            return []
+        root = step.node.items[0] if step.rule == "If_Stmt" else step.node
+        named = ((intrinsics.reduction_name(step.scope, x), x) for x in descendants(root))
+        return [(name, x) for name, x in named if name and self._sweeps(step, name, x)][::-1]
+
+    def _sweeps(self, step: Step, name: str, node: Base) -> bool:
+        references = filter(None, (variable_of(step.scope, x) for x in descendants(node)))
+        return name == "field_checksum" or any(
+            reference.rank == 2 and self._targets.is_field_array(reference)
+            for reference in references
+        )
+
+    def _is_array_statement(self, step: Step) -> bool:
+        if step.rule != "Assignment_Stmt":
+            return step.rule in ("Where_Stmt", "Where_Construct")
+        if self._program.facts[step].assignment:
+            return False  # The two fields share storage, which is quicker than a copy.
+        target = variable_of(step.scope, step.node.items[0])
+        return bool(target and target.rank == 2 and self._targets.is_field_array(target))
+
+    def _offloaded(self, step: Step, reductions: list[tuple[str, Base]]) -> list[Offloaded]:
+        around, found = self._targets.surroundings, []
+        results: dict[int, tuple[str, Type, int]] = {}
+        for name, node in reductions:
+            if names_in(node) & self._program.facts[step].indices:
+                raise StaysOnHost("a reduction in it depends on an implied loop")
+            capture = ArrayCapture(step.scope, around, results)
+            call = intrinsics.captured(capture, name, node)
+            outline = capture.outline
+            type = self._translator.element_type(step, outline, call.element)
+            body, accumulation = intrinsics.accumulation(call, type)
+            outline.body += body
+            outline.locals["ocl_element"] = type
+            operation = self._translator.operation(self._name(), step, outline, accumulation)
+            results[id(node)] = operation.result, accumulation.type, accumulation.length
+            found.append(Offloaded(operation, outline, node))
+        if is_nest(step):
+            outline = NestCapture(step.scope, around, results).nest(step)
+        elif self._is_array_statement(step):
+            outline = array_statement(ArrayCapture(step.scope, around, results), step)
+        else:
+            self._check_the_rest(step, found)
+            return found
+        if any(self._program.facts[inner].unseen for inner in step.walk()):
+            raise StaysOnHost("it calls a procedure whose source was not found")
+        return [*found, Offloaded(self._translator.operation(self._name(), step, outline), outline)]
+
+    def _check_extent(self, step: Step, found: list[Offloaded]) -> None:
+        """A host loop over blocks would launch a kernel for each."""
+        loops = takewhile(lambda outer: not self._invokes.within(outer), step.outwards())
+        indices = {name for loop in loops for name in self._program.facts[loop].indices}
+        bounds = " ".join(x for item in found for x in item.outline.alignments[0].indices)
+        if indices.intersection(
+            re.findall(r"(?<![\w%])\w+\b(?![(%])", _FIELD_SUBSCRIPTS.sub("%", bounds.lower()))
+        ):
+            raise StaysOnHost("its section moves with a loop round it")
+
+    def _name(self) -> str:
+        return f"ocl_operation_{next(self._numbers)}"
+
+    def _check_the_rest(self, step: Step, found: list[Offloaded]) -> None:
+        """Beside its reductions, a statement may read only single points."""
+        for use in self._remaining(step, found):
+            is_point = use.how is How.READ and not use.reference.rank and not use.passed
+            if self._is_data_use(use) and not is_point:
+                raise StaysOnHost(f"it also uses '{use.reference}' on the host")
+
+    def _remaining(self, step: Step, found: list[Offloaded]) -> Iterator[DataUse]:
+        """The uses of one statement that its operations do not take over."""
+        absorbed = Counter(str(x) for item in found for x in item.outline.absorbed)
+        summed = {str(x.field) for item in found for x in item.outline.absorbed}
+        is_whole = found[-1].node is None
+        for use in self._program.facts[step].uses:
+            text = str(use.reference)
+            if self._is_data_use(use) and (is_whole or absorbed[text] > 0):
+                absorbed[text] -= 1
+            elif not (use.how is How.FETCH and text in summed and self._only_checksums(step)):
+                yield use
+
+    def _only_checksums(self, step: Step) -> bool:
+        return names_in(step.node).isdisjoint({"get_data", "read_from_device"})
+
+    def _uses_left(self) -> dict[Step, list[DataUse]]:
+        left = {step: facts.uses for step, facts in self._program.facts.items()}
+        for site, found in self._plan.sites.items():
+            for step in site.walk() if found[-1].node is None else [site]:
+                left[step] = list(self._remaining(step, found))
+        return left
+
+    def _device_dummies(self, left: dict[Step, list[DataUse]]) -> set[Symbol]:
+        """The dummy arrays that are only used by operations, or passed on to such dummies."""
+        passed = (d for step in left for dummies in self._targets.passing(step) for d in dummies)
+        found = {d for d in passed if not d.has("pointer") and self._targets.is_traceable(d)}
+        uses = [use for each in left.values() for use in each if use.reference.root in found]
+        while needed := {
+            use.reference.root
+            for use in uses
+            if use.reference.root in found
+            and (use.how is not How.PASS or not found.issuperset(use.dummies))
+        }:
+            found -= needed
+        return found - self._associated()
+
+    def _associated(self) -> set[Symbol]:
+        """Dummies that an ASSOCIATE name stands for are used where their own uses do not show."""
+        return {x.root for _, x in self._program.aliases.selectors.values() if x}
+
+    def _is_lent(self, use: DataUse, dummies: set[Symbol]) -> bool:
+        return use.how is How.PASS and self._is_data_use(use) and dummies.issuperset(use.dummies)
+
+    def _drop_unsafe(self) -> bool:
+        """Leave on the host the statements that run while a caller holds field data there."""
+        left = self._uses_left()
+        dummies = self._device_dummies(left)
+        holders = [
+            step
+            for step, uses in left.items()
+            for use in uses
+            if use.passed and self._is_data_use(use) and not self._is_lent(use, dummies)
+            if use.reference.rank or self._program.writes(use) or any(d.rank for d in use.dummies)
+        ]
+        calls = [call.callee for step in holders for call in self._program.facts[step].calls]
+        exposed = called_from(self._program, calls)
+        unsafe = [
+            site
+            for site, found in self._plan.sites.items()
+            if site.unit in exposed or not self._can_trace(site, found)
+        ]
+        for site in unsafe:
+            del self._plan.sites[site]
+            self._plan.reasons[site] = "its procedure is given field data that the host also uses"
+        return bool(unsafe)
+
+    def _notes(self, found: list[Offloaded]) -> list[TargetNote]:
+        arrays = (x for item in found for x in item.outline.operands if x.origin is Origin.ARRAY)
+        return [note for operand in arrays for note in self._targets.notes(operand.array.last)]
+
+    def _can_trace(self, site: Step, found: list[Offloaded]) -> bool:
+        """Each PSy file has its own list of notes, unless the whole program is generated."""
+        files = {note.step.scope.file for note in self._notes(found)}
+        return self._is_whole_program or files <= {site.scope.file}
+
+    def _update_facts(self) -> None:
+        left = self._uses_left()
+        dummies = self._device_dummies(left)
+        for step, facts in self._program.facts.items():
+            facts.uses = [use for use in left[step] if not self._is_lent(use, dummies)]
+        for site, found in self._plan.sites.items():
+            facts = self._program.facts[site]
+            facts.is_offloaded = True
+            self._plan.notes += self._notes(found)
+            for operand in (x for item in found for x in item.outline.operands):
+                if operand.origin is not Origin.GRID:
+                    named = operand.array.field or operand.array
+                    facts.invoked[str(named)] = named
+                    facts.results += [named] * operand.is_written

@@ -1,0 +1,190 @@
+"""Translates an outline to a kernel call, and checks that its points can all run at once."""
+
+import re
+from dataclasses import MISSING, dataclass, fields
+from pathlib import Path
+
+from psyclone_opencl.analysis.footprints import Footprint, footprint_of
+from psyclone_opencl.backend.set_args import converted
+from psyclone_opencl.errors import Refusal
+from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host.offload.expressions import StaysOnHost, text_of
+from psyclone_opencl.host.offload.outline import HostValue, Operand, Origin, Outline
+from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.ir.kernel import Type
+from psyclone_opencl.ir.operands import Argument, Box, Field, Grid, Scalar, Table
+from psyclone_opencl.ir.operation import Accumulation, Operation, OperationArgument
+from psyclone_opencl.ir.plan import CallGroup, HostCall, InvokePlan, KernelCall
+from psyclone_opencl.ir.walk import walk
+from psyclone_opencl.kernels.host_code.assigned import read_before_assigned
+from psyclone_opencl.kernels.host_code.magnitudes import with_magnitudes
+from psyclone_opencl.kernels.host_code.reader import HostCodeReader, KernelArgument, KernelText
+from psyclone_opencl.kernels.host_code.reductions import with_reductions
+from psyclone_opencl.text import NamePool, shortened
+
+#: The functions of reals for which a device gives the same bits as Fortran.
+_EXACT = "fabs fmin fmax copysign sqrt floor ceil trunc round rint fmod modulo square"
+#: The parts of a kernel that an operation can run. It stays on the host if it has any other.
+_UNDERSTOOD = ("functions", "constants", "reductions", "warnings")
+#: The buffers that arrays of layers may have among a kernel's arguments, in all and for each.
+_LAYER_SLOTS, _MOST_LAYERS = 96, 48
+_BOX = Box(*(f"ocl_box({corner})" for corner in range(1, 5)))
+
+
+@dataclass(frozen=True)
+class Translator:
+    reader: HostCodeReader
+    #: Only what gives Fortran's bits may run on the device.
+    strict: bool
+    verify: bool = False
+
+    def element_type(self, step: Step, outline: Outline, expression: str) -> Type:
+        try:
+            found = self.reader.type_of(_kernel_text("probe", step, outline, None), expression)
+        except Refusal:
+            found = None
+        if found is None:
+            raise StaysOnHost("its elements cannot be computed on a device")
+        return found
+
+    def operation(
+        self, name: str, step: Step, outline: Outline, accumulation: Accumulation | None = None
+    ) -> Operation:
+        """Completes `outline` with what the translation finds. The plan is not yet optimised."""
+        try:
+            kernel = self.reader.read(_kernel_text(name, step, outline, accumulation))
+        except Refusal as refusal:
+            raise StaysOnHost(refusal.diagnostics[0].cause) from None
+        kernel = with_reductions(kernel, outline.rows_first)
+        self._check(kernel, outline)
+        kernel, magnitudes = with_magnitudes(kernel) if self.verify else (kernel, {})
+        footprint = footprint_of(kernel, ())
+        names = {dummy.source_name: dummy.name for dummy in kernel.dummies}
+        for operand in outline.operands:
+            _note_use(operand, footprint, names[operand.name])
+        _limit_layers(outline.operands)
+        on_device = _fields(outline.operands)
+        arguments = {names[x.name]: _argument(x, on_device) for x in outline.operands}
+        passed = {names[value.name]: value for value in outline.values}
+        passed |= {item.name: _imported(item, step, outline) for item in kernel.imports}
+        arguments |= {dummy: _passed(value) for dummy, value in passed.items()}
+        totals = accumulation.totals if accumulation else {}
+        arguments |= {names[total]: Scalar(total, type) for total, (type, _) in totals.items()}
+        arguments |= {names[size]: Scalar(size, Type.F64) for size in magnitudes.values()}
+        label = f"{Path(step.location.path).name}:{step.location.line}"
+        written = tuple(field for operand, field in on_device.items() if operand.is_written)
+        fortran = HostCall(
+            re.sub(r"[^\w.:]", "_", label, flags=re.ASCII), "", (), _BOX, (), written
+        )
+        call = KernelCall(1, footprint.kernel, arguments, footprint.accesses, fortran)
+        return Operation(
+            InvokePlan(name, tuple(on_device.values()), (CallGroup((call,)),)),
+            tuple(operand.number for operand in on_device),
+            tuple(
+                OperationArgument(x.name, x.type, x.is_table, x.is_written, "".join(x.text.split()))
+                for x in outline.values
+            ),
+            tuple(operand.most_layers or 1 for operand in outline.operands),
+            outline.reads_first,
+            accumulation,
+            magnitudes,
+        )
+
+    def _check(self, kernel: ir.Kernel, outline: Outline) -> None:
+        if kernel.problems:
+            raise StaysOnHost(kernel.problems[0].cause.partition("': ")[2])
+        for item in fields(kernel):
+            is_optional = item.default is not MISSING and item.name not in _UNDERSTOOD
+            if is_optional and getattr(kernel, item.name) != item.default:
+                raise StaysOnHost("it draws random numbers, may stop, or needs work arrays")
+        if read_before_assigned(kernel, {f"{name}_" for name in outline.locals}):
+            raise StaysOnHost("a scalar keeps its value from one point to the next")
+        if not outline.forwards and any(reduction.place for reduction in kernel.reductions):
+            raise StaysOnHost("its result depends on the order of a loop that runs backwards")
+        if self.strict and not _is_exact(kernel):
+            raise StaysOnHost("fp_mode is strict, and a device would round it differently")
+
+
+def _kernel_text(
+    name: str, step: Step, outline: Outline, accumulation: Accumulation | None
+) -> KernelText:
+    totals = accumulation.totals if accumulation else {}
+    arguments = [
+        *(KernelArgument(x.name, x.type, 3 if x.layers else 2) for x in outline.operands),
+        *(KernelArgument(x.name, x.type, int(x.is_table), x.is_written) for x in outline.values),
+        *(KernelArgument(total, type, is_written=True) for total, (type, _) in totals.items()),
+    ]
+    return KernelText(name, step.location, step.scope, arguments, outline.locals, outline.body)
+
+
+def _is_exact(kernel: ir.Kernel) -> bool:
+    code = walk([*kernel.body, *(x for function in kernel.functions for x in function.body)])
+    called = {node.name for node in code if isinstance(node, ir.Builtin) and node.type.is_real}
+    return called <= set(_EXACT.split()) and not any(x.depends_on_order for x in kernel.reductions)
+
+
+def _note_use(operand: Operand, footprint: Footprint, dummy: str) -> None:
+    access = footprint.accesses.get(dummy)
+    operand.is_written = bool(access and access.written)
+    operand.reads_neighbours = bool(access and not access.pointwise)
+    if operand.is_written and operand.origin is Origin.GRID:
+        raise StaysOnHost("it writes a grid array")
+    if dummy in footprint.stray_writes or (operand.is_written and operand.reads_neighbours):
+        raise StaysOnHost(f"one point of '{text_of(operand.array)}' may depend on another")
+
+
+def _limit_layers(operands: list[Operand]) -> None:
+    """Arrays of fields whose length is not a constant share the room that the others leave."""
+    layered = [operand for operand in operands if operand.layers]
+    unknown = [operand for operand in layered if not operand.most_layers]
+    room = _LAYER_SLOTS - sum(operand.most_layers for operand in layered)
+    if room < 2 * len(unknown):
+        raise StaysOnHost(f"it uses more than {_LAYER_SLOTS} layers in all")
+    for operand in unknown:
+        operand.most_layers = min(room // len(unknown), _MOST_LAYERS)
+
+
+def _fields(operands: list[Operand]) -> dict[Operand, Field]:
+    names = NamePool()
+    found = {}
+    for operand in (item for item in operands if item.origin is not Origin.GRID):
+        named = operand.array.field or operand.array
+        text = "".join(text_of(named).split()).replace("ocl_layer", ":")
+        found[operand] = Field(f"{names.new(named.last.name)}_operand", text, operand.most_layers)
+    if not found:
+        raise StaysOnHost("it sweeps over no field")
+    return found
+
+
+def _argument(operand: Operand, on_device: dict[Operand, Field]) -> Argument:
+    if operand in on_device:
+        return on_device[operand]
+    return Grid(f"%grid%{operand.array.last.name}", operand.type, next(iter(on_device.values())))
+
+
+def _passed(value: HostValue) -> Argument:
+    if not value.is_table:
+        return Scalar(value.name, value.type)
+    values = f"{value.name}(:{value.name}_size)"
+    return Table(converted(values, value.type) if value.type is Type.BOOL else values, value.type)
+
+
+def _imported(item: ir.Import, step: Step, outline: Outline) -> HostValue:
+    """A module variable that a called procedure reads is passed by the statement too."""
+    symbol, name = step.scope.lookup(item.variable), item.variable
+    if any(re.search(rf"\b{name}\b", value.text) for value in outline.values if value.is_written):
+        raise StaysOnHost(f"it assigns '{name}', which a procedure that it calls reads")
+    is_visible = bool(symbol and symbol.declared_in and symbol.scope.name == item.module)
+    is_inside = any(scope.name == item.module for scope in step.scope.outwards())
+    if (item.hidden or is_inside) and not (is_visible and is_inside):
+        raise StaysOnHost(f"a procedure that it calls reads '{name}', which is private")
+    if not is_visible:
+        name = shortened(f"ocl_{item.module}_{name}")
+        outline.imports.append((item.module, f"{name} => {item.variable}"))
+    conditions = item.defined.split(" .and. ") if item.defined else []
+    outline.guards.update(dict.fromkeys(test.replace("{}", name) for test in conditions))
+    text = item.value.replace("{}", name)
+    text = f"logical({text})" if item.type is Type.BOOL else text
+    value = HostValue(f"ocl_module{len(outline.values) + 1}", text, item.type, item.is_array)
+    outline.values.append(value)
+    return value

@@ -1,0 +1,86 @@
+!> Host code in a file that holds no invoke.
+module tools_mod
+  use kind_params_mod, only: go_wp
+  use field_mod
+  implicit none
+  real(go_wp) :: expansion = 0.125_go_wp
+
+  type :: basin
+    type(r2d_field) :: depth
+    real(go_wp) :: mass
+  contains
+    procedure :: weigh
+  end type basin
+
+contains
+
+  subroutine weigh(self)
+    class(basin), intent(inout) :: self
+    self%depth%data = abs(self%depth%data)
+    self%mass = self%mass + maxval(self%depth%data)
+  end subroutine weigh
+
+  elemental real(go_wp) function density(temperature)
+    real(go_wp), intent(in) :: temperature
+    density = 1 - expansion * temperature
+  end function density
+
+  pure subroutine split(whole, low, high)
+    real(go_wp), intent(in) :: whole
+    real(go_wp), intent(out) :: low, high
+    low = min(whole, 0.0_go_wp)
+    high = whole - low
+  end subroutine split
+
+  subroutine add_to(y, factor, x)
+    real(go_wp), intent(inout) :: y(:,:)
+    real(go_wp), intent(in) :: factor, x(:,:)
+    y = y + factor * x
+  end subroutine add_to
+
+  subroutine add_twice(y, x)
+    real(go_wp) :: y(:,:), x(:,:)
+    call add_to(y, 2.0_go_wp, x)
+  end subroutine add_twice
+
+  subroutine gradient(to, from, nx, ny)
+    integer, intent(in) :: nx, ny
+    real(go_wp) :: to(0:nx - 1, 0:ny - 1), from(0:nx - 1, 0:ny - 1)
+    integer :: i, j
+    do j = 0, ny - 1
+      do i = 1, nx - 1
+        to(i,j) = from(i,j) - from(i - 1,j) + i
+      end do
+    end do
+  end subroutine gradient
+
+  subroutine shift_into(to, from)
+    type(r2d_field), target :: to, from
+    to%data(2:,:) = from%data(:size(from%data, 1) - 1,:)
+  end subroutine shift_into
+
+  subroutine scale_by(field, factor)
+    type(r2d_field), intent(inout) :: field
+    real(go_wp), optional, intent(in) :: factor
+    integer :: i, j
+    do j = 1, size(field%data, 2)
+      do i = 1, size(field%data, 1)
+        if (field%data(i,j) < 9) cycle
+        field%data(i,j) = factor * field%data(i,j)
+      end do
+    end do
+  end subroutine scale_by
+
+  !> One loop over all the elements, which stays on the host.
+  real(go_wp) function digest(field)
+    type(r2d_field), intent(in) :: field
+    real(go_wp), allocatable :: values(:)
+    integer :: k
+    values = reshape(field%data, [size(field%data)])
+    digest = 0
+    do k = 1, size(values)
+      digest = digest + values(k) * (1 + mod(k, 17))
+    end do
+  end function digest
+
+end module tools_mod
