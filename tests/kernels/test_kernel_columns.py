@@ -18,7 +18,13 @@ MODEL = """module model_mod
   logical :: warned = .false., verbose = .true.
   character(60) :: message = 'none'
   real(go_wp), allocatable :: thickness(:)
+  integer :: widths(2) = [1, 2]
+  logical :: corner = .false.
 contains
+  pure integer function faces()
+    faces = nz + 1
+  end function
+
   subroutine set_levels(n)
     integer, intent(in) :: n
     integer :: k
@@ -73,7 +79,7 @@ end module
 """
 KERNELS = {
     "column": """use model_mod
-        real(go_wp) :: t(nz), flux(0:nz, 2), row(size(a, 1))
+        real(go_wp) :: t(nz), flux(0:faces() - 1, widths(2)), row(size(a, 1))
         logical :: warm(nz)
         character(nz) :: marks
         integer :: k, wet
@@ -104,6 +110,7 @@ KERNELS = {
         if (bad .and. fault == 3) call gocean_stop('FAULT in the library')""",
     "warning": """use model_mod
         u(i,j) = u(i,j) / 2
+        corner = corner .or. (fault == 4 .and. i == 2 .and. j == 2)
         if (warned) return
         if (fault == 4 .and. i + j == 9) then
           write(message, '(a, 2i3, es24.16)') 'large at', i, j, u(i,j) + state%data(i,j)
@@ -125,7 +132,7 @@ do step = 1, 3
   call invoke(warning(v, a), guarded(u, v))
   call report('guarded', u)
   call report('warning', v)
-  print *, 'FLAGS ', warned, status, trim(message)
+  print *, 'FLAGS ', warned, corner, status, trim(message)
 end do"""
 
 
@@ -159,17 +166,56 @@ def test_a_stop_is_announced_with_its_line(programs):
 
 
 def test_only_a_path_that_goes_on_is_warned_of(programs):
-    (warning,) = (line for line in programs[1].log.splitlines() if "the host runs" in line)
-    assert "'warning_code'" in warning
+    warnings = [line for line in programs[1].log.splitlines() if "the host runs" in line]
+    assert len(warnings) == 2
+    assert all("'warning_code'" in line for line in warnings)
 
 
-def test_a_flag_makes_a_trap_that_need_not_stop():
-    text = (
-        "if (i > 3) code = 2\nif (j > 3) then\nprint *, j\ncall abort()\nend if\n---\ninteger code"
-    )
-    kernel = direct.read(text)
+FLAGS = """
+---
+logical :: bad
+integer :: code, count
+---
+subroutine raise(flag)
+  logical :: flag
+  flag = .true.
+end subroutine
+subroutine complain(level)
+  if (bad) return
+  count = count + 1
+  print *, level
+end subroutine
+subroutine fail(level)
+  call complain(level)
+  if (level > 1) call exit(level)
+end subroutine"""
+
+
+@pytest.mark.parametrize(
+    ("text", "stops"),
+    [
+        ("if (i > 3) code = 2", [False]),
+        ("if (i > 3) call raise(bad)", [False]),
+        ("bad = bad .or. i > 3", [False]),
+        ("character(9) :: line\nif (i > 3) write(line, *) i", [False]),
+        ("if (i > 3) call fail(2)", [True]),
+        ("if (i > 3) then\ncall raise(bad)\nprint *, a(i+1,j)\ncall fail(2)\nendif", [True]),
+        ("if (i > 3) then\ncode = 1\nif (j > 3) return\nstop\nendif", [False]),
+        (
+            "if (i > 3) then\nprint *, j\nif (j > 3) then\nstop\nelse\ncall abort()\nendif\nendif",
+            [True],
+        ),
+        ("if (i > 3) then\nif (j > 3) then\ncode = 1\nreturn\nendif\nstop\nendif", [False]),
+        (
+            "if (i > 3) goto 1\nif (j > 3) goto 2\nreturn\n1 print *, i\n2 print *, j\nstop",
+            [True] * 2,
+        ),
+    ],
+)
+def test_forms_of_error_paths(text, stops):
+    kernel = direct.read(text + FLAGS)
     assert kernel.problems == ()
-    assert [node.stops for node in walk(kernel.body) if isinstance(node, ir.Trap)] == [False, True]
+    assert [node.stops for node in walk(kernel.body) if isinstance(node, ir.Trap)] == stops
 
 
 @pytest.mark.parametrize(
@@ -182,6 +228,8 @@ def test_a_flag_makes_a_trap_that_need_not_stop():
         ("do k = 1, nz\nif (a(k,j) > 0) exit\nend do", lambda nz: max(nz, 1) + 1),
         ("k = nz - mod(i, 3)", lambda nz: nz + 2),
         ("k = nz * (nz - 1) / 2", lambda nz: nz * (nz - 1) // 2),
+        ("k = abs(nz - 4)**2", lambda nz: (nz - 4) ** 2),
+        ("k = nz / m(i,j)", lambda nz: nz),
     ],
 )
 def test_the_host_is_given_a_bound_for_a_size(statements, length):

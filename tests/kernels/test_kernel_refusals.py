@@ -73,6 +73,11 @@ REFUSED = {
         "real, target :: x, y\nreal, pointer :: p\np => x\ndo k = 1, 2\np = 1\np => y !\nend do",
         "'p' gets new targets in a loop",
     ),
+    "target from the round before": (
+        "real, target :: x, y\nreal, pointer :: p\ndo k = 1, 2\nif (k == 1) p => x\np = 1\n"
+        "p => y !\nend do",
+        "'p' gets new targets in a loop",
+    ),
     "copy of a moving pointer": (
         "real, target :: v(2)\nreal, pointer :: p, q\ndo k = 1, 2\np => v(k)\n"
         "if (k == 1) q => p !\nend do",
@@ -121,6 +126,8 @@ REFUSED = {
             "after an exit": "it: if (i > 2) then\nif (j > 2) exit it\nx = 1 !\n"
             "else\nreturn\nend if it",
             "in part": "do k = 1, 1\nv(k) = 1 !\nend do",
+            "in one element": "v(1) = 1 !",
+            "in a sum of its own": "do k = 1, 2\nv(k) = 1 !\ny = sum(v)\nend do",
             "from itself": "do k = 1, 2\nv(k) = v(3 - k) !\nend do",
         }.items()
     },

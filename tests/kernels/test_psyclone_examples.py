@@ -20,13 +20,13 @@ ALGORITHMS = [
     if "call invoke" in path.read_text().lower()
 ]
 #: The manual says why no device can run these.
-HOST_ONLY = {"eg5/extract/test.X90": "scalar argument 'x'", "eg5/readonly/test.x90": "'loc'"}
+HOST_ONLY = {"eg5/readonly/test.x90": "'loc'"}
 
 
 def generated(name, **options):
     load_config(None)
     path = EXAMPLES / name
-    return generate(read_sources(Inputs([path])), Options(**options))
+    return generate(read_sources(Inputs([path], stated_flags="-U_MPI")), Options(**options))
 
 
 def test_the_examples_are_installed():

@@ -30,8 +30,9 @@ from psyclone_opencl.kernels.values import Character, Dim, Dims, Dynamic, Value
 from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.syntax import items, rule_of, word
 
-#: What gfortran sets STAT to if the variable is allocated already, and if it is not yet.
-_ALREADY, _NOT_YET = build.const(5014), build.ONE
+#: gfortran's STAT and ERRMSG if the variable is allocated already, and if it is not yet.
+_ALREADY = 5014, b"Attempt to allocate an allocated object"
+_NOT_YET = 1, b"Attempt to deallocate an unallocated object"
 
 
 @dataclass(frozen=True)
@@ -97,19 +98,21 @@ def _state(frame: Frame, node: Any) -> tuple[Value, Allocatable]:
 
 def _options(frame: Frame, nodes: Any) -> dict[str, Value]:
     found = {word(n.items[0]): expressions.evaluate(frame, n.items[1]) for n in items(nodes)}
-    if "errmsg" in found:
-        raise Unsupported("ERRMSG is not supported", "use STAT alone")
     if "stat" in found:
         assignment.assign(frame.unit, found["stat"], values.scalar(build.ZERO))
     return found
 
 
-def _fail(unit: Unit, options: dict[str, Value], condition: Expr, status: Expr) -> Expr:
+def _fail(
+    frame: Frame, options: dict[str, Value], condition: Expr, fault: tuple[int, bytes]
+) -> Expr:
     """Set STAT where the condition holds, and say whether the statement goes on."""
     if "stat" not in options:
         return build.TRUE
-    with unit.guarded(condition):
-        unit.assign(options["stat"].expr, status)
+    with frame.unit.guarded(condition):
+        frame.unit.assign(options["stat"].expr, build.const(fault[0]))
+        if "errmsg" in options:
+            assignment.assign(frame.unit, options["errmsg"], text.constant(frame, fault[1]))
     return build.invert(condition)
 
 
@@ -124,7 +127,7 @@ def allocate(frame: Frame, node: Any) -> None:
             _fill(frame, pointers.allocate(frame, pointer, dims), options.get("source"))
             continue
         value, state = _state(frame, name)
-        with unit.guarded(_fail(unit, options, state.is_allocated, _ALREADY)):
+        with unit.guarded(_fail(frame, options, state.is_allocated, _ALREADY)):
             length: Dims = ()
             if len(state.dims) > len(value.dims):
                 length = (text.length(model) if model else text.declared(frame, spec).length,)
@@ -151,8 +154,18 @@ def deallocate(frame: Frame, node: Any) -> None:
         pointer = pointers.named(frame, item)
         state = pointer.number if pointer else _state(frame, item)[1].is_allocated
         nothing = build.const(0, state.type)
-        _fail(unit, options, build.binary("==", state, nothing), _NOT_YET)
+        _fail(frame, options, build.binary("==", state, nothing), _NOT_YET)
         unit.assign(state, nothing)
+
+
+def move(frame: Frame, source: Value, target: Value) -> None:
+    """MOVE_ALLOC, which copies here."""
+    if not (isinstance(source.dynamic, Allocatable) and isinstance(target.dynamic, Allocatable)):
+        raise Unsupported("'move_alloc' is given other than local variables", "copy the values")
+    release(frame.unit, target)
+    with frame.unit.guarded(source.dynamic.is_allocated):
+        assign(frame, target, source)
+    release(frame.unit, source)
 
 
 def release(unit: Unit, value: Value) -> None:

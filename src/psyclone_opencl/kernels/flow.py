@@ -49,6 +49,7 @@ class Flow:
     constructs: list[Construct] = field(default_factory=list)
     ahead: dict[int, Target] = field(default_factory=dict)  # Labels that a GOTO waits for.
     behind: dict[int, Target] = field(default_factory=dict)  # Labels that open loops start at.
+    stops: dict[int, Any] = field(default_factory=dict)  # Labels that lead to a STOP, with it.
     skipped: bool = False  # Whether any statement was left out because it cannot run.
 
     @contextmanager

@@ -9,7 +9,7 @@ from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
 from psyclone_opencl.kernels import build, declarations, module_pointers, text, values
 from psyclone_opencl.kernels.frames import Frame, refuse_library_member
-from psyclone_opencl.kernels.problems import REDUCE_INSTEAD, Unsupported
+from psyclone_opencl.kernels.problems import REDUCE_INSTEAD, NeedsHost, Unsupported
 from psyclone_opencl.kernels.unit import Index
 from psyclone_opencl.kernels.values import (
     Character,
@@ -49,7 +49,10 @@ def module_variable(frame: Frame, symbol: Symbol) -> Value:
         f"it writes the module variable '{symbol.name}', which all points share",
         REDUCE_INSTEAD,
     )
-    return replace(_value(frame, (), symbol), storage=Storage(symbol.name, fixed, in_module=True))
+    value = _value(frame, (), symbol)
+    if isinstance(value.type, Character) or (value.type is Type.BOOL and not value.dims):
+        fixed = NeedsHost(fixed.cause, fixed.remedy, stops=False)  # A message or a flag.
+    return replace(value, storage=Storage(symbol.name, fixed, in_module=True))
 
 
 def _value(frame: Frame, outer: _Parts, symbol: Symbol) -> Value:
@@ -131,6 +134,10 @@ def _element(frame: Frame, parts: _Parts, type: Type, spell: Callable[[str], str
     arrays = [number for number, part in enumerate(parts) if part.dims]
     if not arrays:
         return _scalar(frame, parts, type, spell)
+    if type is Type.I32 and all(_is_fixed(parts[number]) for number in arrays):
+        return _scalar(
+            frame, parts, type, spell
+        )  # It may be an array's size, which the host needs.
     varying = [number for number in arrays if None in parts[number].subscripts()]
     chosen = (varying or arrays)[-1]
     free = parts[chosen]
@@ -140,6 +147,13 @@ def _element(frame: Frame, parts: _Parts, type: Type, spell: Callable[[str], str
     name = frame.unit.imported(replace(_import(whole, type, spell(_path(whole))), is_array=True))
     offset = values.flatten(free.index, tuple(dim.extent for dim in free.dims))
     return ir.Element(name, offset, type)
+
+
+def _is_fixed(part: _Part) -> bool:
+    """Whether an element has constant subscripts that are within constant bounds."""
+    pairs = zip(part.index, part.dims, strict=True)
+    is_inside = all(build.known(k) in range(dim.capacity or 0) for k, dim in pairs)
+    return is_inside and None not in part.subscripts()
 
 
 def _scalar(frame: Frame, parts: _Parts, type: Type, spell: Callable[[str], str]) -> Expr:

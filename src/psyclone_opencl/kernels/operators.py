@@ -65,7 +65,7 @@ def power(unit: Unit, base: Expr, exponent: Expr) -> Expr:
     if type.is_integer:
         if n is not None and 0 <= n <= 4:
             return _constant_power(unit, base, int(n))
-        return build.builtin("ipow", base, exponent)
+        return build.builtin("ipow", base, build.cast(exponent, Type.I64))
     if n is not None and (
         -1 <= n <= 2 or (abs(n) <= _LARGEST_CHAIN and exponent.type is not Type.I64)
     ):
@@ -76,7 +76,7 @@ def power(unit: Unit, base: Expr, exponent: Expr) -> Expr:
         inverse = build.binary("/", build.const(1, type), base)
         base = build.select(build.binary("<", exponent, 0), inverse, base)
         exponent = build.builtin("iabs", exponent)
-    return build.builtin("powi", base, exponent)
+    return build.builtin("powi", base, build.cast(exponent, Type.I64))
 
 
 def _constant_power(unit: Unit, base: Expr, n: int) -> Expr:

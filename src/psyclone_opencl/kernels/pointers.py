@@ -47,6 +47,18 @@ class Pointer(Dynamic):
     targets: Targets
     stand_in: Value  # Its value while it has no target.
     depth: int  # Of loops, where it came to exist.
+    #: The statements that have set it, each with the loops that it is in.
+    settings: list[tuple[ir.Stmt, list[object]]] = field(default_factory=list)
+
+    def set(self, number: Expr) -> None:
+        unit = self.frame.unit
+        unit.assign(self.number, number)
+        self.settings.append((unit.code[-1], self.loops()))
+
+    def note_use(self) -> None:
+        """In a loop it may have a target from the round before, unless it has been set since."""
+        fresh = [loops for setting, loops in self.settings if self.frame.unit.has_run(setting)]
+        self.targets.used_in.update(self.loops()[max(map(len, fresh), default=0) :])
 
     def loops(self) -> list[object]:
         """Those that the current statement is in, and that the pointer outlives."""
@@ -54,7 +66,7 @@ class Pointer(Dynamic):
 
     def value(self) -> Value:
         """What it stands for now."""
-        self.targets.used_in.update(self.loops())
+        self.note_use()
         first, *others = self.targets.values or [self.stand_in]
         found = first
         number = self.frame.unit.copy(self.number, "target") if others else self.number
@@ -116,24 +128,25 @@ def _assignable(frame: Frame, node: Any) -> Pointer:
 
 def nullify(frame: Frame, node: Any) -> None:
     for item in items(node.items[1]):
-        frame.unit.assign(_assignable(frame, item).number, build.ZERO)
+        _assignable(frame, item).set(build.ZERO)
 
 
 def associate(frame: Frame, node: Any) -> None:
     """`pointer(bounds) => source`."""
-    unit, (left, bounds, source) = frame.unit, node.items
+    left, bounds, source = node.items
     pointer, other = _assignable(frame, left), named(frame, source)
     targets = pointer.targets
     if word(source).startswith("null(") and frame.find("null", libraries=False) is None:
-        unit.assign(pointer.number, build.ZERO)
+        pointer.set(build.ZERO)
     elif other and other.targets is targets and bounds is None:
         if targets.moves and pointer.loops():
             raise _in_loop(pointer)
-        unit.assign(pointer.number, other.number)
+        other.note_use()
+        pointer.set(other.number)
     else:
         target, is_associated = _target(frame, pointer, bounds, source)
         number = build.const(_number(pointer, target))
-        unit.assign(pointer.number, build.select(is_associated, number, build.ZERO))
+        pointer.set(build.select(is_associated, number, build.ZERO))
 
 
 def allocate(frame: Frame, pointer: Pointer, dims: Callable[[], Dims]) -> Value:
@@ -145,7 +158,7 @@ def allocate(frame: Frame, pointer: Pointer, dims: Callable[[], Dims]) -> Value:
     with unit.copying(bool(pointer.loops())):
         type = declarations.declared_type(pointer.frame, symbol)
         target = layout.allocate(unit, symbol.name, type, dims())
-    unit.assign(pointer.number, build.const(_number(pointer, target)))
+    pointer.set(build.const(_number(pointer, target)))
     return target
 
 
@@ -168,7 +181,7 @@ def _target(frame: Frame, pointer: Pointer, bounds: Any, source: Any) -> tuple[V
     with unit.copying(bool(pointer.loops())):
         value = expressions.evaluate(frame, source)
         if value.storage is None:
-            raise Unsupported(f"the pointer '{name}' is given a function's result", _REMEDY)
+            raise Unsupported(f"the target of the pointer '{name}' is not a variable", _REMEDY)
         is_associated = value.allocated() if value.allocated else build.TRUE
         if rule_of(source) != "Name":
             value = assignment.snapshot(unit, value, name)
@@ -207,7 +220,7 @@ def _bounded(frame: Frame, value: Value, bounds: list[Any]) -> Value:
 def _in_loop(pointer: Pointer) -> Unsupported:
     return Unsupported(
         f"the pointer '{pointer.symbol.name}' gets new targets in a loop, which cannot be followed",
-        "associate it once at the top of the loop's body, or use ASSOCIATE",
+        "associate it in each round before it is used, or use ASSOCIATE",
     )
 
 

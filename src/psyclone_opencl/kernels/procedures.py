@@ -173,8 +173,9 @@ def run(frame: Frame) -> Value | None:
             return None
         result = variables.value_of(frame, frame.scope.result)
         assert isinstance(result, Value)
-        result = pointers.current(result).rebased()
-        return replace(result, storage=None, allocated=None, dynamic=None)
+        if frame.scope.result.has("pointer"):
+            return replace(pointers.current(result), dynamic=None)
+        return replace(result.rebased(), storage=None, allocated=None, dynamic=None)
 
 
 def count_inlined(unit: Unit, statements: int) -> None:

@@ -226,7 +226,7 @@ def _assemble(frame: Frame, dummies: list[ir.Dummy]) -> ir.Kernel:
     scalars = {dummy.name for dummy in dummies[2:] if not dummy.is_array}
     resuming = traps.finish(unit, unit.is_own_launch and scalars <= unit.stable)
     uniform = (scalars & unit.stable) | {item.name for item in unit.imports.values()}
-    work = work_arrays.place(unit, uniform, shared.tables.arrays, _reachable(shared, unit.code)[0])
+    work = work_arrays.place(unit, uniform, shared, _reachable(shared, unit.code)[0])
     pitches = [dummy.pitch for dummy in dummies if dummy.pitch]
     variables, imports = unit.finish([*unit.code, *pitches, *(array.length for array in work)])
     functions, names = _reachable(shared, unit.code)

@@ -26,7 +26,7 @@ class _Carried(Exception):
 def is_scratch(symbol: Symbol) -> bool:
     """Whether every call gives the variable a value before it reads it."""
     scope = symbol.scope
-    if scope.category != "procedure" or scope.unread or symbol.has("target", "allocatable"):
+    if scope.unread or symbol.has("target", "allocatable"):
         return False
     parts = scope.node.content
     declared = [p for p in parts if rule_of(p) == "Specification_Part"]
@@ -38,6 +38,8 @@ def is_scratch(symbol: Symbol) -> bool:
     ):
         return False
     body = [node for part in parts if rule_of(part) == "Execution_Part" for node in part.content]
+    if scope.category == "block":
+        body = [node for node in parts if rule_of(node) != "Specification_Part"]
     try:
         _Walk(symbol).sequence(body)
     except _Carried:
@@ -49,11 +51,26 @@ def _mentions(node: Any, names: set[str]) -> bool:
     return any(rule_of(n) in ("Name", "Type_Name") and word(n) in names for n in descendants(node))
 
 
+def _parts(symbol: Symbol) -> set[str]:
+    """The spellings of its components, or of the elements of a short vector."""
+    if symbol.has("pointer"):
+        return set()
+    if symbol.derived and not symbol.rank:
+        names = (name for type in symbol.derived.lineage() for name in type.components)
+        return {f"{symbol.name}%{name}" for name in names}
+    size = word(symbol.shape)
+    return {
+        f"{symbol.name}({k + 1})"
+        for k in range(int(size) if size.isdigit() and len(size) < 3 else 0)
+    }
+
+
 class _Walk:
     """Follows the statements that run while the variable has not been assigned."""
 
     def __init__(self, symbol: Symbol) -> None:
         self.symbol = symbol
+        self.parts = _parts(symbol)
         #: Naming any of these may read it. So may calling a contained procedure.
         self.readers = {symbol.name}
         if any(_mentions(inner.node, self.readers) for inner in symbol.scope.contained):
@@ -61,7 +78,16 @@ class _Walk:
 
     def sequence(self, nodes: Sequence[Any]) -> bool:
         """Whether the variable is assigned on each path that reaches the end."""
-        return any(self._statement(node) for node in nodes)
+        missing = set(self.parts)
+        for node in nodes:
+            if rule_of(node) == "Assignment_Stmt" and word(node.items[0]) in self.parts:
+                self._check(node.items[2])
+                missing.discard(word(node.items[0]))
+                if not missing:
+                    return True
+            elif self._statement(node):
+                return True
+        return False
 
     def _check(self, *nodes: Any) -> None:
         for node in children(nodes):
@@ -86,6 +112,8 @@ class _Walk:
             self._check(node.items[1:])
             if (rule == "Assignment_Stmt") == self.symbol.has("pointer"):
                 raise _Carried
+            return True
+        if rule == "Nullify_Stmt" and any(map(self._is_whole, items(node.items[1]))):
             return True
         if rule == "Call_Stmt" and self._is_output(node):
             return True
@@ -114,26 +142,35 @@ class _Walk:
             self._check(counter[1])
             return True
         self._check(head)
-        if counter and self._fills(counter, body):
+        if counter and self._fills(node):
             return True
         self.sequence(body)
         return False
 
-    def _fills(self, counter: Any, body: Sequence[Any]) -> bool:
-        """Whether a loop over the declared bounds of a vector begins by assigning each element."""
-        symbol, shape = self.symbol, items(self.symbol.shape)
-        if len(shape) != 1 or [word(x or 1) for x in shape[0].items] != list(map(word, counter[1])):
+    def _fills(self, loop: Any) -> bool:
+        """Whether a nest of loops over the declared bounds begins by assigning each element."""
+        ranges: dict[str, list[str]] = {}
+        first = loop
+        while rule_of(first).endswith("Do_Construct"):
+            head, *body = first.content
+            counter = head.items[-1] and head.items[-1].items[1]
+            if not counter or any(rule_of(node) == "Label_Do_Stmt" for node in body):
+                return False
+            ranges[word(counter[0])] = list(map(word, counter[1]))
+            first = next((node for node in body if _mentions(node, self.readers)), None)
+        if rule_of(first) != "Assignment_Stmt" or rule_of(first.items[0]) != "Part_Ref":
             return False
-        element = f"{symbol.name}({word(counter[0])})"
-        first: Any = next((node for node in body if _mentions(node, self.readers)), None)
-        if rule_of(first) != "Assignment_Stmt" or word(first.items[0]) != element:
+        name, subscripts = first.items[0].items
+        looped = [ranges.pop(word(subscript), None) for subscript in items(subscripts)]
+        declared = [[word(x or 1) for x in bounds.items] for bounds in items(self.symbol.shape)]
+        if ranges or word(name) != self.symbol.name or looped != declared:
             return False
         self._check(first.items[2])
-        for node in (inner for statement in body for inner in descendants(statement)):
-            if rule_of(node) in ("Exit_Stmt", "Cycle_Stmt", *_JUMPS):
-                return False
-        rest = "".join(map(word, body)).replace(element, "")
-        return not any(reader in rest for reader in self.readers)
+        if any(rule_of(node) in ("Exit_Stmt", "Cycle_Stmt", *_JUMPS) for node in descendants(loop)):
+            return False
+        # After that, the loops may use the same element, but no other.
+        uses = [n for n in descendants(loop) if rule_of(n) == "Name" and word(n) in self.readers]
+        return all(word(use.parent) == word(first.items[0]) for use in uses)
 
     def _is_output(self, call: Any) -> bool:
         """Whether a CALL passes the variable to an INTENT(OUT) dummy, and does not read it."""

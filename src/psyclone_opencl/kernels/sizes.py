@@ -13,6 +13,7 @@ from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
 from psyclone_opencl.ir.walk import walk
 from psyclone_opencl.kernels import build
+from psyclone_opencl.kernels.shared import SharedState
 from psyclone_opencl.kernels.unit import referenced
 
 
@@ -88,6 +89,10 @@ def _is_natural(node: Expr | None) -> bool:
     return isinstance(node, ir.Extent) or (isinstance(node, ir.Const) and node.value >= 0)
 
 
+def _magnitude(bounds: Bounds) -> Expr | None:
+    return _both("max", bounds.high, bounds.low and build.linear((-1, bounds.low)))
+
+
 def _arithmetic(op: str, a: Bounds, b: Bounds) -> Bounds:
     if op in ("+", "-"):
         return _sum(a, b if op == "+" else _scaled(b, "*", -1))
@@ -96,9 +101,12 @@ def _arithmetic(op: str, a: Bounds, b: Bounds) -> Bounds:
         return _scaled(a, op, int(second))
     if op == "*" and first:
         return _scaled(b, op, int(first))
+    if op == "/":  # The host must not divide, since the kernel may avoid a divisor of zero.
+        most = _magnitude(a)
+        return Bounds(most and build.linear((-1, most)), most)
     if op == "%" and second:
-        most = abs(int(second)) - 1
-        return Bounds(build.ZERO if _is_natural(a.low) else build.const(-most), build.const(most))
+        rest = abs(int(second)) - 1
+        return Bounds(build.ZERO if _is_natural(a.low) else build.const(-rest), build.const(rest))
     if op == "*" and a.low and a.high and b.low and b.high:
         corners = [build.multiply(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
         return Bounds(extreme("min", corners), extreme("max", corners))
@@ -109,6 +117,7 @@ def _arithmetic(op: str, a: Bounds, b: Bounds) -> Bounds:
 class _Walker:
     uniform: Collection[str]
     tables: Mapping[str, ir.ConstantArray]
+    functions: Mapping[str, ir.Function]
     followed: set[str]
     is_symbolic: bool = True  # Otherwise only constants are bounds.
     known: _Known = field(default_factory=dict)
@@ -140,11 +149,25 @@ class _Walker:
                 return self.bounds(if_true).join(self.bounds(if_false))
             case ir.Binary(op, left, right):
                 return _arithmetic(op, self.bounds(left), self.bounds(right))
+            case ir.Builtin("iabs", (operand,)):
+                return Bounds(build.ZERO, _magnitude(self.bounds(operand)))
+            case ir.Builtin("square", (operand,)):
+                return _arithmetic("*", *[self.bounds(operand)] * 2)
+            case ir.Call(name, args) if name in self.functions:
+                return self._result(self.functions[name], args)
             case ir.Builtin("min" | "max" as name, args):
                 a, b = map(self.bounds, args)
                 low, high = (_either, _both) if name == "max" else (_both, _either)
                 return Bounds(low(name, a.low, b.low), high(name, a.high, b.high))
         return Bounds()
+
+    def _result(self, function: ir.Function, args: Iterable[Expr]) -> Bounds:
+        assert function.result
+        known = {x.name: self.bounds(arg) for x, arg in zip(function.parameters, args, strict=True)}
+        followed = _followed(function.body, [function.result.name])
+        inner = _Walker((), self.tables, self.functions, followed, known=known)
+        inner.body(function.body)
+        return inner.bounds(function.result)
 
     def _set(self, name: str, bounds: Bounds) -> None:
         if self.known is not None and name in self.followed:
@@ -222,20 +245,20 @@ def _followed(body: ir.Body, wanted: Iterable[str]) -> set[str]:
 
 def ceiling(bound: Expr) -> Expr | None:
     """A constant that a bound never exceeds, as 4 for `min(nz, 4)`."""
-    return _Walker((), {}, set(), is_symbolic=False).bounds(bound).high
+    return _Walker((), {}, {}, set(), is_symbolic=False).bounds(bound).high
 
 
 def largest(
     body: ir.Body,
     variables: Collection[str],
     uniform: Collection[str],
-    tables: Mapping[str, ir.ConstantArray],
+    shared: SharedState,
 ) -> dict[str, Expr | None]:
     """For each variable, a bound on all that it is assigned; None if that depends on the point.
 
     `uniform` names the scalars that are the same at every point. No bound is below 0.
     """
-    walker = _Walker(uniform, tables, _followed(body, variables))
+    walker = _Walker(uniform, shared.tables.arrays, shared.functions, _followed(body, variables))
     walker.body(body)
     found: dict[str, Expr | None] = {}
     for name in variables:

@@ -25,7 +25,6 @@ from psyclone_opencl.kernels import (
 from psyclone_opencl.kernels.flow import Flow, Target, label_of
 from psyclone_opencl.kernels.frames import Binding, Frame, StatementFunction
 from psyclone_opencl.kernels.problems import Invalid, Unsupported
-from psyclone_opencl.kernels.unit import PendingTrap
 from psyclone_opencl.semantics.symbols import Role, Symbol
 from psyclone_opencl.source.syntax import base_name, descendants, items, rule_of, word
 
@@ -36,6 +35,7 @@ _INERT = ("Continue_Stmt", "Format_Stmt", "Data_Stmt", "Comment", "Specification
 def procedure_body(frame: Frame) -> None:
     flow, content = Flow(frame.unit), frame.scope.node.content
     nodes = [node for part in content if rule_of(part) == "Execution_Part" for node in part.content]
+    flow.stops = traps.labels_that_stop(nodes)
     with flow.end.region(frame.unit):
         last_returns = nodes and rule_of(nodes[-1]) == "Return_Stmt" and not label_of(nodes[-1])
         sequence(frame, flow, [*(nodes[:-1] if last_returns else nodes), content[-1]])
@@ -72,14 +72,12 @@ def sequence(frame: Frame, flow: Flow, nodes: Sequence[Any]) -> None:
             start = starts.pop(label)
             flow.ahead.pop(label).close(unit, start)
             starts = {other: min(first, start) for other, first in starts.items()}
-            path.merge_from(start)
+            path.land(start)
             reachable = True
-        if not reachable:
+        if not (reachable and path.admits(group)):
             flow.skipped |= not rule_of(group[0]).startswith("End_")
-            path.leave_to_host(group)
             continue
         before = len(unit.code)
-        path.mark(group)
         if repeats:
             _repeat(frame, flow, group)
         else:
@@ -87,10 +85,10 @@ def sequence(frame: Frame, flow: Flow, nodes: Sequence[Any]) -> None:
         for waiting in flow.ahead.keys() - starts.keys():
             if _jumps(unit.code[before:], flow.ahead[waiting]):
                 starts[waiting] = before
-        trapped = path.shorten()
-        flow.skipped |= trapped
-        ends = len(unit.code) > before and isinstance(unit.code[-1], ir.Leave | PendingTrap)
-        reachable = not (trapped or ends)
+        path.shorten()
+        flow.skipped |= path.trap is not None
+        reachable = not (len(unit.code) > before and isinstance(unit.code[-1], ir.Leave))
+    path.close()
 
 
 def _groups(flow: Flow, nodes: Sequence[Any]) -> Iterator[tuple[Sequence[Any], bool]]:
@@ -162,7 +160,8 @@ def _assignment(frame: Frame, flow: Flow, node: Any) -> None:
         frame.values[word(left.items[0])] = StatementFunction(dummies, right, frame)
         return
     target = expressions.evaluate(frame, left)
-    traps.check_assignment(target, node)
+    if traps.took_assignment(frame, target, node):
+        return
     assignment.writable(target)
     source = expressions.evaluate(frame, right)
     is_allocatable = isinstance(target.dynamic, allocatables.Allocatable)
@@ -227,6 +226,14 @@ def _return(frame: Frame, flow: Flow, node: Any) -> None:
     flow.end.jump(frame.unit)
 
 
+def _go_to(frame: Frame, flow: Flow, node: Any) -> None:
+    label = int(str(node.items[0]))
+    if label in flow.stops:
+        frame.unit.location = frame.scope.file.locate(flow.stops[label])
+        raise traps.stop()
+    flow.go_to(label)
+
+
 def _stop(frame: Frame, flow: Flow, node: Any) -> None:
     raise traps.stop()
 
@@ -255,7 +262,7 @@ _HANDLERS: dict[str, Callable[[Frame, Flow, Any], None]] = {
     "Exit_Stmt": _leave,
     "Cycle_Stmt": _leave,
     "Return_Stmt": _return,
-    "Goto_Stmt": lambda _, flow, node: flow.go_to(int(str(node.items[0]))),
+    "Goto_Stmt": _go_to,
     **dict.fromkeys(("Block_Nonlabel_Do_Construct", "Block_Label_Do_Construct"), _loop),
     "Action_Term_Do_Construct": _loop,
     **{f"{a}_{b}": _masked for a in ("Where", "Forall") for b in ("Stmt", "Construct")},

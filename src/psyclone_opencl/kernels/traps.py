@@ -6,12 +6,14 @@ to a trap needs to translate, such as the PRINT before a STOP.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.walk import spliced, walk
-from psyclone_opencl.kernels import expressions, pointers
+from psyclone_opencl.kernels import build, expressions, pointers
+from psyclone_opencl.kernels.flow import label_of
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.problems import NeedsHost, Problem, Unsupported
 from psyclone_opencl.kernels.unit import PendingTrap, Unit
@@ -22,6 +24,22 @@ from psyclone_opencl.source.syntax import base_name, descendants, items, rule_of
 
 #: Procedures of compilers, of MPI and of dl_esm_inf that end the program.
 _ENDINGS = frozenset({"abort", "exit", "mpi_abort", "gocean_stop", "parallel_abort"})
+_JUMPS = (
+    "Return_Stmt",
+    "Exit_Stmt",
+    "Cycle_Stmt",
+    "Goto_Stmt",
+    "Computed_Goto_Stmt",
+    "Arithmetic_If_Stmt",
+)
+_PLAIN = (
+    "Print_Stmt",
+    "Format_Stmt",
+    "Continue_Stmt",
+    "Assignment_Stmt",
+    "Call_Stmt",
+    "Write_Stmt",
+)
 
 
 def stop(what: str = "STOP") -> NeedsHost:
@@ -44,32 +62,64 @@ def check_call(frame: Frame, name: str) -> None:
         raise stop(f"'{name}'")
 
 
-def check_assignment(target: Value, node: Any) -> None:
-    """Trap the setting of a module's message, flag or error code. A count is none of these."""
-    storage, (left, _, right) = target.storage, node.items
+def took_assignment(frame: Frame, target: Value, node: Any) -> bool:
+    """Trap the setting of a module's message, flag or error code. A count is none of these.
+
+    `flag = flag .or. test` traps only where it changes the flag, and is then dealt with.
+    """
+    unit, storage, (left, _, right) = frame.unit, target.storage, node.items
     if not (storage and storage.in_module and storage.fixed):
-        return
-    is_flag = isinstance(target.type, ir.Type) and not target.type.is_real
-    is_flag &= not target.dims and "(" not in str(left)
-    if is_flag and target.type is not ir.Type.BOOL:
-        is_flag = all(
-            word(n) != base_name(left) for n in descendants(right) if rule_of(n) == "Name"
-        )
-    if is_flag or isinstance(target.type, Character):
-        raise NeedsHost(storage.fixed.cause, storage.fixed.remedy, stops=False)
+        return False
+    error = NeedsHost(storage.fixed.cause, storage.fixed.remedy, stops=False)
+    if isinstance(target.type, Character):
+        raise error
+    if (
+        not isinstance(target.type, ir.Type)
+        or target.type.is_real
+        or target.dims
+        or "(" in str(left)
+    ):
+        return False
+    if all(word(n) != base_name(left) for n in descendants(right) if rule_of(n) == "Name"):
+        raise error
+    if target.type is not ir.Type.BOOL or rule_of(right) not in ("Or_Operand", "Equiv_Operand"):
+        return False
+    changes = build.binary("!=", expressions.condition(frame, right), target.expr)
+    with unit.guarded(changes), unit.statement(unit.location):
+        raise error
+    return True
 
 
 def check_write(frame: Frame, node: Any) -> None:
-    """Trap a WRITE into a module's character variable."""
+    """Trap a WRITE that composes a message in a character variable."""
     for number, spec in enumerate(items(node.items[0])):
         keyword, unit = spec.items
         is_unit = word(keyword) == "unit" if keyword else number == 0
-        found = frame.find(base_name(unit), libraries=False) if is_unit else None
-        if isinstance(found, Symbol) and found.is_data and found.scope.is_module:
-            target = expressions.evaluate(frame, unit)
-            if isinstance(target.type, Character) and target.storage and target.storage.fixed:
-                fixed = target.storage.fixed
-                raise NeedsHost(fixed.cause, fixed.remedy, stops=False)
+        if is_unit and rule_of(unit) in ("Name", "Part_Ref", "Data_Ref", "Array_Section"):
+            with suppress(Unsupported), frame.unit.capture():
+                if isinstance(expressions.evaluate(frame, unit).type, Character):
+                    break
+    else:
+        return
+    raise NeedsHost(
+        f"a device cannot WRITE a message into '{unit}'", "put it under a condition", False
+    )
+
+
+def labels_that_stop(nodes: Sequence[Any]) -> dict[int, Any]:
+    """The labels from which plain statements and jumps lead to a STOP, each with that STOP."""
+    found: dict[int, Any] = {}
+    ending = None
+    for node in reversed(nodes):
+        if rule_of(node) in ("Stop_Stmt", "Error_Stop_Stmt"):
+            ending = node
+        elif rule_of(node) == "Goto_Stmt":
+            ending = found.get(int(str(node.items[0])))
+        elif rule_of(node) not in _PLAIN:
+            ending = None
+        if ending is not None and (label := label_of(node)) is not None:
+            found[label] = ending
+    return found
 
 
 def _leaves(node: ir.Stmt) -> bool:
@@ -92,59 +142,77 @@ def _certain(node: ir.Stmt) -> PendingTrap | None:
     return replace(traps[0], stops=all(trap.stops for trap in traps))
 
 
+def _has_jump(nodes: Sequence[Any]) -> bool:
+    return any(rule_of(inner) in _JUMPS for node in nodes for inner in descendants(node))
+
+
+@dataclass
+class _Step:
+    """Some Fortran statements, and what the unit held before they were translated."""
+
+    nodes: list[Any]
+    code: int
+    problems: int
+    inlined: int
+
+
 @dataclass
 class Path:
     """The statements of one sequence that have been translated so far."""
 
     frame: Frame
-    #: Before each statement: the length of the code, the problems, and the inlined statements.
-    marks: list[tuple[int, int, int]] = field(default_factory=list)
+    steps: list[_Step] = field(default_factory=list)
+    trap: PendingTrap | None = None  # What the last step has become.
+    may_yet_stop: bool = False  # Whether a later statement could show that this trap stops.
 
-    nodes: list[Sequence[Any]] = field(default_factory=list)  # The Fortran of each statement.
-    goes_on: bool = False  # Whether it ends in a trap after which the host may go on.
-
-    def mark(self, nodes: Sequence[Any]) -> None:
-        self.nodes.append(nodes)
+    def admits(self, nodes: Sequence[Any]) -> bool:
+        """Whether the next statements are worth translating. If so, they begin a step."""
         unit = self.frame.unit
-        self.marks.append((len(unit.code), len(unit.problems), unit.inlined))
-
-    def merge_from(self, start: int) -> None:
-        """The code from this place on has become one statement."""
-        while self.marks and self.marks[-1][0] > start:
-            self.marks.pop()
-            self.nodes[-2:] = [[node for nodes in self.nodes[-2:] for node in nodes]]
-        self.goes_on = False
-
-    def shorten(self) -> bool:
-        """If the last statement certainly traps, trap as early as that is certain."""
-        unit, code = self.frame.unit, self.frame.unit.code
-        found = ((n, _certain(code[n])) for n in range(self.marks[-1][0], len(code)))
-        start, trap = next((pair for pair in found if pair[1]), (0, None))
-        if trap is None:
+        self.may_yet_stop = self.may_yet_stop and not _has_jump(nodes)
+        if self.trap and not self.may_yet_stop:
+            self.steps[-1].nodes += nodes
             return False
-        if any(map(_leaves, code[self.marks[-1][0] : start])):
-            return False
-        first = len(self.marks) - 1
-        while first and not any(
-            map(_leaves, code[self.marks[first - 1][0] : self.marks[first][0]])
-        ):
-            first -= 1
-        start, problems, unit.inlined = self.marks[first]
-        # An earlier trap on the way may be taken instead, and need not stop.
-        others = (node for node in walk(code[start:]) if isinstance(node, PendingTrap))
-        self.goes_on = not all(node.stops for node in others)
-        code[start:] = [replace(trap, stops=not self.goes_on)]
-        while len(unit.problems) > problems:
-            unit.problems.popitem()
-        for nodes in self.nodes[first:]:
-            self.leave_to_host(nodes)
+        self.steps.append(_Step(list(nodes), len(unit.code), len(unit.problems), unit.inlined))
         return True
 
-    def leave_to_host(self, nodes: Sequence[Any]) -> None:
-        """The use of fields in these statements is not analysed, so it must be the harmless one."""
-        for statement in nodes if self.goes_on else ():
+    def shorten(self) -> None:
+        """If the last step certainly traps, trap as early as that is certain."""
+        unit, steps = self.frame.unit, self.steps
+        code = unit.code
+        new = code[steps[-1].code :]
+        place, found = next(((n, x) for n, x in enumerate(map(_certain, new)) if x), (0, None))
+        found = None if any(map(_leaves, new[:place])) else found
+        trap = found if found and found.stops else self.trap or found
+        if trap is None:
+            return
+        while steps[1:] and not any(map(_leaves, code[steps[-2].code : steps[-1].code])):
+            self._merge()
+        step = steps[-1]
+        # What follows a trap is missing from the code, and could jump past the STOP.
+        traps = (node for node in walk(code[step.code :]) if isinstance(node, PendingTrap))
+        is_straight = not _has_jump(step.nodes)
+        stops = trap.stops and (is_straight or all(node.stops for node in traps))
+        self.trap, self.may_yet_stop = replace(trap, stops=stops), is_straight and not stops
+        code[step.code :], unit.inlined = [self.trap], step.inlined
+        while len(unit.problems) > step.problems:
+            unit.problems.popitem()
+
+    def _merge(self) -> None:
+        last = self.steps.pop()
+        self.steps[-1].nodes += last.nodes
+
+    def land(self, start: int) -> None:
+        """A label is reached, and the code from `start` on has become one block."""
+        self.close()
+        while self.steps[-1].code > start:
+            self._merge()
+
+    def close(self) -> None:
+        """If the host may go on after the trap, its use of fields must need no analysis."""
+        for statement in self.steps[-1].nodes if self.trap and not self.trap.stops else ():
             with self.frame.unit.statement(self.frame.scope.file.locate(statement)):
                 _check_own_point(self.frame, statement)
+        self.trap, self.may_yet_stop = None, False
 
 
 def _check_own_point(frame: Frame, statement: Any) -> None:

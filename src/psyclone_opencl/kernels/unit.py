@@ -59,6 +59,7 @@ class Unit:
         self.point: Index = ()  # A kernel's i and j.
         self.inlined = 0  # Statements that inlining has added.
         self.call_depth = 0  # Of the deepest chain of calls below it.
+        self._outer: list[list[ir.Stmt]] = []  # The unfinished lists that `code` is inside.
         self._constant = False
         self._names = {item.name for item in ir.RANDOM_INPUTS}
         self._repeats: dict[str, int] = {}
@@ -212,11 +213,16 @@ class Unit:
     @contextmanager
     def capture(self) -> Iterator[list[ir.Stmt]]:
         """Collect statements in a list of their own."""
-        outer, self.code = self.code, []
+        self._outer.append(self.code)
+        self.code = []
         try:
             yield self.code
         finally:
-            self.code = outer
+            self.code = self._outer.pop()
+
+    def has_run(self, statement: ir.Stmt) -> bool:
+        """Whether every way to the current statement passes through an earlier one."""
+        return any(item is statement for code in (self.code, *self._outer) for item in code)
 
     @contextmanager
     def constant(self) -> Iterator[None]:

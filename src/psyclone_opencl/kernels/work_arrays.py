@@ -6,7 +6,7 @@ lie side by side in one `WorkArray`.
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import reduce
 
@@ -15,6 +15,7 @@ from psyclone_opencl.ir.kernel import Expr, Type
 from psyclone_opencl.ir.walk import rewrite, spliced, walk
 from psyclone_opencl.kernels import build, problems, sizes
 from psyclone_opencl.kernels.problems import OverLimit
+from psyclone_opencl.kernels.shared import SharedState
 from psyclone_opencl.kernels.unit import UNROLLED, Unit, referenced
 
 #: What is kept in private memory, in bytes, once some arrays have to leave it.
@@ -24,11 +25,11 @@ _KEPT = problems.PRIVATE_BYTES // 8
 def place(
     unit: Unit,
     uniform: Collection[str],
-    tables: Mapping[str, ir.ConstantArray],
+    shared: SharedState,
     functions: Iterable[ir.Function],
 ) -> tuple[ir.WorkArray, ...]:
     """Give each array in the unit's code its length, or its part of a work array."""
-    lengths = _varying_lengths(unit, uniform, tables)
+    lengths = _varying_lengths(unit, uniform, shared)
     names = referenced(unit.code)
     private = [item for name, item in unit.locals.items() if name in names and name not in lengths]
     in_functions = [item for function in functions for item in function.locals]
@@ -54,13 +55,11 @@ def _bytes(item: ir.Local) -> int:
     return item.length * item.type.bytes if item.length and item.length > UNROLLED else 0
 
 
-def _varying_lengths(
-    unit: Unit, uniform: Collection[str], tables: Mapping[str, ir.ConstantArray]
-) -> dict[str, Expr]:
+def _varying_lengths(unit: Unit, uniform: Collection[str], shared: SharedState) -> dict[str, Expr]:
     """Those that no constant bounds. The other arrays of run-time size get their length."""
     if not unit.reserved:
         return {}
-    bounds = sizes.largest(tuple(unit.code), unit.reserved, uniform, tables)
+    bounds = sizes.largest(tuple(unit.code), unit.reserved, uniform, shared)
 
     def without_reservations(node: ir.Stmt) -> list[ir.Stmt]:
         is_one = isinstance(node, ir.Assign) and getattr(node.target, "name", "") in bounds

@@ -6,7 +6,15 @@ from typing import Any
 
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
-from psyclone_opencl.kernels import assignment, build, complex_numbers, declarations, layout, values
+from psyclone_opencl.kernels import (
+    allocatables,
+    assignment,
+    build,
+    complex_numbers,
+    declarations,
+    layout,
+    values,
+)
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.intrinsics.complex_functions import sum_of_products
 from psyclone_opencl.kernels.intrinsics.reductions import State, accumulate, dot_product
@@ -135,6 +143,9 @@ def _selected(
 
     values.conforming([array, mask])
     return accumulate(frame.unit, array.extents, [build.ZERO], step, mask)[0]
+
+
+intrinsic("move_alloc", "from to")(lambda *given: allocatables.move(*given))
 
 
 @intrinsic("matmul", "matrix_a matrix_b")

@@ -28,7 +28,7 @@ _CLASSES: dict[str, Callable[[Any], bool]] = {
 #: Standard intrinsics that need the host, or addresses.
 _REFUSED = """c_loc c_f_pointer command_argument_count cpu_time date_and_time execute_command_line
     extends_type_of get_command get_command_argument get_environment_variable is_contiguous
-    is_iostat_end is_iostat_eor move_alloc null num_images random_seed same_type_as
+    is_iostat_end is_iostat_eor null num_images random_seed same_type_as
     selected_char_kind system_clock this_image abort exit flush rand irand loc sizeof c_sizeof"""
 _REFUSED_NAMES = frozenset(_REFUSED.split())
 
