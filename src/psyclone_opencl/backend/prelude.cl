@@ -83,7 +83,8 @@ PSY_INLINE long psy_long(int x) { return upsample(x >> 31, (uint)x); }
 #endif
 #define PSY_WORK_SLOT (get_global_id(1) * get_global_size(0) + get_global_id(0))
 #define PSY_WORK_STRIDE (get_global_size(0) * get_global_size(1))
-#define PSY_MARK_TRAP(marks, number) marks[0] = 1, marks[4 + PSY_AT(i, j, marks##_pitch)] = number
+/* `trapped` is the work-item's own, and goes to element 0 after its last point. */
+#define PSY_MARK_TRAP(marks, number) *trapped |= number; if (number) marks[4 + PSY_AT(i, j, marks##_pitch)] = number
 
 /* A list holds its length, then (i, j) pairs from element 2. */
 #define PSY_APPEND(active) if (active) { \

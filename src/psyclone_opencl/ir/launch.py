@@ -113,7 +113,7 @@ class WorkElement(Assignable):
 
 @dataclass(frozen=True)
 class MarkTrap(Stmt):
-    """Tells the host that this point reached the launch's trap of this number."""
+    """Tells the host that this point reached the launch's trap of this number, if it is not 0."""
 
     marks: str
     number: Expr

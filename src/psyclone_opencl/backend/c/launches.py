@@ -36,6 +36,7 @@ from psyclone_opencl.ir.slots import (
     GridEntry,
     ScalarEntry,
     Slot,
+    TrapEntry,
     extent_names,
     slot_numbers,
     slots_of,
@@ -121,12 +122,14 @@ def kernel_text(name: str, launch: Launch) -> str:
     direction = "PSY_SOUTHWARDS" if launch.space.southwards else "PSY_NORTHWARDS"
     shared = _shared_values(launch)
     passed = [*(slot.name for slot in slots_of(launch.arguments)), *shared]
-    passed += ["&totals"] * bool(launch.totals)
+    passed += ["&totals"] * bool(launch.totals) + ["&trapped"] * bool(launch.traps)
     kernel = [
         *_head(name, launch),
+        *["  int trapped = 0;"] * bool(launch.traps),
         *indent(_interior(launch)),
         *(f"  const {type.value} {x} = {text};" for x, (type, text) in shared.items()),
         *indent(_reducing(name, launch) if launch.totals else [f"PSY_SWEEP({pitch}, {direction})"]),
+        *(f"  if (trapped) {x.name}[0] = 1;" for x in launch.entries(TrapEntry) if launch.traps),
         "  PSY_CHECK_LOOPS",
         "}",
     ]
@@ -156,6 +159,7 @@ def point_functions(name: str, launch: Launch) -> list[str]:
     declared = "const int i, const int j, const bool inside, PSY_PARAMETERS()"
     declared += "".join(f", const {t.value} {x}" for x, (t, _) in _shared_values(launch).items())
     declared += f", {name}_totals *totals" * bool(launch.totals)
+    declared += ", int *trapped" * bool(launch.traps)
     code = [*printer.declare(launch.registers), *printer.body(launch.body)]
     lines = [
         f"#define PSY_PARAMETERS(R) {parameters}",
