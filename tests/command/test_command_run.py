@@ -85,6 +85,7 @@ def test_ranks_and_precision_reach_the_runtime(tmp_path):
 def test_strict_mode_turns_off_contraction_in_the_fortran(tmp_path):
     harness.write(tmp_path, {"main.f90": main_program("print *, 1")})
     words = ["run", "main.f90", "--fp-mode", "strict", "--build-only", "-q"]
+    words += ["--quiet-warning", "no-invoke"]
     done = harness.command(*words, cwd=tmp_path)
     executable = Path(done.stdout.strip())
     assert done.stderr == ""

@@ -88,11 +88,11 @@ def test_kernels_whose_points_depend_on_each_other_are_refused(tmp_path, body):
         generated(tmp_path, files)
 
 
-def test_understated_metadata_is_warned_of(tmp_path):
+def test_understated_metadata_is_warned_of_only_under_mpi(tmp_path):
     shy = kernel("shy", "w:x p:y", "x(i,j) = y(i+1,j)")
     files = program([RADIATE, shy], "call invoke(radiate(a), shy(b, a))")
-    causes = "\n".join(warning.cause for warning in generated(tmp_path, files).warnings)
-    assert "radiate" not in causes
+    assert generated(tmp_path, files).warnings == []
+    causes = "\n".join(x.cause for x in generated(tmp_path, files, distributed=True).warnings)
     assert "the metadata of 'y' says GO_POINTWISE" in causes
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from psyclone_opencl import __version__
-from psyclone_opencl.errors import Error, OptionError, Refusal
+from psyclone_opencl.errors import Error, FatalWarning, OptionError, Refusal
 from psyclone_opencl.files import MachineError
 
 _COMMANDS = ("run", "generate", "verify", "explain", "devices", "flags")
-_USAGE, _REFUSED, _MACHINE, _INTERRUPTED = 2, 3, 4, 130
+_FOUND, _USAGE, _REFUSED, _MACHINE, _INTERRUPTED = 1, 2, 3, 4, 130
 
 _EPILOG = """\b
 Examples:
@@ -23,7 +23,7 @@ Examples:
 \b
 Exit statuses (once a program starts, `run` gives the program's own):
   0  success
-  1  `generate --check` found stale files, or `verify` a difference
+  1  `generate --check` found stale files, `verify` a difference, or --fail-on a warning
   2  a bad flag or option
   3  the source was refused
   4  a tool is missing or failed, or a file cannot be written
@@ -55,6 +55,8 @@ class _Commands(click.Group):
 
 
 def _status(error: Exception) -> int:
+    if isinstance(error, FatalWarning):
+        return _FOUND
     if isinstance(error, MachineError | OSError):
         return _MACHINE
     return _USAGE if isinstance(error, OptionError) else _REFUSED

@@ -1,6 +1,5 @@
-"""Flags that several commands share, and the `Settings` that they make."""
+"""Flags that several commands share."""
 
-import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from psyclone_opencl.errors import WARNING_KINDS
 from psyclone_opencl.options import SPECS, Options, Spec
-from psyclone_opencl.toolchain.settings import Settings
 
 Decorator = Callable[[Any], Any]
 
@@ -21,17 +20,14 @@ NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 _FLAG_OPTIONS = [name for name in SPECS if name != "fflags"]
 
 
-def settings_from(**flags: Any) -> Settings:
-    """Gather the values of the flags below. `ranks`, if given, switches MPI on."""
-    options = {
-        name: value for name in _FLAG_OPTIONS if (value := flags.pop(name, None)) is not None
-    }
-    if flags.pop("ranks", None):
-        flags["mpi"] = True
-    context = click.get_current_context(silent=True)
-    if context and context.get_parameter_source("fflags") is ParameterSource.COMMANDLINE:
-        options["fflags"] = shlex.join(flags["fflags"])
-    return Settings(options=options, **flags)
+def keywords_from(**flags: Any) -> dict[str, Any]:
+    """The values of the flags below, as keywords. An empty --fflags is not the same as none."""
+    if (
+        click.get_current_context().get_parameter_source("fflags")
+        is not ParameterSource.COMMANDLINE
+    ):
+        flags.pop("fflags", None)
+    return flags
 
 
 def option_flag(name: str) -> Decorator:
@@ -69,13 +65,6 @@ def _words(_context: click.Context, _flag: click.Parameter, values: tuple[str, .
         raise click.BadParameter(str(error)) from error
 
 
-def _macros(_context: click.Context, _flag: click.Parameter, values: tuple[str, ...]) -> Any:
-    for value in values:
-        if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?(=.*)?", value):
-            raise click.BadParameter(f"'{value}' is not NAME or NAME=VALUE")
-    return values
-
-
 def words_flag(*names: str, help: str) -> Decorator:
     """A repeatable flag whose value is split as a shell would."""
     return click.option(*names, multiple=True, metavar="FLAGS", callback=_words, help=help)
@@ -88,10 +77,15 @@ config_flag = click.option(
 source_flags = _stacked(
     click.option("-d", "--directory", "search", type=FOLDER, multiple=True,
                  help="Also look for modules and kernels under this folder. Repeatable."),
-    click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", callback=_macros,
+    click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]",
                  help="Define a preprocessor macro. Repeatable."),
     config_flag,
     *map(option_flag, _FLAG_OPTIONS),
+    click.option("--quiet-warning", "quiet_warnings", multiple=True, metavar="KIND",
+                 help=f"Hide these warnings. Repeatable: {', '.join(WARNING_KINDS)}, or all."),
+    click.option("--fail-on", multiple=True, metavar="KIND",
+                 help="Stop with status 1 at a warning of this kind. Repeatable."),
+    click.option("--all-warnings", is_flag=True, help="Print every warning in full."),
 )
 fflags_flag = words_flag("--fflags", help=SPECS["fflags"].help)
 library_flags = _stacked(

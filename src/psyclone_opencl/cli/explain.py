@@ -1,8 +1,6 @@
 """psyclone-opencl explain."""
 
 import json
-import shutil
-import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +8,8 @@ import click
 from rich.console import Console
 from rich.table import Table
 
+from psyclone_opencl.api import explaining
 from psyclone_opencl.cli import common
-from psyclone_opencl.driver.reading import Coverage, read_sources
-from psyclone_opencl.errors import warn
-from psyclone_opencl.files import MachineError, encode, write_files
-from psyclone_opencl.toolchain.inputs import inputs_for_own_build
-from psyclone_opencl.toolchain.stage import load_options
 
 _EXAMPLES = """\b
 Examples:
@@ -23,7 +17,6 @@ Examples:
   psyclone-opencl explain model.f90 --dm --json
   psyclone-opencl explain model.f90 --graph plan.svg
 """
-_DOT_SUFFIXES = (".dot", ".gv")
 
 
 @click.command(epilog=_EXAMPLES, short_help="Show launches, fusion and transfers.")
@@ -36,7 +29,9 @@ _DOT_SUFFIXES = (".dot", ".gv")
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also draw the plan in this file: .dot, or with Graphviz installed .svg, .png or .pdf.",
 )
-@click.option("--dm/--no-dm", "mpi", default=False, help="Plan for MPI, with halo exchanges.")
+@click.option(
+    "--dm/--no-dm", "distributed", default=False, help="Plan for MPI, with halo exchanges."
+)
 @common.fflags_flag
 @common.source_flags
 def explain(
@@ -44,42 +39,19 @@ def explain(
     as_json: bool,
     as_graph: bool,
     as_ir: bool,
-    graph: Path | None,
     **flags: Any,
 ) -> None:
     """Show what each invoke of FILES will do on the device, and what the host code will move.
 
     Given a main program, this is the plan of `run`; given other files, that of `generate`.
     """
-    from psyclone_opencl.driver.generation import generate
-    from psyclone_opencl.toolchain.explanation import as_dot, explanation, ir_listing
-
-    settings = common.settings_from(**flags)
-    options = load_options(settings)
-    view = read_sources(inputs_for_own_build(files, Coverage.PROGRAM_IF_MAIN, settings, options))
-    generation = generate(view, options, distributed=settings.mpi)
-    warn(generation.warnings)
-    data = explanation(generation)
-    if graph:
-        write_files({graph: _picture(as_dot(data), graph.suffix.lower())})
+    result = explaining.explain(files, **common.keywords_from(**flags))
     if as_ir:
-        click.echo(ir_listing(generation))
+        click.echo(result.ir())
     elif as_json or as_graph:
-        click.echo(json.dumps(data, indent=2) if as_json else as_dot(data))
+        click.echo(json.dumps(result.data, indent=2) if as_json else result.dot())
     else:
-        _print_tables(data)
-
-
-def _picture(source: str, suffix: str) -> bytes:
-    if suffix in _DOT_SUFFIXES:
-        return encode(source + "\n")
-    if not shutil.which("dot"):
-        raise MachineError("drawing needs Graphviz: install it, or name a .dot file")
-    command = ["dot", f"-T{suffix[1:] or 'svg'}"]
-    done = subprocess.run(command, input=encode(source), capture_output=True, check=False)
-    if done.returncode:
-        raise MachineError(f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
+        _print_tables(result.data)
 
 
 def _print_tables(data: dict[str, Any]) -> None:

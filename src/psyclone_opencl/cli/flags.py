@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from psyclone_opencl.api.keywords import BUILDING, settings_of
 from psyclone_opencl.cli import common
 from psyclone_opencl.cli.progress import showing_progress
 from psyclone_opencl.toolchain.build import link_flags, whole_linkage
@@ -36,7 +37,9 @@ Examples, in a Makefile:
 @common.config_flag
 @common.option_flag("precision")
 @common.option_flag("fp_mode")
-def flags(for_compiler: bool, for_linker: bool, cmake: bool, **given: Any) -> None:
+def flags(
+    for_compiler: bool, for_linker: bool, cmake: bool, mpi: bool, backend: str, **given: Any
+) -> None:
     """Print what a build of generated code needs, on one line and quoted for a shell.
 
     The bundled runtime is compiled into the user's cache on first use, by the compiler in FC.
@@ -46,7 +49,7 @@ def flags(for_compiler: bool, for_linker: bool, cmake: bool, **given: Any) -> No
     if cmake:
         click.echo(os.fsencode(_CMAKE_FILE))
         return
-    settings = common.settings_from(**given)
+    settings = settings_of(common.keywords_from(**given), BUILDING, backend=backend, mpi=mpi)
     compiler, options = find_compiler(mpi=settings.mpi), load_options(settings)
     with showing_progress() as progress:
         linkage = whole_linkage(compiler, settings, options, progress)

@@ -4,20 +4,15 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
-from psyclone_opencl.toolchain.settings import Progress
+from psyclone_opencl.toolchain.settings import MessagePrinter, Progress
 
 
-class _Warnings(Progress):
-    def message(self, text: str) -> None:
-        print(text, file=sys.stderr)
-
-
-class _Lines(_Warnings):
+class _Lines(MessagePrinter):
     def step(self, text: str, done: int = 0, total: int = 0) -> None:
         self.message(f"psyclone-opencl: {f'[{done}/{total}] ' if total else ''}{text}")
 
 
-class _Bar(_Warnings):
+class _Bar(MessagePrinter):
     """While the bar is up, rich puts whatever is printed on stderr above it."""
 
     def __init__(self) -> None:
@@ -39,14 +34,17 @@ class _Bar(_Warnings):
         # A task that reaches its total would stop the spinner before the next stage.
         self.bar.update(self.task, description=text, completed=done, total=total + 0.01)
 
+    def finish(self) -> None:
+        self.bar.stop()
+
 
 @contextlib.contextmanager
 def showing_progress(quiet: bool = False) -> Iterator[Progress]:
     if quiet or not sys.stderr.isatty():
-        yield _Warnings() if quiet else _Lines()
+        yield MessagePrinter() if quiet else _Lines()
         return
     display = _Bar()
     try:
         yield display
     finally:
-        display.bar.stop()
+        display.finish()

@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
+from psyclone_opencl.api import running
 from psyclone_opencl.cli import common
 from psyclone_opencl.cli.progress import showing_progress
-from psyclone_opencl.toolchain.build import build, launch
+from psyclone_opencl.toolchain.build import launch
 
 _EXAMPLES = """\b
 Examples:
@@ -39,11 +40,13 @@ def run(
     in the current folder; its input, output and exit status pass through.
     """
     with showing_progress(quiet) as progress:
-        executable = build(program, common.settings_from(**flags), progress)
+        keywords = common.keywords_from(**flags)
+        built = running.run(program, build_only=True, _progress=progress, **keywords)
     if build_only:
-        click.echo(os.fsencode(executable))
+        click.echo(os.fsencode(built.executable))
         return
-    start = launch(executable, arguments, flags["ranks"])
+    # The program takes the place of this process, so that signals and the terminal are its own.
+    start = launch(built.executable, arguments, flags["ranks"])
     sys.stderr.flush()
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from psyclone_opencl.analysis.footprints import Footprint, footprint_of
 from psyclone_opencl.analysis.guards import boundary_guard
 from psyclone_opencl.analysis.unconditional import Unconditional, unconditional_accesses
-from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.errors import Diagnostic, Refusal, of_kind
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.operands import Argument, Box, Field, Grid, Scalar
 from psyclone_opencl.ir.plan import HostCall, KernelCall
@@ -63,8 +63,8 @@ class Binder:
         problems = [*kernel.problems, *_bad_writes(call, footprint, actuals), *_races(call)]
         problems += [*_not_variables(call), *_unsupported(kernel)]
         warnings = [
-            *kernel.warnings,
-            *_understated(call, footprint, actuals),
+            *of_kind("host-path", kernel.warnings),
+            *of_kind("metadata", _understated(call, footprint, actuals)),
         ]
         return Bound(fortran, call, problems, warnings)
 
@@ -205,6 +205,9 @@ def _unsupported(kernel: ir.Kernel) -> Iterator[Diagnostic]:
 def _understated(
     call: KernelCall, footprint: Footprint, actuals: dict[str, SiteArgument]
 ) -> Iterator[Diagnostic]:
+    """Metadata that claims less than the code does, which matters only under MPI."""
+    if not psyclone_settings().distributed:
+        return
     for dummy, access in call.footprint.items():
         actual, name = actuals[dummy], _spelt(call, dummy)
         if actual.grid_path:
@@ -214,9 +217,7 @@ def _understated(
         if access.written and not actual.written:
             cause = f"{start} GO_READ, but it is written; {end}"
             yield Diagnostic(footprint.writes[dummy], cause, "declare it GO_READWRITE")
-        # Kernels that work in place seldom declare a stencil, and on one rank they need none.
-        needs_stencil = psyclone_settings().distributed or not access.written
-        if access.neighbour and needs_stencil and not actual.stencil:
+        if access.neighbour and not actual.stencil:
             cause = f"{start} GO_POINTWISE, but other points are read; {end}"
             yield Diagnostic(access.neighbour, cause, "declare its GO_STENCIL")
 
@@ -224,4 +225,4 @@ def _understated(
 def on_host(bound: Bound) -> list[Diagnostic]:
     """The problems of a call, as warnings that it runs on the host."""
     note = "; it runs on the host, with transfers in every call"
-    return [replace(problem, cause=problem.cause + note) for problem in bound.problems]
+    return [replace(x, cause=x.cause + note, kind="host-kernel") for x in bound.problems]

@@ -37,4 +37,4 @@ def unbounded(call: KernelCall) -> Iterator[Diagnostic]:
                 "halo, so the program will stop if it runs on more than one rank"
             )
             remedy = "read only at fixed offsets from the kernel's own point, or use one rank"
-            yield Diagnostic(access.neighbour, cause, remedy)
+            yield Diagnostic(access.neighbour, cause, remedy, "one-rank")

@@ -12,6 +12,7 @@ from pathlib import Path
 from psyclone_opencl.driver.offloading import Offloading
 from psyclone_opencl.driver.reading import SourceView
 from psyclone_opencl.driver.translation import PendingTranslation, translate_schedules
+from psyclone_opencl.errors import of_kind
 from psyclone_opencl.host.hooks import write_hooks
 from psyclone_opencl.host.invokes import Invoke, invokes_of
 from psyclone_opencl.host.plan import HostPlan, plan_host
@@ -67,7 +68,8 @@ class Pipeline:
             select = self.offloading.select
             self.host_plan = plan_host(self.program, invokes, is_rewritable, files, select)
             self.offloading.keep_if_planned(self.host_plan)
-            self.host_plan.warnings = [*map(self.offloading.with_reason, self.host_plan.warnings)]
+            warnings = map(self.offloading.with_reason, self.host_plan.warnings)
+            self.host_plan.warnings = of_kind("transfer", warnings)
 
     def boundaries(self, calls: Sequence[PsyCall]) -> dict[str, Boundary]:
         """The transfers that `plan_host` left to each routine of a PSy layer, by its name."""

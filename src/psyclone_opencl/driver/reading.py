@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
+from psyclone_opencl.source.bundled import BUNDLED_KERNELS
 from psyclone_opencl.source.flags import CompilerFlags
 from psyclone_opencl.source.program import program_files, with_needed
 from psyclone_opencl.source.sources import Preprocessor, SourceFile, Sources
@@ -49,6 +50,8 @@ class Inputs:
     #: In place of `macros` and `stated_flags`, from a way in that knows more.
     flags: CompilerFlags | None = None
     preprocessor: Preprocessor | None = None
+    #: Whether our own kernel modules stand in for missing ones. Only our build compiles them.
+    with_bundled_kernels: bool = False
 
     @property
     def is_for_psyclone(self) -> bool:
@@ -79,6 +82,7 @@ def read_sources(inputs: Inputs) -> SourceView:
     flags = inputs.flags
     if flags is None and inputs.stated_flags is not None:
         flags = CompilerFlags(tuple(shlex.split(inputs.stated_flags)), is_complete=True)
+    kernels = BUNDLED_KERNELS if inputs.with_bundled_kernels else ()
     sources = Sources(
         folders,
         inputs.trees,
@@ -88,6 +92,7 @@ def read_sources(inputs: Inputs) -> SourceView:
         inputs.preprocessor,
         # PSyclone numbers the invokes of all the branches of an #if, and so must we.
         as_written=inputs.files if inputs.is_for_psyclone else (),
+        stand_ins=[path for path in kernels if path.stem not in inputs.built_modules],
     )
     named = list(dict.fromkeys(map(sources.file, inputs.files)))
     is_whole = inputs.coverage is Coverage.PROGRAM or (

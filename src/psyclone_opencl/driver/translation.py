@@ -172,5 +172,7 @@ def _files_with_private_imports(
                 f"compile that copy in place of {file.path.name}, as `psyclone-opencl run` does, "
                 "or make the variable public"
             )
-            found.setdefault(file, Diagnostic(call.kernel.location, cause, remedy))
+            found.setdefault(
+                file, Diagnostic(call.kernel.location, cause, remedy, "private-variable")
+            )
     return found

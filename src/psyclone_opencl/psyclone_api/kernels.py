@@ -54,7 +54,9 @@ def namesake_warning(kern: Any, location: Location | None = None) -> Diagnostic 
         f"'{procedure_name(kern)}'. This code runs each kernel's own, but plain PSyclone 3.4 runs "
         f"the one in '{first.module_name}' for both, so its results differ"
     )
-    return Diagnostic(location, cause, "give the two procedures different names")
+    return Diagnostic(
+        location, cause, "give the two procedures different names", "duplicate-procedure"
+    )
 
 
 def _is_mixed_up(kern: Any) -> bool:

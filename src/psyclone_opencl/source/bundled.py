@@ -8,6 +8,8 @@ from psyclone_opencl.source.sources import SourceFile, Sources
 
 BUNDLED = ("dl_timer", "dl_esm_inf", "fortcl")  # In link order.
 _HOME = Path(__file__).parent.parent / "runtime" / "bundled"
+#: Kernels that programs take from dl_esm_inf's source tree. They are in no library.
+BUNDLED_KERNELS = tuple(sorted((_HOME.parent / "kernels").glob("*.f90")))
 
 
 @cache

@@ -52,7 +52,19 @@ def _used(
             cause = f"module '{name}' is defined in {found.path}, beside another main program"
             raise Refusal(Diagnostic(None, cause, "move the module to a file of its own"))
         if found:
+            _refuse_passing_over_invokes(name, found, sources)
             yield found
+
+
+def _refuse_passing_over_invokes(name: str, chosen: SourceFile, sources: Sources) -> None:
+    """A placeholder chosen over the real module would give a program that does nothing."""
+    others = [] if chosen.has_invoke else sources.definitions(name)
+    if real := next((file for file in others if file.has_invoke), None):
+        cause = (
+            f"module '{name}' holds invokes here, but is also defined without any in {chosen.path}"
+        )
+        remedy = "move the file that you do not want off the search path, or rename its module"
+        raise Refusal(Diagnostic(real.at(real.invoke_statements[0].first), cause, remedy))
 
 
 def _linked(files: Sequence[SourceFile], sources: Sources) -> Iterator[SourceFile]:

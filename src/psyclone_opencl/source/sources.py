@@ -87,6 +87,13 @@ class SourceFile:
     def has_invoke(self) -> bool:
         return bool(self.invoke_statements)
 
+    def use_of(self, module: str) -> Location | None:
+        """The first statement that uses a module."""
+        matches = ((item, _USE.match(item.text)) for item in self.statements)
+        return next(
+            (self.at(x.first) for x, use in matches if use and use[1].lower() == module), None
+        )
+
     def _names(self, pattern: re.Pattern[str]) -> list[str]:
         matches = (pattern.match(item.text) for item in self.statements)
         return list(dict.fromkeys(match[1].lower() for match in matches if match))
@@ -169,6 +176,7 @@ class Sources:
         flags: CompilerFlags | None = None,
         preprocessor: Preprocessor | None = None,
         as_written: Iterable[Path] = (),
+        stand_ins: Iterable[Path] = (),
     ) -> None:
         self.folders = tuple(folders)
         self.trees = tuple(trees)
@@ -178,6 +186,8 @@ class Sources:
         self.include_folders = (*include_folders, *map(Path, self.flags.values("-I")))
         self._preprocessor = preprocessor
         self._as_written = {path.resolve() for path in as_written}
+        #: Files named after their modules, for those that the search path lacks.
+        self._stand_ins = {path.stem: path for path in stand_ins}
         #: Choices that were made, such as between files that define the same module.
         self.warnings: list[Diagnostic] = []
         self._files: dict[Path, SourceFile] = {}
@@ -203,7 +213,7 @@ class Sources:
         """The file that defines a module, if it is on the search path."""
         name = name.lower()
         if name not in self._modules:
-            self._modules[name] = self._choose(name, self.definitions(name))
+            self._modules[name] = self._choose(name, self.definitions(name) or self._stand_in(name))
         return self._modules[name]
 
     def definitions(self, module: str) -> list[SourceFile]:
@@ -221,6 +231,12 @@ class Sources:
         search = re.compile(pattern).search
         return [path for path, text in self._texts.items() if search(text)]
 
+    def _stand_in(self, name: str) -> list[SourceFile]:
+        is_built = any((folder / f"{name}.mod").exists() for folder in self.include_folders)
+        return (
+            [self.file(self._stand_ins[name])] if name in self._stand_ins and not is_built else []
+        )
+
     def _choose(self, name: str, files: list[SourceFile]) -> SourceFile | None:
         files = list({file.text: file for file in reversed(files)}.values())[::-1]
         if len(files) < 2:
@@ -237,7 +253,9 @@ class Sources:
         remedy = "remove or rename one of the two, or keep it off the search path"
         if rank(best) == rank(second):
             raise Refusal(Diagnostic(where, cause, remedy))
-        self.warnings.append(Diagnostic(where, f"{cause}; this one is used", remedy))
+        self.warnings.append(
+            Diagnostic(where, f"{cause}; this one is used", remedy, "duplicate-module")
+        )
         return best
 
     def _load(self, path: Path) -> SourceFile:
@@ -280,7 +298,7 @@ class Sources:
         texts, guessed = free_form([line.text for line in lines], self.flags)
         if guessed:
             cause = "this fixed-form line goes past column 72, and all of it is read"
-            self.warnings.append(Diagnostic(lines[guessed[0]], cause, STATE_FLAGS))
+            self.warnings.append(Diagnostic(lines[guessed[0]], cause, STATE_FLAGS, "long-line"))
         return [replace(line, text=text) for line, text in zip(lines, texts, strict=True)]
 
     def family(self, module: str) -> Iterator[SourceFile]:

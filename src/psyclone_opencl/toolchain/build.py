@@ -1,6 +1,5 @@
 """From a main program to an executable, and the command line that runs it."""
 
-import contextlib
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -60,6 +59,8 @@ def build(
     given = given_libraries(settings)
     built = {name for library in given.values() for name in library.modules}
     view = read_sources(inputs_for_our_build(program, settings, compiler, built))
+    if settings.backend == "opencl" and not any(map(_may_use_device, view.files)):
+        progress.warnings([_no_invoke(program)])
     name = _executable_name(program, settings)
     folder = settings.build_dir.absolute() if settings.build_dir else cached_folder("builds", name)
     with locked(folder):
@@ -188,6 +189,16 @@ def link_flags(linkage: Linkage, compiler: Compiler, settings: Settings) -> list
     return [*flags, "-pthread"] if linkage.needs_opencl else flags
 
 
+def _may_use_device(file: SourceFile) -> bool:
+    return file.has_invoke or not {"fortcl", "clfortran"}.isdisjoint(file.uses)
+
+
+def _no_invoke(program: Path) -> Diagnostic:
+    cause = f"{program} and its modules hold no `call invoke`, so nothing will use the device"
+    remedy = "give the algorithm's source, not PSyclone's output; -d and -D may bring in the rest"
+    return Diagnostic(None, cause, remedy, "no-invoke")
+
+
 def _closure(
     wanted: Collection[str], own: Mapping[str, SourceFile], defined: Collection[str]
 ) -> list[SourceFile]:
@@ -228,19 +239,13 @@ def _libraries_stamp(flags: Sequence[str]) -> str:
 def _explained(error: BuildError, files: Sequence[SourceFile], settings: Settings) -> Exception:
     """Say what to do about the failures that a flag of ours cures."""
     missing = _MISSING_MODULE.search(str(error))
-    if missing and not any(missing[1] in file.modules for file in files):
-        use = re.compile(rf"\buse\b[^!]*\b{missing[1]}\b", re.I)
-        with contextlib.suppress(StopIteration):
-            where = next(
-                file.at(number)
-                for file in files
-                for number, line in enumerate(file.text.split("\n"), 1)
-                if use.search(line)
-            )
-            remedy = "add the folder of its source with -d, or of its .mod file with --fflags=-IDIR"
-            if missing[1].startswith("mpi") and not settings.mpi:
-                remedy = "run with -np N, which builds with MPI"
-            return Refusal(Diagnostic(where, f"module '{missing[1]}' was not found", remedy))
+    name = missing[1] if missing else ""
+    where = next(filter(None, (file.use_of(name) for file in files)), None)
+    if where and not any(name in file.modules for file in files):
+        remedy = "add the folder of its source with -d, or of its .mod file with --fflags=-IDIR"
+        if name in ("mpi", "mpi_f08") and not settings.mpi:
+            remedy = "run with -np N, which builds with MPI"
+        return Refusal(Diagnostic(where, f"module '{name}' was not found", remedy))
     if not settings.mpi and re.search(r"undefined (reference|symbol).{1,8}mpi_", str(error), re.I):
         return BuildError(f"{error}\n  remedy: run with -np N, which builds with MPI")
     return error

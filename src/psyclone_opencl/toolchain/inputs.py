@@ -3,6 +3,7 @@
 import contextlib
 import shlex
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from psyclone_opencl.driver.reading import Coverage, Inputs
@@ -19,7 +20,8 @@ def inputs_for_our_build(
 ) -> Inputs:
     """For `run`, which knows the compiler and all its flags. `built` names compiled modules."""
     flags = CompilerFlags(("-O2", *settings.fflags, *_defines(settings)), is_complete=True)
-    return _inputs([program], Coverage.PROGRAM, settings, compiler, flags, built)
+    inputs = _inputs([program], Coverage.PROGRAM, settings, compiler, flags, built)
+    return replace(inputs, with_bundled_kernels=True)
 
 
 def inputs_for_own_build(

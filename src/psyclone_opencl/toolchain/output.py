@@ -39,6 +39,13 @@ class Output:
         files = {self.folder / name: encode(text) for name, text in self.generation.files.items()}
         return {**files, self.manifest: encode(json.dumps(self._described(), indent=2) + "\n")}
 
+    def fortran(self) -> list[str]:
+        """The names of the Fortran files, each after those that it uses."""
+        return _in_compile_order(self.generation.files)
+
+    def kernels(self) -> list[str]:
+        return sorted(name for name in self.generation.files if name.endswith(".cl"))
+
     def depfile(self, stamp: Path | None) -> bytes:
         """Make's syntax. Each input gets an empty rule, so that deleting one is not an error."""
         targets = " ".join(map(_for_make, [stamp] if stamp else self.contents()))
@@ -76,8 +83,8 @@ class Output:
             "settings": dict(self.settings),
             "algorithms": list(map(self._relative, self.algorithms)),
             "inputs": sorted(map(self._relative, self.inputs)),
-            "fortran": _in_compile_order(files),
-            "kernels": sorted(name for name in files if name.endswith(".cl")),
+            "fortran": self.fortran(),
+            "kernels": self.kernels(),
             "replaces": dict(sorted((self._relative(p), name) for p, name in replaces.items())),
             "sha256": {n: hashlib.sha256(encode(files[n])).hexdigest() for n in sorted(files)},
         }

@@ -1,9 +1,12 @@
 """What the user asked for, apart from the program itself."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from psyclone_opencl.errors import Diagnostic
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,22 @@ class Progress:
         """Work has started or, with a total, moved on."""
 
     def message(self, text: str) -> None:
-        """A warning of the translator or of the compiler."""
+        """A warning of the translator or of the compiler, ready to print."""
+
+    def warnings(self, items: Sequence[Diagnostic]) -> None:
+        """The translator's warnings, which come before anything is compiled."""
+        for item in items:
+            self.message(item.render("warning"))
+
+    def finish(self) -> None:
+        """The build is over, and the program is about to use the terminal."""
 
 
-SILENT = Progress()
+class MessagePrinter(Progress):
+    """Prints the warnings on stderr, and nothing else."""
+
+    def message(self, text: str) -> None:
+        print(text, file=sys.stderr)
+
+
+SILENT, MESSAGES = Progress(), MessagePrinter()

@@ -6,8 +6,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import psyclone_opencl
 from psyclone_opencl.driver.reading import SourceView
+from psyclone_opencl.errors import Diagnostic, Location
 from psyclone_opencl.files import (
     digest,
     encode,
@@ -57,8 +57,7 @@ def stage(
         progress.step("generating")
         record = {**_generate(view, settings, folder, script), "key": not script and key}
         write_record(folder / "generated.json", record)
-    for warning in record["warnings"]:
-        progress.message(warning)
+    progress.warnings(list(map(_diagnostic, record["diagnostics"])))
     kept = [file for file in view.files if str(file.path.resolve()) not in record["replaced"]]
     options, reader = Options(**record["options"]), Sources()
     generated = [reader.file(folder / name) for name in record["names"] if not name.endswith(".cl")]
@@ -94,14 +93,19 @@ def _generate(
         "support": generation.support,
         "replaced": [str(path.resolve()) for path in generation.replaces],
         "digests": {str(p.absolute()): file_digest(p) for p in [*generation.inputs, *contents]},
-        "warnings": [item.render("warning") for item in dict.fromkeys(generation.warnings)],
+        "diagnostics": list(map(asdict, generation.warnings)),
         "options": asdict(options),
     }
 
 
+def _diagnostic(stored: dict[str, Any]) -> Diagnostic:
+    location = stored["location"] and Location(**stored["location"])
+    return Diagnostic(**{**stored, "location": location})
+
+
 def _key(view: SourceView, settings: Settings) -> str:
     """A digest of everything that decides the generated text."""
-    package = Path(psyclone_opencl.__file__).parent
+    package = Path(__file__).parents[1]
     ours = [path for pattern in ("*.py", "*.[fF]90", "*.cl") for path in package.rglob(pattern)]
     return digest(
         [(str(file.path.resolve()), file.text) for file in view.files],

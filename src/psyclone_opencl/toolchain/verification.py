@@ -42,6 +42,21 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class NonFinite:
+    """A field in which plain Fortran has NaN or infinity, and where that was first seen."""
+
+    invoke: str
+    kernel: str
+    field: str
+    call: int
+    i: int
+    j: int
+    value: float
+    #: The most such points that the field had at once.
+    points: int
+
+
+@dataclass(frozen=True)
 class Verification:
     status: int
     comparisons: list[Comparison]
@@ -53,6 +68,7 @@ class Verification:
     stale_reads: tuple[str, ...] = ()
     #: Stretches of host code in which the program's own invalid operations could hide such a read.
     unchecked: int = 0
+    non_finite: tuple[NonFinite, ...] = ()
 
     @property
     def difference(self) -> Comparison | None:
@@ -75,14 +91,16 @@ class _Run:
     suspect: str
 
 
-def verify_program(executable: Path, arguments: Sequence[str], rtol: float | None) -> Verification:
+def verify_program(
+    executable: Path, arguments: Sequence[str], rtol: float | None, cwd: Path | None = None
+) -> Verification:
     """`rtol` None compares bits. The program's own output goes to stderr.
 
     The invalid flag does not say what raised it. So a program that may have read stale data is
     run again: without poison, to learn where it raises the flag anyway, and then with fewer and
     fewer fields poisoned.
     """
-    run = partial(_run, executable, arguments, rtol)
+    run = partial(_run, executable, arguments, rtol, cwd)
     first = run(silent=False)
     if not first.suspect:
         return first.found
@@ -116,6 +134,7 @@ def _run(
     executable: Path,
     arguments: Sequence[str],
     rtol: float | None,
+    cwd: Path | None,
     silent: bool = True,
     **given: list[str],
 ) -> _Run:
@@ -131,10 +150,13 @@ def _run(
             (folder / file).write_text("".join(f"{item}\n" for item in items))
         environment = {**start.environment, "PSYCLONE_OPENCL_VERIFY": name}
         sys.stderr.flush()
-        status = subprocess.call(start.command, env=environment, stdout=output, stderr=output)
+        status = subprocess.call(
+            start.command, cwd=cwd, env=environment, stdout=output, stderr=output
+        )
         comparisons = list(map(_comparison, lines("report")))
         points = read_bytes(folder / "points") or b""
         found = Verification(status, comparisons, points, "".join(lines("missed")))
+        found = replace(found, non_finite=_first_of_each_field(lines("non-finite")))
         killed = [f"signal {-status}"] if status < 0 and lines("poisoned") else []
         suspect = "" if found.difference else next(iter(lines("suspect") + killed), "")
         return _Run(found, lines("poisoned"), lines("flagged"), suspect)
@@ -144,6 +166,15 @@ def _comparison(line: str) -> Comparison:
     failed, invoke, kernel, field, call, i, j, fortran, device, error = line.split()
     numbers = float(fortran), float(device), float(error)
     return Comparison(failed == "T", invoke, kernel, field, int(call), int(i), int(j), *numbers)
+
+
+def _first_of_each_field(lines: list[str]) -> tuple[NonFinite, ...]:
+    found: dict[tuple[str, str], NonFinite] = {}
+    for invoke, kernel, field, call, i, j, points, value in map(str.split, lines):
+        item = NonFinite(invoke, kernel, field, int(call), int(i), int(j), float(value), 0)
+        item = found.get((invoke, field), item)
+        found[invoke, field] = replace(item, points=max(item.points, int(points)))
+    return tuple(found.values())
 
 
 def picture(verification: Verification, file_type: str) -> bytes:
