@@ -29,7 +29,7 @@
   const int i = west + lane; \
   Totals totals = start; \
   if (PSY_IN(inside, i, south) && south + PSY_TILE_ROWS - 1 <= inside_j2) { \
-    PSY_SERIAL _Pragma("unroll 4") \
+    PSY_SERIAL _Pragma("unroll 8") \
     for (int k = 0; k < PSY_TILE_ROWS; ++k) { const int j = south + k; PSY_POINT(true); } \
   } else if (i <= window_i2) { \
     PSY_SERIAL _Pragma("unroll 1") for (int j = south; j <= north; ++j) PSY_ANY_POINT; } \
@@ -45,7 +45,7 @@
     if (point_count) { \
       PSY_FOR_LANES(PSY_LANES) { \
         Totals totals = start; \
-        PSY_SERIAL _Pragma("unroll 4") \
+        PSY_SERIAL _Pragma("unroll 16") \
         for (int k = lane; k < point_count; k += PSY_LANES) merge(&totals, partials[k + 1]); \
         lanes[lane] = totals; } \
     } else { \

@@ -128,6 +128,13 @@ contains
     source => buffer_of(from)
     buffer => buffer_of(to)
     if (associated(source)) call leave_host_array(source, from)
+    if (is_device_result(buffer) .and. .not. current_on_device(source)) then
+      ! The values would have to be sent anyway. If `from` keeps them, it need not be sent again.
+      if (.not. associated(source)) call attach(from, copy_name(buffer), buffer%managed, separate=.true.)
+      source => attached_buffer(from)
+      buffer => buffer_of(to)
+      call bring_to_device(source)
+    end if
     if (current_on_device(source)) then
       call share(to, buffer, from, source)
     else
@@ -136,6 +143,13 @@ contains
       if (size(to%data) > 0) call copy_bytes(data_address(to), data_address(from), WP_BYTES * size(to%data, kind=long))
     end if
   end subroutine assign_values
+
+  !> Whether the device wrote a field last, in memory of its own.
+  logical function is_device_result(buffer)
+    type(buffer_type), pointer, intent(in) :: buffer
+    is_device_result = current_on_device(buffer)
+    if (is_device_result) is_device_result = buffer%newer == ON_DEVICE
+  end function is_device_result
 
   logical function same_bounds(a, b)
     type(r2d_field), intent(in) :: a, b
