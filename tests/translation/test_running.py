@@ -165,7 +165,7 @@ def test_a_built_in_scalar_that_changes_becomes_an_argument(tmp_path):
 def test_one_field_for_two_arguments(tmp_path):
     """Harmless at one point; a race, which stops the program, where neighbours are read."""
     mix = kernel("mix", "w:x p:y", "x(i,j) = 2 * x(i,j)\nx(i,j) = x(i,j) + y(i,j)")
-    blur = kernel("blur", "w:x r:y m:tmask", "if (tmask(i,j) > 0) x(i,j) = y(i-1,j)")
+    blur = kernel("blur", "w:x r:y", "x(i,j) = y(i-1,j)")
     procedures = """subroutine both(x, y, wide)
     type(r2d_field) :: x, y
     logical :: wide
