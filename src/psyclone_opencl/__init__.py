@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from psyclone_opencl.api.explaining import ExplainResult, explain
     from psyclone_opencl.api.generating import GenerateResult, generate
+    from psyclone_opencl.api.profiling import ProfileResult, profile
     from psyclone_opencl.api.running import ProgramFailed, RunResult, run
     from psyclone_opencl.api.verifying import VerifyResult, verify
     from psyclone_opencl.errors import Error, FatalWarning, OptionError, Refusal
@@ -28,12 +29,14 @@ __all__ = [
     "GenerateResult",
     "MachineError",
     "OptionError",
+    "ProfileResult",
     "ProgramFailed",
     "Refusal",
     "RunResult",
     "VerifyResult",
     "explain",
     "generate",
+    "profile",
     "run",
     "verify",
 ]
@@ -42,6 +45,7 @@ __version__ = "0.1.0"
 _NAMES_IN = {
     "api.explaining": ("ExplainResult", "explain"),
     "api.generating": ("GenerateResult", "generate"),
+    "api.profiling": ("ProfileResult", "profile"),
     "api.running": ("ProgramFailed", "RunResult", "run"),
     "api.verifying": ("VerifyResult", "verify"),
     "errors": ("Error", "FatalWarning", "OptionError", "Refusal"),

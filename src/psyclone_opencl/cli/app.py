@@ -10,13 +10,14 @@ from psyclone_opencl import __version__
 from psyclone_opencl.errors import Error, FatalWarning, OptionError, Refusal
 from psyclone_opencl.files import MachineError
 
-_COMMANDS = ("run", "generate", "verify", "explain", "devices", "flags")
+_COMMANDS = ("run", "generate", "verify", "profile", "explain", "devices", "flags")
 _FOUND, _USAGE, _REFUSED, _MACHINE, _INTERRUPTED = 1, 2, 3, 4, 130
 
 _EPILOG = """\b
 Examples:
   psyclone-opencl run model.f90 -d kernels     build and run on the default device
   psyclone-opencl verify model.f90 -d kernels  compare with plain Fortran
+  psyclone-opencl profile model.f90            see where the time goes
   psyclone-opencl generate model.f90 -o out    generate for your own build
   psyclone-opencl devices                      see what this machine has
 

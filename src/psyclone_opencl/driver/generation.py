@@ -1,6 +1,6 @@
 """Runs the whole pipeline for the command, and names the files that come of it. Writes nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -9,10 +9,11 @@ from psyclone_opencl.backend.support import standalone_support
 from psyclone_opencl.driver.pipeline import Pipeline
 from psyclone_opencl.driver.reading import SourceView
 from psyclone_opencl.driver.translation import PendingTranslation
-from psyclone_opencl.errors import Diagnostic, Refusal
+from psyclone_opencl.errors import Diagnostic, Location, Refusal
 from psyclone_opencl.host.offload.selection import OffloadPlan
 from psyclone_opencl.host.psy_calls import psy_name
 from psyclone_opencl.host.report import Transfer
+from psyclone_opencl.host.sites import site_numbers
 from psyclone_opencl.kernels import opened_copy
 from psyclone_opencl.options import Options
 from psyclone_opencl.psyclone_api.configuration import ensure_config
@@ -44,6 +45,8 @@ class GeneratedFiles:
     offloaded: OffloadPlan = field(default_factory=OffloadPlan)
     #: The name in `files` of a whole program's support code.
     support: str | None = None
+    #: For the profile: the "file:line" of each kernel's name, and of each site's number.
+    places: dict[str, list[str]] = field(default_factory=dict)
 
     def add(self, stem: str, ending: str, text: str) -> str:
         """Add a file and return its name, which is numbered if two sources have the same stem."""
@@ -64,6 +67,7 @@ def generate(
     backend: str = "opencl",
     distributed: bool = False,
     verify: bool = False,
+    profile: bool = False,
     script: Callable[[PsyirNode], None] | None = None,
     support_stem: str | None = None,
 ) -> GeneratedFiles:
@@ -77,6 +81,7 @@ def generate(
     pipeline, metadata, result = Pipeline(view, options), Metadata(), GeneratedFiles()
 
     pipeline.offloading.verify = verify
+    pipeline.marks_sites = profile
 
     def build(file: SourceFile) -> PsyLayer:
         invokes = pipeline.find_invokes(file)
@@ -110,7 +115,21 @@ def generate(
     result.warnings = list(dict.fromkeys([*view.sources.warnings, *warnings, *plan.warnings]))
     result.offloaded = pipeline.offloading.plan
     result.transfers = plan.transfers
+    result.places = _places(result, site_numbers(plan)) if profile else {}
     return result
+
+
+def _places(result: GeneratedFiles, sites: Mapping[Location, int]) -> dict[str, list[str]]:
+    found = [(str(number), location) for location, number in sites.items()]
+    for translation in result.translations.values():
+        calls = (call for invoke in translation.plan.invokes for call in invoke.calls())
+        found += [(call.name, call.kernel.location) for call in calls]
+    for step, items in result.offloaded.sites.items():
+        found += [(call.name, step.location) for x in items for call in x.operation.plan.calls()]
+    places: dict[str, list[str]] = {}
+    for name, location in dict.fromkeys(found):
+        places.setdefault(name, []).append(str(location))
+    return places
 
 
 def _for_each(files: Sequence[SourceFile], work: Callable[[SourceFile], T]) -> dict[SourceFile, T]:

@@ -7,6 +7,7 @@ it is in charge, and otherwise because `generation` asks it to. No step writes a
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from psyclone_opencl.driver.offloading import Offloading
@@ -18,6 +19,7 @@ from psyclone_opencl.host.invokes import Invoke, invokes_of
 from psyclone_opencl.host.plan import HostPlan, plan_host
 from psyclone_opencl.host.psy_calls import PsyCall, boundaries_of, write_calls
 from psyclone_opencl.host.rewrite import Rewrite
+from psyclone_opencl.host.sites import marking_sites
 from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.options import Options
 from psyclone_opencl.psyclone_api.kernels import Kernels
@@ -41,6 +43,8 @@ class Pipeline:
         self.host_plan = HostPlan()
         #: The host statements that run on the device, which `plan_host` chooses too.
         self.offloading = Offloading(self.program, options, view.is_whole_program)
+        #: For the profile: whether the program is told which statement each transfer is for.
+        self.marks_sites = False
 
     def substitute(self, file: SourceFile, text: str) -> SourceFile:
         """From now on, see `text` in place of what the file holds."""
@@ -94,7 +98,12 @@ class Pipeline:
         """The file's text with `calls` in place of its invokes, and with the planned transfers."""
         rewrite = Rewrite(file)
         write_calls(rewrite, calls)
-        write_hooks(rewrite, self.host_plan, hooks_module)
+        with (
+            marking_sites(rewrite, self.host_plan, hooks_module)
+            if self.marks_sites
+            else nullcontext()
+        ):
+            write_hooks(rewrite, self.host_plan, hooks_module)
         self.offloading.write(rewrite, self.host_plan, hooks_module)
         return rewrite.text()
 

@@ -8,7 +8,15 @@ from pathlib import Path
 
 from psyclone_opencl.driver.reading import read_sources
 from psyclone_opencl.errors import Diagnostic, Refusal
-from psyclone_opencl.files import digest, file_digest, locked, make_folder, write_files
+from psyclone_opencl.files import (
+    digest,
+    file_digest,
+    locked,
+    make_folder,
+    read_record,
+    write_files,
+    write_record,
+)
 from psyclone_opencl.options import Options
 from psyclone_opencl.source.bundled import BUNDLED, bundled_modules
 from psyclone_opencl.source.sources import SourceFile
@@ -70,11 +78,19 @@ def build(
             write_files({folder / part / ".psyclone-opencl-build": b""})
         staged = stage(view, settings, folder / "generated", progress, script)
         try:
-            return link(
+            executable = link(
                 staged.files, name, settings, staged.options, folder, progress, staged.support
             )
         except BuildError as error:
             raise _explained(error, view.files, settings) from error
+        if settings.profile:
+            write_record(executable.with_suffix(".json"), {"places": staged.places})
+        return executable
+
+
+def source_places(executable: Path) -> Mapping[str, Sequence[str]]:
+    """The source lines that the events of a program built for the profile refer to."""
+    return read_record(executable.with_suffix(".json")).get("places", {})
 
 
 def link(

@@ -19,6 +19,7 @@ class Settings:
     options: Mapping[str, Any] = field(default_factory=dict)
     backend: str = "opencl"
     verify: bool = False
+    profile: bool = False
     mpi: bool = False
     build_dir: Path | None = None
     dl_esm_inf: Path | None = None

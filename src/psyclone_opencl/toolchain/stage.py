@@ -1,7 +1,7 @@
 """Keeps a build folder's generated files up to date. If they are, no translator is loaded."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,8 @@ class Staged:
     options: Options
     #: The one of `files` that holds the support code, which is the same for every program.
     support: SourceFile | None = None
+    #: For the profile: see `GeneratedFiles.places`.
+    places: Mapping[str, list[str]] = field(default_factory=dict)
 
 
 def load_options(settings: Settings) -> Options:
@@ -62,7 +64,12 @@ def stage(
     options, reader = Options(**record["options"]), Sources()
     generated = [reader.file(folder / name) for name in record["names"] if not name.endswith(".cl")]
     support = reader.file(folder / record["support"]) if record.get("support") else None
-    return Staged([*generated, *(_compilable(file, folder) for file in kept)], options, support)
+    return Staged(
+        [*generated, *(_compilable(file, folder) for file in kept)],
+        options,
+        support,
+        record["places"],
+    )
 
 
 def _generate(
@@ -80,6 +87,7 @@ def _generate(
         backend=settings.backend,
         distributed=settings.mpi,
         verify=settings.verify,
+        profile=settings.profile,
         script=script,
         support_stem="psyclone_opencl",
     )
@@ -94,6 +102,7 @@ def _generate(
         "replaced": [str(path.resolve()) for path in generation.replaces],
         "digests": {str(p.absolute()): file_digest(p) for p in [*generation.inputs, *contents]},
         "diagnostics": list(map(asdict, generation.warnings)),
+        "places": generation.places,
         "options": asdict(options),
     }
 
@@ -109,7 +118,7 @@ def _key(view: SourceView, settings: Settings) -> str:
     ours = [path for pattern in ("*.py", "*.[fF]90", "*.cl") for path in package.rglob(pattern)]
     return digest(
         [(str(file.path.resolve()), file.text) for file in view.files],
-        (settings.backend, settings.mpi, settings.verify, view.sources.flags),
+        (settings.backend, settings.mpi, settings.verify, settings.profile, view.sources.flags),
         sorted(settings.options.items()),
         _configuration_digest(settings),
         [metadata.version(name) for name in ("psyclone", "fparser")],

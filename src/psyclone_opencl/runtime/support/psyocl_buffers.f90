@@ -199,9 +199,9 @@ contains
       if (.not. counted) return
     end if
     if (sends) then
-      call tally(state%to_device, bytes, seconds() - began)
+      call tally(state%to_device, bytes, seconds() - began, buffer%name)
     else
-      call tally(state%from_device, bytes, seconds() - began)
+      call tally(state%from_device, bytes, seconds() - began, buffer%name)
     end if
   end subroutine end_transfer
 

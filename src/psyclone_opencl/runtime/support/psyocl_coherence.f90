@@ -3,6 +3,7 @@ module psyocl_coherence
   use, intrinsic :: iso_c_binding
   use psyocl_system
   use psyocl_state
+  use psyocl_profile, only: record_event
   use psyocl_queues, only: map_to_host
   use psyocl_storage, only: prepare_write
   use psyocl_buffers
@@ -45,6 +46,7 @@ contains
     if (buffer%in_place) call map_to_host(buffer)
     ! A field that shares the storage then need not copy it.
     call prepare_write(buffer, keep=.false.)
+    call record_event('changed', buffer%name, 0, 0_long, 0.0_c_double)
     buffer%newer = ON_HOST
     buffer%halo_clean = .false.
     call forget_changed(buffer%probes)

@@ -1,4 +1,12 @@
 !> Counts launches, transfers and builds for PSYCLONE_OPENCL_PROFILE.
+!!
+!! For `psyclone-opencl profile`, PSYCLONE_OPENCL_EVENTS also names a folder. Each process then
+!! prints nothing, and writes a file there with a line for each event:
+!!
+!!   kind  count  end  seconds  bytes  site  name
+!!
+!! `site` numbers the host statement that the event is for, or is 0. Two kinds are not costs:
+!! `changed` says that the host wrote a field, and `device` has count 1 if memory is shared.
 module psyocl_profile
   use, intrinsic :: iso_fortran_env, only: error_unit
   use clfortran
@@ -6,20 +14,77 @@ module psyocl_profile
   use psyocl_state
   implicit none
   private
-  public :: tally, launch_counter, event_seconds, print_profile, print_trial
+  public :: tally, launch_counter, event_seconds, print_profile, print_trial, record_event, ocl_profile_site
 
   character(len=*), parameter :: PREFIX = 'psyclone-opencl profile: '
 
+  integer :: site = 0, events_unit
+  logical :: has_looked = .false., is_recording = .false.
+
 contains
 
-  subroutine tally(counter, bytes, elapsed)
-    type(counter_type), intent(inout) :: counter
+  subroutine ocl_profile_site(number)
+    integer, intent(in) :: number
+    site = number
+  end subroutine ocl_profile_site
+
+  !> Whether events are wanted. The first call opens their file.
+  logical function recording()
+    character(len=:), allocatable :: path
+    integer :: status
+    if (.not. has_looked) then
+      has_looked = .true.
+      path = environment('PSYCLONE_OPENCL_EVENTS')
+      if (path /= '') then
+        path = path // '/' // decimal(int(c_getpid()))
+        open(newunit=events_unit, file=path, position='append', action='write', iostat=status)
+        if (status /= 0) call fail('cannot write ' // path // '; set TMPDIR to a folder that all ranks can reach')
+        is_recording = .true.
+      end if
+    end if
+    recording = is_recording
+  end function recording
+
+  !> Note an event that has just ended.
+  subroutine record_event(kind, name, count, bytes, elapsed)
+    character(len=*), intent(in) :: kind, name
+    integer, intent(in) :: count
     integer(long), intent(in) :: bytes
     real(c_double), intent(in) :: elapsed
+    real(c_double) :: now
+    if (.not. state%profile) return
+    if (.not. recording()) return
+    now = seconds()
+    write(events_unit, '(a, 1x, i0, 2(1x, es24.16e3), 2(1x, i0), 1x, a)') kind, count, now, elapsed, bytes, site, trim(name)
+  end subroutine record_event
+
+  !> Add to one of the counters in `state`. `name` says what was moved.
+  subroutine tally(counter, bytes, elapsed, name)
+    type(counter_type), target, intent(inout) :: counter
+    integer(long), intent(in) :: bytes
+    real(c_double), intent(in) :: elapsed
+    character(len=*), optional, intent(in) :: name
+    if (state%profile) then
+      if (present(name)) then
+        call record_event(kind_of(counter), name, 1, bytes, elapsed)
+      else
+        call record_event(kind_of(counter), '', 1, bytes, elapsed)
+      end if
+    end if
     counter%count = counter%count + 1
     counter%bytes = counter%bytes + bytes
     counter%seconds = counter%seconds + elapsed
   end subroutine tally
+
+  function kind_of(counter) result(kind)
+    type(counter_type), pointer, intent(in) :: counter
+    character(len=11) :: kind
+    kind = 'build'
+    if (associated(counter, state%to_device)) kind = 'to-device'
+    if (associated(counter, state%from_device)) kind = 'from-device'
+    if (associated(counter, state%on_device)) kind = 'on-device'
+    if (associated(counter, state%exchange)) kind = 'exchange'
+  end function kind_of
 
   !> A new counter, listed after the others.
   function launch_counter(name) result(counter)
@@ -55,6 +120,10 @@ contains
 
   subroutine print_profile()
     type(counter_type), pointer :: launch
+    if (recording()) then
+      call record_event('device', state%device_name, merge(1, 0, state%shares_memory), 0_long, 0.0_c_double)
+      flush(events_unit)
+    end if
     call print_line('device ' // trim(state%device_name))
     launch => state%launches
     do while (associated(launch))
@@ -88,6 +157,7 @@ contains
 
   subroutine print_line(text)
     character(len=*), intent(in) :: text
+    if (recording()) return
     write(error_unit, '(2a)') PREFIX, text
     flush(error_unit)
   end subroutine print_line

@@ -4,7 +4,7 @@ module psyocl_sweeps
   use psyocl_system
   use psyocl_state
   use psyocl_queues, only: order_after, note_command
-  use psyocl_profile, only: launch_counter
+  use psyocl_profile, only: launch_counter, record_event
   use psyocl_programs, only: source_type, create_kernel
   use psyocl_fields, only: device_wrote
   use psyocl_arguments, only: arguments_type, OCL_WRITE
@@ -201,6 +201,7 @@ contains
     end if
     launch%counter%bytes = launch%counter%bytes + points * launch%bytes_per_point
     launch%counter%seconds = launch%counter%seconds + elapsed
+    call record_event('launch', launch%label, merge(1, 0, main), points * launch%bytes_per_point, elapsed)
   end subroutine count_launch
 
   pure integer(long) function area(window)

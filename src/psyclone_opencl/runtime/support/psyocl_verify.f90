@@ -2,7 +2,8 @@
 !!
 !! PSYCLONE_OPENCL_VERIFY names a folder. Its file `tolerance` holds the relative tolerance,
 !! negative to compare bits. Each new largest error is added to `report`, and `points` holds
-!! both arrays of the worst. The first error past the tolerance ends the program.
+!! both arrays of the worst. The first error past the tolerance ends the program. Each comparison
+!! in which Fortran has NaN or infinity adds a line to `non-finite`.
 !!
 !! Between invokes the host's arrays are as stale as in an ordinary run, and psyocl_shadows checks
 !! that host code neither reads them nor writes them unannounced.
@@ -143,6 +144,7 @@ contains
     allocate(device, source=device_values(buffer))
     allocate(errors, source=relative_error(real(fortran, c_double), real(device, c_double), &
                                            real(scale_of(fortran), c_double)))
+    call note_non_finite(real(fortran, c_double), invoke // ' ' // kernel // ' ' // name, call_number, .true.)
     limit = tolerance()
     allocate(wrong, source=errors > limit)
     if (limit < 0) wrong = .not. identical(real(fortran, c_double), real(device, c_double))
@@ -180,6 +182,7 @@ contains
     real(c_double), intent(inout) :: worst
     real(c_double) :: error
     logical :: wrong
+    call note_non_finite(reshape([fortran], [1, 1]), invoke // ' ' // kernel // ' ' // name, call_number, .false.)
     error = relative_error(fortran, device, max(scale, tiny(scale)))
     wrong = error > tolerance()
     if (tolerance() < 0) wrong = .not. identical(fortran, device)
@@ -189,6 +192,21 @@ contains
     end if
     if (wrong) call fail('verification stopped at the first difference')
   end subroutine ocl_compare_value
+
+  !> A device that agrees with Fortran about NaNs proves little, so the user is told of them.
+  subroutine note_non_finite(values, names, call_number, has_points)
+    real(c_double), intent(in) :: values(:,:)
+    character(len=*), intent(in) :: names
+    integer(long), intent(in) :: call_number
+    logical, intent(in) :: has_points
+    integer :: unit, at(2), points
+    points = count(.not. is_finite(values))
+    if (points == 0) return
+    at = findloc(is_finite(values), .false.)
+    open(newunit=unit, file=in_folder('non-finite'), position='append', action='write')
+    write(unit, '(a, 4(1x, i0), 1x, es26.17e3)') names, call_number, merge(at, 0, has_points), points, values(at(1), at(2))
+    close(unit)
+  end subroutine note_non_finite
 
   subroutine add_to_report(failed, names, call_number, at, values, error)
     logical, intent(in) :: failed
