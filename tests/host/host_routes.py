@@ -51,13 +51,13 @@ def build_by_script(folder, main, search=SEARCH, script=SCRIPT):
     return harness.link(folder, texts, fflags="-ffree-line-length-none")
 
 
-def build_by_generate(folder, main, search=SEARCH, **choices):
+def build_by_generate(folder, main, search=SEARCH, on_unsupported="error", **choices):
     """As build_by_script, with one `generate` for each file: it takes what PSyclone rejects."""
     files = _files(main, search)[1]
     texts = {file.path.name: file.text for file in files if not file.has_invoke}
     for file in files:
         view = read_sources(Inputs([file.path], search, folders=[main.parent]))
-        made = generate(view, Options(**QUICK)).files
+        made = generate(view, Options(**QUICK, on_unsupported=on_unsupported)).files
         texts.update({name: text for name, text in made.items() if name.endswith(".f90")})
     return harness.link(folder, texts, **choices)
 

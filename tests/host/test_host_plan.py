@@ -4,7 +4,7 @@ import re
 
 import harness
 import pytest
-from host_routes import SEARCH
+from host_routes import SEARCH, generated
 
 from psyclone_opencl.host.invokes import invokes_of
 from psyclone_opencl.host.plan import plan_host
@@ -201,3 +201,19 @@ LOW = "integer, parameter :: low = selected_real_kind(6)"
 def test_a_generic_is_resolved_only_by_what_is_certain(tmp_path, argument, kinds, boundary):
     files = main("use look_mod", "integer :: n", f"call look(a, {argument})")
     assert plan(tmp_path, {**files, "look_mod.f90": GENERIC.format(kinds=kinds)})[0] == boundary
+
+
+def test_local_fields_are_released_at_each_exit(tmp_path):
+    local = """type(r2d_field) :: work
+type(r2d_field), save :: kept
+call invoke(assign(work, old), assign(kept, old))
+if (new%num_halos > 0) return
+block
+type(r2d_field) :: inner
+call invoke(assign(inner, old))
+if (new%num_halos < 0) return
+end block"""
+    step = STEP.replace("call invoke(assign(new, old))", local)
+    text = generated(tmp_path, {"step_mod.f90": step, **main()}, "opencl").files["step_mod_alg.f90"]
+    released = re.findall(r"call ocl_host_release\((\w+)\)", text)
+    assert released == ["work", "inner", "work", "inner", "work"]

@@ -171,7 +171,7 @@ class Expressions(Recorder):
     def _part(self, variable: Symbol, link: Link) -> Part:
         for subscript in items(link.listed):
             self.read(subscript)
-        return Part(variable, tuple(items(link.listed)) if variable.rank else ())
+        return Part(variable, tuple(items(link.listed)) if variable.rank else (), link.name)
 
     def _actuals(self, link: Link) -> list[ActualArgument]:
         return [self.actual(keyword, node) for keyword, node in arguments(link.listed)]

@@ -166,7 +166,8 @@ class Needs:
             if self._aliases.selectors[reference.root][1] is None:
                 return
             reference = self._aliases.expanded(reference)
-        if not (reference.field or reference.is_grid_array or reference.last.has("pointer")):
+        is_data = reference.field or reference.is_grid_array or reference.last.has("pointer")
+        if not is_data and use.how is not How.ESCAPE:
             return
         writes = self._program.writes(use)
         need = Need(Action.WRITE if writes else Action.READ, reference, step)
@@ -220,8 +221,10 @@ class Needs:
             return
         if writes and self._aliases.reaches_grid(array.last):
             yield replace(need, action=Action.GRIDS, reference=None), step
-        if not array.last.has("pointer") or not self._aliases.fields(array.last):
+        if not (array.last.has("pointer") or need.obstacle) or not self._aliases.fields(array.last):
             return
+        if array.type and not need.obstacle:
+            return  # Data has escaped already if a CLASS(*) pointer was aimed at it.
         reaching = None if need.obstacle or step in within else self.pointers.reaching(array, step)
         if use and not need.obstacle and self._takes_hooks(step):
             found = self._at_use(need, use, reaching)

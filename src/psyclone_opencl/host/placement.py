@@ -159,6 +159,10 @@ class Placement:
         module = variable.declared_in
         if module is None or module.category != "module" or module in step.scope.outwards():
             return False
+        # Importing it under another name would hide it from the procedure's own USE.
+        is_used = any(use.module == module.name and not use.only for use in step.unit.uses)
+        if is_used and step.unit.lookup(variable.name) is variable:
+            return False
         circular = step.scope.file in used_files(self._program.semantics, [module.file])
         return module.is_public(variable.name) and not circular
 
@@ -230,11 +234,13 @@ class Placement:
         )
         moving = [names_in(subscript) & indices for subscript in need.box]
         is_sweep, is_strip = len(set().union(*moving)) > 1, any(moving) and not all(moving)
-        is_circular = any(word(index) in names_in(bounds) for index, _, bounds in controls)
+        is_unknown = any(word(index) in names_in(bounds) for index, _, bounds in controls)
+        used = set().union(*map(names_in, (*outer, *need.box, *need.over)))
+        is_unknown |= bool(used & self._program.facts[step].indices - indices)
         later = (part.variable for part in need.reference.parts[1:])
         is_guarded = bool(outer) and any(v.has("pointer", "allocatable") for v in later)
         has_calls = self._program.facts[step].has_calls or step.scope.lookup("int")
-        is_simple = not (has_calls or step.is_while or is_circular or is_guarded)
+        is_simple = not (has_calls or step.is_while or is_unknown or is_guarded)
         return is_plain and is_simple and not is_sweep and not is_strip
 
     def _across(self, need: Need, loop: Step) -> Need:

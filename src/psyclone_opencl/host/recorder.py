@@ -34,7 +34,10 @@ class Recorder:
     def associate(self, pointer: Reference, target: Reference | None, known: bool = True) -> None:
         self.aliases.add(pointer.last, target)
         self.facts.associations.append((pointer, target if known else None))
-        self.use(target, How.ESCAPE if pointer.type is UNSEEN_TYPE else How.POINT)
+        # A pointer in COMMON has other names, and hooks take no CLASS(*) pointer to data.
+        is_untyped = pointer.type is not None and target is not None and target.type is None
+        is_lost = pointer.type is UNSEEN_TYPE or pointer.last.has("common") or is_untyped
+        self.use(target, How.ESCAPE if is_lost else How.POINT)
         if pointer.type is UNSEEN_TYPE:
             self.callees.escaped.update(self.mentioned)
 
@@ -70,6 +73,8 @@ class Recorder:
         movable = dummy.has("pointer") or (dummy.has("allocatable") and dummy.derived)
         if movable and not dummy.has("intent(in)"):
             self.associate(reference, Reference((Part(dummy),)), known=False)
+        if dummy.derived and dummy.has("pointer", "target") and not reference.type:
+            self.use(reference, How.ESCAPE)
         if dummy.has("value"):
             self.use(reference, How.READ)
         self.facts.uses.append(DataUse(reference, How.PASS, (dummy,), passed=True))

@@ -19,6 +19,8 @@ class Part:
 
     variable: Symbol
     subscripts: tuple[Any, ...] = ()
+    #: The name that the statement uses, which a USE may have changed.
+    local_name: str = ""
 
     @property
     def rank(self) -> int:
@@ -28,7 +30,7 @@ class Part:
 
     def __str__(self) -> str:
         listed = ", ".join(map(str, self.subscripts))
-        return self.variable.name + (f"({listed})" if listed else "")
+        return (self.local_name or self.variable.name) + (f"({listed})" if listed else "")
 
 
 @dataclass(frozen=True, eq=False)

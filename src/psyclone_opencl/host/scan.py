@@ -191,7 +191,11 @@ class Scanner(Expressions):
     def _define_function(self, name: str, expression: Base) -> None:
         """A statement function is evaluated wherever it is used, so data that it names escapes."""
         self.read(expression)
-        self.facts.uses = [replace(use, how=How.ESCAPE) for use in self.facts.uses]
+        # The caller of a procedure answers for the arrays that it passes.
+        self.facts.uses = [
+            use if _is_array_dummy(use.reference.last) else replace(use, how=How.ESCAPE)
+            for use in self.facts.uses
+        ]
         self.callees.statement_functions[self.scope, name] = self.facts
 
     def _pointer_assignment_stmt(self, node: Base) -> None:
@@ -257,9 +261,8 @@ class Scanner(Expressions):
         name.rank = target.rank if target else 1
         if target and not name.declared:
             name.known_type = target.type
-        is_inherited = target is not None and target.parts[-1].variable.has("class")
-        if name.declared.is_class if name.declared else is_inherited:
-            name.attributes.add("class")
+            if target.parts[-1].variable.has("class"):
+                name.attributes.add("class")
 
     def _return_stmt(self, node: Base) -> None:
         """The caller copies a function's result, so the host's data must be current."""
@@ -326,6 +329,10 @@ READERS: dict[type, Callable[[Scanner, Base], object]] = {
     **dict.fromkeys(_ONLY_READING, Scanner._read_all),
     **dict.fromkeys(_INERT, Scanner._ignore),
 }
+
+
+def _is_array_dummy(variable: Symbol) -> bool:
+    return variable.has("dummy") and not variable.has("pointer") and not variable.derived
 
 
 def _is_function(name: Symbol) -> bool:

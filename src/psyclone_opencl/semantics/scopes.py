@@ -122,6 +122,8 @@ class Scope:
         scope = self.associate([(name or selector, selector)])
         if guard.children[1] is not None:
             scope.symbol(name or selector).declared = type_spec(guard.children[1])
+        if word(guard.children[0]) == "classis":
+            scope.symbol(name or selector).attributes.add("class")
         return scope
 
     def outwards(self) -> Iterator[Scope]:
