@@ -63,7 +63,7 @@ def test_a_line_behind_the_openmp_sentinel(tmp_path):
     )
     program = build_by_run(tmp_path / "opencl", files, fflags=CHECKED)
     harness.assert_same_results(program.run(**harness.SEPARATE).stdout, plain.run().stdout)
-    assert "behind '!$'" in program.log
+    assert "ocl_host_wrote_box(a" in program.generated("*_alg.f90")
 
 
 @pytest.mark.parametrize("case", sorted(harness.CASES.glob("sync_*")), ids=lambda path: path.name)
