@@ -153,9 +153,7 @@ class _TransferPlanner:
             watched, plan.table_writes = table_writes(self._program, self._table_places)
             reached = (step for step in invokes if step.unit in self._program.reached)
             plan.watched_tables = {step: watched for step in reached if watched}
-        assigned = [
-            field for _, target in self._operations.values() for field in _fields_of(target)
-        ]
+        assigned = [(_fields_of(x), _fields_of(y)) for x, y in self._operations.values()]
         reporter = report.Reporter(self._program, TimeSteps(self._program, self._invokes), assigned)
         reporter.add_hooks(plan.hooks)
         reporter.add_library_calls(filter(self._is_late, self._facts))

@@ -72,20 +72,30 @@ def unchecked(problem: Diagnostic) -> Diagnostic:
 def assumed_main(main: Scope) -> Diagnostic:
     cause = "transfers are planned for this main program, and may be wrong for any other"
     remedy = "if this is the one that gets built, give its folder with -d; if not, give the other's"
-    return Diagnostic(main.file.locate(main.node), cause, remedy)
+    return Diagnostic(main.file.locate(main.node), cause, remedy, "assumed-main")
 
 
 class Reporter:
     """Turns a plan's hooks and boundaries into a list of transfers, and into warnings."""
 
-    def __init__(self, program: HostProgram, steps: TimeSteps, assigned: list[Reference]) -> None:
-        """`assigned` holds the fields that assignments and moves change on the device."""
+    def __init__(
+        self,
+        program: HostProgram,
+        steps: TimeSteps,
+        assigned: list[tuple[list[Reference], list[Reference]]],
+    ) -> None:
+        """`assigned` holds the source and target fields of each assignment or move."""
         self._program = program
         self._steps = steps
         self._costs: dict[_Cost, frozenset[str]] = defaultdict(frozenset)
         everything = program.facts.values()
         self._changed = self._fields(r for facts in everything for r in facts.results)
-        self._changed |= self._fields(assigned)
+        # A value that only the host has changed is assigned on the host.
+        flows = [(self._fields(sources), self._fields(targets)) for sources, targets in assigned]
+        while (
+            new := {f for froms, to in flows if froms & self._changed for f in to} - self._changed
+        ):
+            self._changed |= new
         self._used = self._fields(r for facts in everything for r in facts.invoked.values())
 
     def _fields(self, references: Iterable[Reference]) -> set[Symbol]:
