@@ -43,6 +43,16 @@ def is_sealed(step: Step) -> bool:
     return masked or region not in (None, step) or step.ends_loop
 
 
+def with_distinct_name(hook: Hook) -> Hook:
+    """Hooks are told apart by their text, and a module's field may have a namesake at a call."""
+    reference = hook.need.reference
+    if reference is None or hook.step.scope.lookup(reference.root.name) is reference.root:
+        return hook
+    first, *rest = reference.parts
+    first = replace(first, local_name=f"{reference.root.scope.name}.{reference.root.name}")
+    return replace(hook, need=replace(hook.need, reference=Reference((first, *rest))))
+
+
 class Placement:
     """Finds the statement before which a hook is valid and runs least often."""
 

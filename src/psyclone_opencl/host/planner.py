@@ -13,7 +13,13 @@ from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.kept import KeptData
 from psyclone_opencl.host.needs import Action, Need, Needs, Obstacle
 from psyclone_opencl.host.order import Event, TimeSteps, called_from, entered_after
-from psyclone_opencl.host.placement import Hook, Placement, is_sealed, without_subscripts
+from psyclone_opencl.host.placement import (
+    Hook,
+    Placement,
+    is_sealed,
+    with_distinct_name,
+    without_subscripts,
+)
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference, fields_in, is_field
 from psyclone_opencl.host.regions import enclosing_region
@@ -159,6 +165,7 @@ class _TransferPlanner:
         reporter.add_library_calls(filter(self._is_late, self._facts))
         reporter.add_boundaries(self._boundaries.causes(live))
         plan.warnings, plan.transfers = reporter.warnings, reporter.transfers
+        plan.hooks = list(map(with_distinct_name, plan.hooks))
         return plan
 
     def _device_operations(self) -> dict[Step, tuple[Reference, Reference]]:

@@ -38,6 +38,17 @@ def directives_before(file: SourceFile, statement: Statement) -> list[str]:
     return [] if start is None else gap[start:]
 
 
+def closing_lines(file: SourceFile, statement: Statement) -> int:
+    """How many lines below a statement its last END directive is; 0 if it has none."""
+    count = 0
+    for number, line in enumerate(file.text.split("\n")[statement.last :], 1):
+        if _directive(line).startswith("end"):
+            count = number
+        elif _directive(line) or line.strip()[:1] not in ("", "!"):
+            break
+    return count
+
+
 def enclosing_region(step: Step) -> Step | None:
     """The first statement of the outermost parallel region that holds a step."""
     starts = _region_starts(step.scope.file)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from psyclone_opencl.host.flow import Step
-from psyclone_opencl.host.regions import directives_before
+from psyclone_opencl.host.regions import closing_lines, directives_before
 from psyclone_opencl.source.layout import standard_form
 from psyclone_opencl.source.sources import GENERATED, SourceFile
 from psyclone_opencl.source.statements import Statement, closing, pieces
@@ -78,7 +78,8 @@ class Rewrite:
             at = new.index(str(group[0]))
             top = first - len(directives_before(self.file, group[0]))
             lines[top][:0] = [indent + line for line in new[:at]]
-            lines[last] += [indent + line for line in new[at + 1 :]]
+            bottom = last + closing_lines(self.file, group[0])
+            lines[bottom] += [indent + line for line in new[at + 1 :]]
         else:
             lines[first : last + 1] = [_remarks(some[-1]) for some in lines[first : last + 1]]
             lines[last] += [indent + line for line in new]
