@@ -93,12 +93,14 @@ def grouped(warnings: Iterable[Diagnostic]) -> Iterator[str]:
         kinds[item.kind].setdefault((item.cause, item.remedy), []).append(item)
     for kind, by_text in kinds.items():
         groups = list(by_text.values())
-        for first, *repeats in groups[:_MOST_OF_A_KIND]:
+        # Those with no kind are about PSyclone scripts, so the command could not list the rest.
+        shown = _MOST_OF_A_KIND if kind else len(groups)
+        for first, *repeats in groups[:shown]:
             yield first.render("warning") + f"\n  also at: {_places(repeats)}" * bool(repeats)
-        if rest := [item for group in groups[_MOST_OF_A_KIND:] for item in group]:
+        if rest := [item for group in groups[shown:] for item in group]:
             yield (
                 f"psyclone-opencl: warning: {len(rest)} more of this kind, at {_places(rest)}; "
-                f"--all-warnings lists them [{kind}]"
+                f"the command's --all-warnings lists them [{kind}]"
             )
 
 
@@ -109,6 +111,6 @@ def _places(items: Sequence[Diagnostic]) -> str:
 
 
 def warn(diagnostics: Iterable[Diagnostic]) -> None:
-    """Print each distinct warning on stderr."""
-    for item in dict.fromkeys(diagnostics):
-        print(item.render("warning"), file=sys.stderr)
+    """Print the warnings on stderr, grouped."""
+    for text in grouped(diagnostics):
+        print(text, file=sys.stderr)

@@ -55,4 +55,4 @@ def _kinds(name: str, keywords: Mapping[str, object]) -> set[str]:
     if unknown := kinds - {*WARNING_KINDS, "all"}:
         choices = ", ".join(WARNING_KINDS)
         raise OptionError(f"'{min(unknown)}' is no kind of warning; the kinds are {choices}")
-    return set(WARNING_KINDS) if "all" in kinds else kinds
+    return {*WARNING_KINDS, ""} if "all" in kinds else kinds
