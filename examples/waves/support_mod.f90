@@ -28,22 +28,25 @@ contains
     type(r2d_field), intent(inout) :: h, u, v
     real(go_wp), parameter :: turn = 6.283185307179586_go_wp
     real(go_wp), allocatable :: wave(:)
-    integer :: i, j
+    integer :: i, j, di, dj
 
-    allocate(wave(h%internal%xstop))
+    ! From this rank's indices to those that a single rank would have.
+    di = h%grid%subdomain%global%xstart - 1
+    dj = h%grid%subdomain%global%ystart - 1
+    allocate(wave(h%grid%global_nx + 1))
     do i = 1, size(wave)
-      wave(i) = sin(turn * i / h%internal%nx)
+      wave(i) = sin(turn * i / h%grid%global_nx)
     end do
     do j = h%internal%ystart, h%internal%ystop
       do i = h%internal%xstart, h%internal%xstop
-        h%data(i,j) = mean_depth + ((1 + wave(i)) * (1 + wave(j)) / 4)**4
-        u%data(i,j) = 0.3_go_wp + 0.2_go_wp * wave(j)
-        v%data(i,j) = 0.2_go_wp - 0.1_go_wp * wave(i)
+        h%data(i,j) = mean_depth + ((1 + wave(i + di)) * (1 + wave(j + dj)) / 4)**4
+        u%data(i,j) = 0.3_go_wp + 0.2_go_wp * wave(j + dj)
+        v%data(i,j) = 0.2_go_wp - 0.1_go_wp * wave(i + di)
       end do
     end do
   end subroutine first_state
 
-  !> Fill the halo from the opposite edges.
+  !> Fill the halo from the opposite edges. On several ranks the halo exchange does that instead.
   subroutine wrap(field)
     type(r2d_field), intent(inout) :: field
     integer :: n

@@ -173,11 +173,10 @@ def test_the_message_table_skips_absent_neighbours(parallel):
 
 
 @repair
-def test_a_periodic_grid_needs_one_rank(parallel):
+def test_a_periodic_grid_has_no_copies_to_make_on_several_ranks(parallel):
     arguments = ("bounds", SW, T, PERIODIC, PERIODIC)
     assert shown(parallel.run(*arguments, ranks=1))["halo"] == COLUMNS + rows(1)
-    done = parallel.run(*arguments, ranks=2, check=False)
-    assert done.returncode and "one rank only" in done.stderr
+    assert not shown(parallel.run(*arguments, ranks=2))["halo"]
 
 
 def test_a_stop_on_one_rank_ends_the_others(parallel):

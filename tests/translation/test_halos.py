@@ -1,10 +1,12 @@
 """Halo exchange on several ranks."""
 
+import re
+
 import harness
 import pytest
 from sketches import GROW, SMOOTH, fortran_output, generated, kernel, profile, program
 
-from psyclone_opencl.errors import Refusal
+from psyclone_opencl.toolchain.build import launch
 
 SHY = kernel("shy", "w:x p:y", "x(i,j) = y(i+1,j-1)")
 
@@ -24,8 +26,10 @@ def test_many_ranks_give_the_answer_of_one(tmp_path):
     for memory in harness.MEMORY_MODES:
         done = built.run(ranks=6, PSYCLONE_OPENCL_PROFILE="1", **memory)
         harness.assert_same_results(done.stdout, expected)
-        # a at first and after its change; b and c in every step.
-        assert [words[1] for words in profile(done, "exchange")] == [str(2 + 2 * 4)] * 6
+        # a at first, and b and c in every step. Only the rank that changed a, and its three
+        # neighbours, exchange it again.
+        counts = sorted(int(words[1]) for words in profile(done, "exchange"))
+        assert counts == [1 + 2 * 4] * 2 + [2 + 2 * 4] * 4
 
 
 def test_the_programs_own_exchange_reaches_the_corners(tmp_path):
@@ -58,15 +62,171 @@ def test_two_grids_and_random_numbers_do_not_depend_on_the_ranks(tmp_path):
     harness.assert_same_results(done.stdout, expected)
 
 
-def test_a_stencil_deeper_than_the_halo_is_refused(tmp_path):
-    deep = kernel("deep", "w:x r:y", "if (i > 2) x(i,j) = y(i-2,j)")
-    with pytest.raises(Refusal, match=r"kernels_mod.f90:\d+: error: .* 2 points deep"):
-        generated(tmp_path, program([deep], "call invoke(deep(a, b))"), distributed=True)
+COUNTING = """module counts_mod
+integer :: messages = 0, collectives = 0
+end module counts_mod
+subroutine mpi_isend(values, length, datatype, peer, tag, communicator, request, status)
+use counts_mod
+real(kind(0d0)) :: values(*)
+integer :: length, datatype, peer, tag, communicator, request, status
+messages = messages + 1
+call pmpi_isend(values, length, datatype, peer, tag, communicator, request, status)
+end subroutine mpi_isend
+subroutine mpi_allreduce(part, total, length, datatype, operation, communicator, status)
+use counts_mod
+real(kind(0d0)) :: part(*), total(*)
+integer :: length, datatype, operation, communicator, status
+collectives = collectives + 1
+call pmpi_allreduce(part, total, length, datatype, operation, communicator, status)
+end subroutine mpi_allreduce
+"""
+
+
+def test_a_step_sends_one_message_to_each_neighbour_and_no_collective(tmp_path):
+    """MPI's profiling interface counts. The sums that report the results show that it does."""
+    mix = kernel("mix", "w:x r:y r:z r:t", "x(i,j) = y(i-1,j-1) + z(i+1,j) - t(i,j+1)")
+    body = """do step = 1, 5
+    call invoke(mix(d, a, b, c), grow(a, gain), grow(b, gain))
+    end do
+    print *, 'COUNTS', messages, collectives
+    call report('d', d)
+    print *, 'AFTER', collectives"""
+    files = program([mix, GROW], body, "a b c d", head="use counts_mod")
+    files["counts_mod.f90"] = COUNTING
+    built = harness.build(tmp_path, files, mpi=True, specialise=False)
+    done = built.run(ranks=4, **harness.SEPARATE)
+    assert re.findall(r"COUNTS +(\d+) +(\d+)", done.stdout) == [(str(5 * 3), "0")] * 4
+    assert re.findall(r"AFTER +(\d+)", done.stdout) == ["3"] * 4
+
+
+def test_ranks_may_group_their_exchanges_differently(tmp_path):
+    """The third call could join the first, but its exchange must stay after the second's."""
+    body = """do step = 1, 4
+    if (mod(get_rank() + step, 3) == 0) then
+      call invoke(smooth(b, a), smooth(c, b), smooth(e, d), grow(a, gain))
+    else if (mod(get_rank() + step, 3) == 1) then
+      call invoke(smooth(b, a))
+      call invoke(smooth(c, b))
+      if (gain > 0) d%data = d%data + 0
+      call invoke(smooth(e, d), grow(a, gain))
+    else
+      call invoke(smooth(b, a), smooth(c, b))
+      call invoke(smooth(e, d), grow(a, gain))
+    end if
+    end do"""
+    files = program([SMOOTH, GROW], body, "a b c d e", head="use parallel_mod, only: get_rank")
+    built = harness.build(tmp_path, files, mpi=True, specialise=False)
+    expected = fortran_output(tmp_path, files)
+    for memory in harness.MEMORY_MODES:
+        harness.assert_same_results(built.run(ranks=4, **memory).stdout, expected)
+
+
+def deep_program():
+    """Its arguments are the halo's width and the domain's."""
+    body = "x(i,j) = 0.3_go_wp * (y(i-3,j-2) + y(i+2,j+3) + y(i+3,j-3)) + 0.1_go_wp * y(i,j)"
+    metadata, code = kernel("deep", "w:x r:y", body)
+    steps = """call get_command_argument(1, word)
+    read(word, *) width
+    call get_command_argument(2, word)
+    read(word, *) columns
+    call grid%decompose(columns, 7, halo_width=width)
+    call grid_init(grid, gain, gain)
+    a = r2d_field(grid, GO_T_POINTS)
+    b = r2d_field(grid, GO_T_POINTS)
+    call fill(a, 1)
+    call fill(b, 2)
+    do step = 1, 3
+    call invoke(deep(b, a), deep(a, b))
+    end do"""
+    deep = metadata.replace("111,111,111", "333,313,333"), code
+    return program([deep], steps, "a b", head="character(9) :: word\ninteger :: width, columns")
+
+
+@pytest.mark.parametrize("backend", ["opencl", "fortran"])
+def test_deep_halos_are_exchanged_and_shallow_ones_stop_the_program(tmp_path, backend):
+    built = harness.build(tmp_path, deep_program(), mpi=True, backend=backend, specialise=False)
+    too_shallow = built.run(2, 29, ranks=2, check=False)
+    assert too_shallow.returncode and "pass halo_width=3 to decompose" in too_shallow.stderr
+    too_narrow = built.run(3, 4, ranks=3, check=False)
+    assert too_narrow.returncode and "fewer ranks" in too_narrow.stderr
+    if backend == "fortran" and harness.chosen["dl_esm_inf_mpi"]:
+        assert "bundled dl_esm_inf" in built.run(3, 29, ranks=2, check=False).stderr
+        return
+    expected = built.run(3, 29, ranks=1).stdout
+    for memory in harness.MEMORY_MODES[: 2 if backend == "opencl" else 1]:
+        harness.assert_same_results(built.run(3, 29, ranks=4, **memory).stdout, expected)
+
+
+def test_a_deep_read_of_the_mask_is_for_one_rank(tmp_path):
+    coast = kernel("coast", "w:x m:tmask", "if (i > 2) x(i,j) = tmask(i-2,j)")
+    made = generated(tmp_path, program([coast], "call invoke(coast(a))"), distributed=True)
+    assert "only one point of the mask's halo" in made.warnings[-1].cause
+    assert "call ocl_one_rank_only(" in made.files["main_psy.f90"]
+
+
+PERIODIC = """call get_command_argument(1, axes)
+periodic = merge(GO_BC_PERIODIC, GO_BC_EXTERNAL, [scan(axes, 'x'), scan(axes, 'y')] > 0)
+grid = grid_type(GO_ARAKAWA_C, [periodic, GO_BC_NONE], GO_OFFSET_SW)
+call grid%decompose(23, 17)
+call grid_init(grid, gain, gain)
+a = r2d_field(grid, GO_T_POINTS)
+b = r2d_field(grid, GO_T_POINTS)
+call fill(a, 1)
+call fill(b, 2)
+do step = 1, 3
+call wrap(a)
+call invoke(smooth(b, a))
+call wrap(b)
+call invoke(smooth(a, b))
+end do"""
+WRAP = """subroutine wrap(field)
+type(r2d_field), intent(inout) :: field
+integer :: n
+do n = 1, field%num_halos
+call copy_field(field, field%halo(n)%source, field%halo(n)%dest)
+end do
+end subroutine wrap"""
+
+
+def test_periodic_grids_give_the_answer_of_one_rank(tmp_path):
+    head = "character(2) :: axes\ninteger :: periodic(2)"
+    files = program([SMOOTH], PERIODIC, "a b", head=head, procedures=WRAP)
+    choices = {"mpi": True, "dl_esm_inf": None}
+    plain = harness.build(tmp_path / "plain", files, backend="fortran", **choices)
+    built = harness.build(tmp_path, files, specialise=False, **choices)
+    for axes, ranks in (("x", 2), ("y", 4), ("xy", 6)):
+        expected = plain.run(axes, ranks=1).stdout
+        for done in (
+            plain.run(axes, ranks=ranks),
+            built.run(axes, ranks=ranks, **harness.SEPARATE),
+        ):
+            harness.assert_same_results(done.stdout, expected)
+    alone = built.run("xy", ranks=1, DL_ESM_SELF_EXCHANGE="1", PSYCLONE_OPENCL_PROFILE="1")
+    harness.assert_same_results(alone.stdout, expected)
+    assert profile(alone, "exchange")[0][1] == "6"
+
+
+def test_each_rank_takes_the_device_that_its_launcher_names(tmp_path):
+    """Flux and jsrun may run inside a Slurm job. PoCL is asked for two devices."""
+    built = harness.build(tmp_path, program([GROW], "call invoke(grow(a, gain))", "a"), mpi=True)
+    start = launch(built.executable, ranks=2)
+    variables = {**start.environment, "POCL_DEVICES": "basic pthread", "SLURM_LOCALID": "0"}
+
+    def devices(**announced):
+        others = ["-u", "OMPI_COMM_WORLD_LOCAL_RANK", "-u", "MPI_LOCALRANKID"]
+        words = [*start.command[:-1], "env", *others, "PSYCLONE_OPENCL_PROFILE=1", built.executable]
+        done = harness.execute(words, tmp_path, {**variables, **announced})
+        return {line[0] for line in profile(done, "device")}
+
+    [first], [second] = devices(), devices(FLUX_TASK_LOCAL_ID="1")
+    assert first != second
+    assert devices(JSM_NAMESPACE_LOCAL_RANK="1") == {second}
 
 
 def test_failures_end_every_rank(tmp_path):
     gauge = kernel("gauge", "w:x p:y", "x(i,j) = y(5,7)")
-    body = """if (command_argument_count() > 0) call invoke(gauge(a, b))
+    body = """if (command_argument_count() == 1) call invoke(gauge(a, b))
+    if (command_argument_count() > 1 .and. grid%subdomain%global%xstart > 1) call kill(getpid(), 9)
     if (grid%subdomain%global%xstart > 1) call free_field(b)
     call invoke(smooth(a, b))"""
     built = harness.build(tmp_path, program([gauge, SMOOTH], body, "a b"), mpi=True)
@@ -75,3 +235,6 @@ def test_failures_end_every_rank(tmp_path):
         done = built.run(*arguments, ranks=2, check=False)
         assert done.returncode != 0
         assert message in done.stderr
+    killed = built.run("kill", "itself", ranks=2, check=False)
+    assert killed.returncode != 0
+    assert "RESULT" not in killed.stdout and "has no data" not in killed.stderr

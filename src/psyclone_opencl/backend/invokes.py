@@ -73,6 +73,9 @@ class InvokeWriter:
         if plan.one_rank_only:
             self._body.support.add("halos")
             yield f"call ocl_one_rank_only({quoted(plan.one_rank_only)})"
+        for item, depth, reader in plan.deep_reads:
+            self._body.support.add("halos")
+            yield f"call ocl_need_halo({item.name}, {depth}, {quoted(reader)})"
         if plan.boundary.grids:
             yield "call ocl_host_grids_changed()"
 

@@ -34,9 +34,11 @@ class Planner:
             raise Refusal(*problems)
         steps: list[Step] = []
         anywhere: list[Diagnostic] = []
+        deep: list[halos.DeepRead] = []
         for site, item in zip(schedule.sites, bound, strict=True):
             if self.distributed:
                 anywhere += halos.unbounded(item.call) if item.call else ()
+                deep += halos.deep_reads(site, item.call)
                 if fields := halos.needed_halos(site, item.call):
                     steps.append(Exchange(tuple(fields)))
             if item.call and options.fp_mode == "strict":
@@ -54,6 +56,7 @@ class Planner:
             if options.end_barrier is None
             else options.end_barrier,
             one_rank_only=_stop_message(anywhere[0]) if anywhere else "",
+            deep_reads=tuple(dict.fromkeys(deep)),
         )
         return run_passes(plan, options, self.settings)
 
@@ -65,8 +68,6 @@ class Planner:
                 for item in bound
                 for x in item.problems
             ]
-        if self.distributed:
-            problems += [x for item in bound if item.call for x in halos.too_deep(item.call)]
         return problems
 
 

@@ -146,6 +146,8 @@ class InvokePlan:
     end_barrier: bool = False
     #: Why the invoke is wrong on more than one rank.
     one_rank_only: str = ""
+    #: Reads more than one point away: a field on the grid, the distance, and who reads what.
+    deep_reads: tuple[tuple[Field, int, str], ...] = ()
     #: The name of each pass that has run, and the plan as that pass left it.
     history: tuple[tuple[str, InvokePlan], ...] = ()
 

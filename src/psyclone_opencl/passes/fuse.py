@@ -106,8 +106,12 @@ class _Scheduler:
         return next((index for index in backwards if matters(self._places[index])), earliest - 1)
 
     def _add_exchange(self, item: Field) -> None:
-        """Calls that it passes read no neighbours of the field, or it would be clean."""
+        """Calls that it passes read no neighbours of the field, or it would be clean.
+
+        It passes no other exchange: a rank that calls other invokes must see the same order.
+        """
         after = self._last(lambda place: place.uses(item, written_only=True)) + 1
+        after = max(after, self._last(lambda place: bool(place.fields)))
         place = next((place for place in self._places[after:] if place.fields), None)
         if place is None:
             place = _Place()

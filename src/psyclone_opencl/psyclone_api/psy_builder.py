@@ -10,6 +10,7 @@ from psyclone.psyGen import PSy, PSyFactory
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host.invokes import Invoke, KernelUse
 from psyclone_opencl.host.psy_calls import WORKING_KIND, PsyCall, routine_name
+from psyclone_opencl.psyclone_api.halo_checks import with_halo_checks
 from psyclone_opencl.psyclone_api.kernels import namesake_warning, separate_namesakes
 from psyclone_opencl.psyclone_api.metadata import Metadata
 from psyclone_opencl.psyclone_api.schedule import ScheduleNode, repair_dummies
@@ -44,7 +45,7 @@ class PsyLayer:
 
     def text(self) -> str:
         """The Fortran of the tree as it is now."""
-        return str(self._psy.gen)
+        return with_halo_checks(self._psy)
 
     def namesake_warnings(self) -> list[Diagnostic]:
         """Plain PSyclone runs only the first of two modules' procedures of one name."""

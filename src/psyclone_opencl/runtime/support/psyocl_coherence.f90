@@ -63,6 +63,7 @@ contains
       call check_unchanged(buffer, clipped(buffer, box))
       call send_changed(buffer)
       call move_box(buffer, box, .false.)
+      if (buffer%newer == ON_DEVICE) buffer%read_in_part = .true.
     end if
   end subroutine read_box
 
@@ -83,6 +84,7 @@ contains
     if (.not. is_batched(buffer, box)) then
       call read_box(buffer, box)
     else if (buffer%newer == ON_DEVICE .or. buffer%probes%learning) then
+      buffer%read_in_part = .true.
       if (.not. fetch_points(buffer, box)) call bring_to_host(buffer)
     end if
   end subroutine read_points

@@ -190,6 +190,7 @@ contains
     if (associated(buffer%shadow)) call keep_shadow(buffer, buffer%host, buffer%host_bytes)
     call poison(buffer)
     if (associated(to%grid, from%grid)) buffer%halo_clean = source%halo_clean
+    buffer%halo_stamp = source%halo_stamp
   end subroutine share
 
   !> A field that shares storage will change its OpenCL handle, so its key becomes a number.

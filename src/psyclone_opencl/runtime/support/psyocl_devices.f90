@@ -103,10 +103,12 @@ contains
     end do
   end function of_type
 
-  !> This rank's number, from 0, among those of its node, as the launcher gives it.
+  !> This rank's number, from 0, among those of its node, as the launcher gives it. Slurm's comes
+  !! last, since the other launchers may run inside one of its jobs.
   integer function local_rank()
     character(len=*), parameter :: names(*) = [character(len=26) :: 'OMPI_COMM_WORLD_LOCAL_RANK', &
-      'MPI_LOCALRANKID', 'MV2_COMM_WORLD_LOCAL_RANK', 'PALS_LOCAL_RANKID', 'SLURM_LOCALID']
+      'MPI_LOCALRANKID', 'MV2_COMM_WORLD_LOCAL_RANK', 'PALS_LOCAL_RANKID', 'JSM_NAMESPACE_LOCAL_RANK', &
+      'FLUX_TASK_LOCAL_ID', 'SLURM_LOCALID']
     integer :: k
     local_rank = 0
     if (get_num_ranks() <= 1) return

@@ -22,7 +22,7 @@ module psyocl_fields
   private
   public :: WP_BYTES, ocl_initialise_buffer, ocl_is_on_device, attach, hook_into, own_buffer, attached_buffer, buffer_of
   public :: bring_to_device, bring_to_host, prepare_write, device_wrote, host_wrote, catch_up, release_field, mirrors
-  public :: send_box, receive_box, data_address
+  public :: data_address
 
   !> So many earlier fields of one variable keep their device memory.
   integer, parameter :: EARLIER_KEPT = 2

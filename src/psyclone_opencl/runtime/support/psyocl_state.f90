@@ -6,12 +6,13 @@
 module psyocl_state
   use, intrinsic :: iso_c_binding
   use fortcl, only: cl_context, cl_device
+  use kind_params_mod, only: go_wp
   use psyocl_system, only: handle, long
   use psyocl_linking, only: published_state, publish_state
   implicit none
-  private :: handle, long, cl_context, cl_device, published_state, publish_state
+  private :: go_wp, handle, long, cl_context, cl_device, published_state, publish_state
 
-  integer, parameter, private :: LAYOUT = 2
+  integer, parameter, private :: LAYOUT = 3
   integer, parameter :: MAX_QUEUES = 64, MAX_LANES = 8, MAX_WRAPS = 4
   !> Which copy of an array is the newer.
   integer, parameter :: NEITHER = 0, ON_HOST = 1, ON_DEVICE = 2
@@ -73,6 +74,10 @@ module psyocl_state
     integer :: assignments = 0
     !> `managed`: the host's accesses are announced. `in_place`: the device uses the host array.
     logical :: managed = .false., in_place = .false., halo_clean = .false., in_exchange = .false.
+    !> The number of the exchange that made the halo clean; see psyocl_halos.
+    integer :: halo_stamp = 0
+    !> The host has fetched a part of it, and may count on that part until a kernel writes it.
+    logical :: read_in_part = .false.
     !> Its host array has been moved out of a field, and not yet into another.
     logical :: in_transit = .false.
     character(len=96) :: name = ''
@@ -103,6 +108,14 @@ module psyocl_state
     type(counter_type), pointer :: next => null()
   end type counter_type
 
+  !> The messages to and from one neighbouring rank; see psyocl_neighbours.
+  type :: channel_type
+    sequence
+    real(go_wp), pointer, contiguous :: outgoing(:) => null(), incoming(:) => null()
+    !> The values put into `outgoing`, those taken from `incoming`, and the length of the latter.
+    integer :: filled = 0, taken = 0, length = 0
+  end type channel_type
+
   type :: state_type
     sequence
     !> The entry in the environment by which other PSy files find this. It must come first.
@@ -120,7 +133,8 @@ module psyocl_state
     !> Storage that no field is using.
     type(storage_type), pointer :: spares => null()
     type(watched_type), pointer :: watched => null()
-    integer :: queue_count = 0, grid_epoch = 0
+    type(channel_type) :: channels(8)
+    integer :: queue_count = 0, grid_epoch = 0, halo_stamp = 0
     logical :: is_cpu = .false., is_nvidia = .false., shares_memory = .false., profile = .false.
     logical :: verifying = .false.
     character(len=200) :: device_name = ''

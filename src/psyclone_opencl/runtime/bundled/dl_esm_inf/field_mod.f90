@@ -9,7 +9,7 @@ module field_mod
                       HALO_WIDTH_X, HALO_WIDTH_Y
   use gocean_mod, only: gocean_stop
   use parallel_utils_mod, only: get_rank, get_num_ranks, global_sum, gather
-  use parallel_comms_mod, only: map_comms, exchange_generic, Iplus, Iminus, Jplus, Jminus, &
+  use parallel_comms_mod, only: map_comms, has_neighbours, exchange_generic, Iplus, Iminus, Jplus, Jminus, &
                                 nsend, isrcsend, jsrcsend, nxsend, nysend, &
                                 nrecv, idesrecv, jdesrecv, nxrecv, nyrecv
   implicit none
@@ -53,7 +53,7 @@ module field_mod
     type(grid_type), pointer :: grid => null()
     !> The points that the model computes, and those with the boundary round them.
     type(region_type) :: internal, whole
-    !> The copies, in order, that make the field periodic.
+    !> The copies, in order, that make the field periodic. On several ranks the exchange does that.
     integer :: num_halos = 0
     type(halo_type), allocatable :: halo(:)
     logical :: data_on_device = .false.
@@ -150,6 +150,7 @@ contains
       field%whole = box(west - NBOUNDARY, interior%xstop + NBOUNDARY, &
                         interior%ystart - NBOUNDARY, interior%ystop + NBOUNDARY)
     end associate
+    if (has_neighbours(periodic)) periodic = .false.
     field%halo = periodic_halos(field%internal, periodic)
     field%num_halos = size(field%halo)
   end subroutine set_bounds
@@ -281,16 +282,18 @@ contains
     set_data = 0
   end function set_data
 
-  !> Fill the ring round the interior from the neighbouring ranks, whatever the `depth`.
+  !> Fill the whole halo from the neighbouring ranks, whatever the `depth`.
   subroutine halo_exchange(self, depth)
     class(r2d_field), target :: self
     integer, intent(in) :: depth
     integer :: slot, status
+    logical :: periodic(2)
 
     if (depth < 0) call gocean_stop('halo_exchange: depth is negative')
-    if (get_num_ranks() == 1) return
+    periodic = self%grid%boundary_conditions(:2) == GO_BC_PERIODIC
+    if (.not. has_neighbours(periodic)) return
     ! There is one table, and it may describe another grid.
-    call map_comms(self%grid%decomp, self%grid%tmask, .false., [HALO_WIDTH_X, HALO_WIDTH_Y], status)
+    call map_comms(self%grid%decomp, self%grid%tmask, any(periodic), [HALO_WIDTH_X, HALO_WIDTH_Y], status, periodic)
     do slot = 1, nsend
       call self%read_halo_from_device(slot, .true.)
     end do

@@ -104,7 +104,7 @@ contains
     call set_metrics(grid)
     call set_coordinates(grid)
     call map_comms(grid%decomp, grid%tmask, any(grid%boundary_conditions(:2) == GO_BC_PERIODIC), &
-                   [HALO_WIDTH_X, HALO_WIDTH_Y], ierr)
+                   [HALO_WIDTH_X, HALO_WIDTH_Y], ierr, grid%boundary_conditions(:2) == GO_BC_PERIODIC)
   end subroutine grid_init
 
   !> The number of elements that a row's length is a multiple of.

@@ -3,10 +3,10 @@ module parallel_comms_mod
   use kind_params_mod, only: go_wp
   use decomposition_mod, only: decomposition_type, region_type
   use parallel_utils_mod, only: get_rank, get_num_ranks, global_sum, parallel_abort, &
-                                post_send, post_receive, msg_wait_all, MSG_REQUEST_NULL
+                                post_send, post_receive, msg_wait_all, MSG_REQUEST_NULL, DIST_MEM_ENABLED
   implicit none
   private
-  public :: map_comms, exchange_generic, global_sum, iprocmap, exchmod_alloc
+  public :: map_comms, exchange_generic, global_sum, iprocmap, exchmod_alloc, has_neighbours
 
   !> A message is named after the side of its receiver that it arrives on, so the one that is
   !! sent to the west is Iplus.
@@ -34,14 +34,29 @@ module parallel_comms_mod
 
 contains
 
-  !> Make the table describe `decomp`. Halos are exchanged one point deep.
-  subroutine map_comms(decomp, tmask, pbc, halo_depths, ierr)
+  !> Whether halos come by messages. To measure their cost, DL_ESM_SELF_EXCHANGE=1 makes a single
+  !! rank its own neighbour across the edges that are `periodic`.
+  logical function has_neighbours(periodic)
+    logical, intent(in) :: periodic(2)
+    character(len=2) :: switch
+
+    has_neighbours = get_num_ranks() > 1
+    if (has_neighbours .or. .not. (DIST_MEM_ENABLED .and. any(periodic))) return
+    call get_environment_variable('DL_ESM_SELF_EXCHANGE', switch)
+    has_neighbours = switch == '1'
+  end function has_neighbours
+
+  !> Make the table describe `decomp`. The strips are as deep as its halo, but no deeper than its
+  !! narrowest subdomain. `pbc` makes both axes periodic, unless `periodic` says which are.
+  subroutine map_comms(decomp, tmask, pbc, halo_depths, ierr, periodic)
     type(decomposition_type), intent(in) :: decomp
     integer, allocatable, intent(in) :: tmask(:,:)
     logical, intent(in) :: pbc
     integer, intent(in) :: halo_depths(2)
     integer, intent(out) :: ierr
-    integer :: direction, column, row
+    logical, intent(in), optional :: periodic(2)
+    integer :: direction, parts(2), here(2), there(2), depth(2), walls(2)
+    logical :: wraps(2), outside(2)
 
     ierr = merge(1, 0, any(halo_depths < 0))
     if (allocated(tmask)) continue  ! Land is exchanged like sea, so the mask plays no part.
@@ -52,17 +67,24 @@ contains
       jelb = interior%ystart
       jeub = interior%ystop
     end associate
-    if (get_num_ranks() == 1) return
-    if (pbc) call parallel_abort('map_comms: a periodic grid runs on one rank only')
+    wraps = pbc
+    if (present(periodic)) wraps = periodic
+    if (.not. has_neighbours(wraps)) return
     if (decomp%ndomains /= get_num_ranks()) then
       call parallel_abort('map_comms: there must be one subdomain for each rank')
     end if
 
+    parts = [decomp%nx, decomp%ny]
+    here = [mod(get_rank() - 1, parts(1)), (get_rank() - 1) / parts(1)]
+    depth = min(decomp%subdomains(1)%internal%xstart - 1, [decomp%global_nx, decomp%global_ny] / parts)
     do direction = 1, MaxCommDir
-      column = mod(get_rank() - 1, decomp%nx) + STEP_X(direction)
-      row = (get_rank() - 1) / decomp%nx + STEP_Y(direction)
-      if (column < 0 .or. column >= decomp%nx .or. row < 0 .or. row >= decomp%ny) cycle
-      call add_neighbour(decomp, direction, column + row * decomp%nx)
+      there = here + [STEP_X(direction), STEP_Y(direction)]
+      outside = there < 0 .or. there >= parts
+      if (any(outside .and. .not. wraps)) cycle
+      there = modulo(there, parts)
+      ! As on one rank, rows that wrap round carry the walls' points with them.
+      walls = merge(1, 0, outside(2) .and. STEP_X(direction) == 0 .and. .not. wraps(1) .and. here(1) == [0, parts(1) - 1])
+      call add_neighbour(decomp, direction, there(1) + there(2) * parts(1), depth, walls)
     end do
     where (dirsend /= UNUSED) nsendp(:, 1) = nxsend * nysend
     nsendp2d = nsendp
@@ -80,9 +102,10 @@ contains
     nsendp = UNUSED; nsendp2d = UNUSED; nrecvp = UNUSED; nrecvp2d = UNUSED
   end subroutine clear_table
 
-  subroutine add_neighbour(decomp, direction, peer)
+  !> `walls` is the number of points by which the strip is extended to the west and to the east.
+  subroutine add_neighbour(decomp, direction, peer, depth, walls)
     type(decomposition_type), intent(in) :: decomp
-    integer, intent(in) :: direction, peer
+    integer, intent(in) :: direction, peer, depth(2), walls(2)
     type(region_type) :: mine, theirs
     integer :: slot, di, dj
 
@@ -96,17 +119,17 @@ contains
 
     dirsend(slot) = direction
     destination(slot) = peer
-    isrcsend(slot) = merge(mine%xstop, mine%xstart, di > 0)
-    jsrcsend(slot) = merge(mine%ystop, mine%ystart, dj > 0)
-    nxsend(slot) = merge(mine%nx, 1, di == 0)
-    nysend(slot) = merge(mine%ny, 1, dj == 0)
-    idessend(slot) = merge(theirs%xstop, theirs%xstart, di < 0) - di
-    jdessend(slot) = merge(theirs%ystop, theirs%ystart, dj < 0) - dj
+    isrcsend(slot) = merge(mine%xstop - depth(1) + 1, mine%xstart, di > 0) - walls(1)
+    jsrcsend(slot) = merge(mine%ystop - depth(2) + 1, mine%ystart, dj > 0)
+    nxsend(slot) = merge(mine%nx, depth(1), di == 0) + sum(walls)
+    nysend(slot) = merge(mine%ny, depth(2), dj == 0)
+    idessend(slot) = merge(theirs%xstop - depth(1) + 1, theirs%xstart, di < 0) - di * depth(1) - walls(1)
+    jdessend(slot) = merge(theirs%ystop - depth(2) + 1, theirs%ystart, dj < 0) - dj * depth(2)
 
     dirrecv(slot) = opp_dirn(direction)
     source(slot) = peer
-    idesrecv(slot) = isrcsend(slot) + di
-    jdesrecv(slot) = jsrcsend(slot) + dj
+    idesrecv(slot) = isrcsend(slot) + di * depth(1)
+    jdesrecv(slot) = jsrcsend(slot) + dj * depth(2)
     nxrecv(slot) = nxsend(slot)
     nyrecv(slot) = nysend(slot)
   end subroutine add_neighbour

@@ -1,0 +1,206 @@
+!> This rank's neighbours, the strips that it trades with each, and the messages that carry them.
+!!
+!! The strips are worked out from the grid, since dl_esm_inf's own table describes only the latest
+!! grid and is wrong for halos wider than one point. The values from a neighbour form a stream: a
+!! message may hold more fields than this rank wants just now, and the rest wait in its channel.
+module psyocl_neighbours
+  use kind_params_mod, only: go_wp
+  use grid_mod, only: grid_type, GO_BC_PERIODIC
+  use parallel_utils_mod, only: get_rank, get_num_ranks, post_send, post_receive, msg_wait_all, MSG_REQUEST_NULL, &
+                                DIST_MEM_ENABLED
+  use psyocl_system
+  use psyocl_state
+  implicit none
+  private
+  public :: SIDES, MOST_FIELDS, strips_type, has_neighbours, halo_width, exchanged_depth, strips_of, same_strips
+  public :: begin_messages, put, send_messages, await_messages, take, finish_messages, trade
+
+  integer, parameter :: SIDES = 8
+  !> The most fields in one message, which bounds the room that a receiver must have.
+  integer, parameter :: MOST_FIELDS = 16
+  !> The step to the neighbour on each side, and the side that faces it.
+  integer, parameter :: STEPS(2,SIDES) = reshape([-1, 0, 1, 0, 0, -1, 0, 1, -1, -1, 1, 1, -1, 1, 1, -1], [2, SIDES])
+  integer, parameter :: FACING(SIDES) = [2, 1, 4, 3, 6, 5, 8, 7]
+  !> The sender's side is added to these. Every MPI allows tags up to 32767.
+  integer, parameter :: STREAM_TAG = 32740, TRADE_TAG = 32750
+
+  !> A box is [i1, i2, j1, j2]. A side with no neighbour has no points.
+  type :: strips_type
+    integer :: peer(SIDES) = -1, points(SIDES) = 0, sent(4,SIDES) = 0, received(4,SIDES) = 0
+    !> The points that neither supply a halo nor lie within the halo's width of one.
+    integer :: core(4) = 0
+    integer :: pitch = 0
+  end type strips_type
+
+  integer :: sending(SIDES) = MSG_REQUEST_NULL
+
+contains
+
+  !> One rank has none, unless it is to be its own neighbour across periodic edges.
+  logical function has_neighbours(grid)
+    type(grid_type), intent(in) :: grid
+    has_neighbours = get_num_ranks() > 1
+    if (has_neighbours .or. .not. DIST_MEM_ENABLED) return
+    if (any(grid%boundary_conditions(:2) == GO_BC_PERIODIC)) has_neighbours = environment('DL_ESM_SELF_EXCHANGE') == '1'
+  end function has_neighbours
+
+  pure integer function halo_width(grid)
+    type(grid_type), intent(in) :: grid
+    halo_width = grid%subdomain%internal%xstart - 1
+  end function halo_width
+
+  !> The whole halo is exchanged, but a strip comes from one rank, so it is no deeper than that is wide.
+  pure function exchanged_depth(grid) result(depth)
+    type(grid_type), intent(in) :: grid
+    integer :: depth(2), parts(2)
+    parts = [grid%decomp%nx, grid%decomp%ny]
+    depth = halo_width(grid)
+    where (parts > 1 .or. grid%boundary_conditions(:2) == GO_BC_PERIODIC) &
+      depth = min(depth, [grid%decomp%global_nx, grid%decomp%global_ny] / parts)
+  end function exchanged_depth
+
+  !> For arrays on this grid whose rows have `pitch` elements.
+  type(strips_type) function strips_of(grid, pitch) result(strips)
+    type(grid_type), intent(in) :: grid
+    integer, intent(in) :: pitch
+    integer :: parts(2), here(2), there(2), low(2), high(2), depth(2), side
+    logical :: periodic(2), outside(2)
+
+    if (grid%decomp%ndomains /= get_num_ranks()) call fail('a halo exchange needs one subdomain for each rank')
+    parts = [grid%decomp%nx, grid%decomp%ny]
+    here = [mod(get_rank() - 1, parts(1)), (get_rank() - 1) / parts(1)]
+    periodic = grid%boundary_conditions(:2) == GO_BC_PERIODIC
+    depth = exchanged_depth(grid)
+    low = [grid%subdomain%internal%xstart, grid%subdomain%internal%ystart]
+    high = [grid%subdomain%internal%xstop, grid%subdomain%internal%ystop]
+    strips%pitch = pitch
+    strips%core(1::2) = low + depth
+    strips%core(2::2) = high - depth
+    do side = 1, SIDES
+      there = here + STEPS(:,side)
+      outside = there < 0 .or. there >= parts
+      if (any(outside .and. .not. periodic)) cycle
+      there = modulo(there, parts)
+      strips%peer(side) = there(1) + there(2) * parts(1)
+      associate (step => STEPS(:,side), sent => strips%sent(:,side), received => strips%received(:,side))
+        sent(1::2) = merge(high - depth + 1, low, step > 0)
+        sent(2::2) = merge(low + depth - 1, high, step < 0)
+        ! As on one rank, rows that wrap round carry the walls' points with them.
+        if (outside(2) .and. step(1) == 0 .and. .not. periodic(1)) &
+          sent(1:2) = sent(1:2) + merge([-1, 1], 0, here(1) == [0, parts(1) - 1])
+        received(1::2) = sent(1::2) + step * depth
+        received(2::2) = sent(2::2) + step * depth
+        strips%points(side) = product(sent(2::2) - sent(1::2) + 1)
+      end associate
+    end do
+  end function strips_of
+
+  pure logical function same_strips(a, b)
+    type(strips_type), intent(in) :: a, b
+    same_strips = a%pitch == b%pitch .and. all(a%peer == b%peer) .and. all(a%sent == b%sent) .and. all(a%core == b%core)
+  end function same_strips
+
+  !> Start an empty message to each neighbour. Its first value will be its length.
+  subroutine begin_messages(strips)
+    type(strips_type), intent(in) :: strips
+    integer :: side
+    do side = 1, SIDES
+      call reserve(state%channels(side)%outgoing, room(strips, side))
+      state%channels(side)%filled = 1
+    end do
+  end subroutine begin_messages
+
+  subroutine put(side, values)
+    integer, intent(in) :: side
+    real(go_wp), intent(in) :: values(:)
+    associate (channel => state%channels(side))
+      channel%outgoing(channel%filled + 1:channel%filled + size(values)) = values
+      channel%filled = channel%filled + size(values)
+    end associate
+  end subroutine put
+
+  subroutine send_messages(strips)
+    type(strips_type), intent(in) :: strips
+    integer :: side
+    do side = 1, SIDES
+      if (strips%peer(side) < 0) cycle
+      associate (channel => state%channels(side))
+        channel%outgoing(1) = real(channel%filled, go_wp)
+        call post_send(channel%outgoing, channel%filled, strips%peer(side), STREAM_TAG + side, sending(side))
+      end associate
+    end do
+  end subroutine send_messages
+
+  !> Wait until there is something to take from every neighbour.
+  subroutine await_messages(strips)
+    type(strips_type), intent(in) :: strips
+    integer :: requests(SIDES), side
+    logical :: empty(SIDES)
+    empty = strips%peer >= 0 .and. state%channels%taken == state%channels%length
+    if (.not. any(empty)) return
+    requests = MSG_REQUEST_NULL
+    do side = 1, SIDES
+      if (.not. empty(side)) cycle
+      call reserve(state%channels(side)%incoming, room(strips, side))
+      call post_receive(room(strips, side), strips%peer(side), STREAM_TAG + FACING(side), requests(side), &
+                        rbuff=state%channels(side)%incoming)
+    end do
+    call msg_wait_all(SIDES, requests)
+    do side = 1, SIDES
+      if (.not. empty(side)) cycle
+      state%channels(side)%taken = 1
+      state%channels(side)%length = nint(state%channels(side)%incoming(1))
+    end do
+  end subroutine await_messages
+
+  subroutine take(side, values)
+    integer, intent(in) :: side
+    real(go_wp), intent(out) :: values(:)
+    associate (channel => state%channels(side))
+      if (channel%taken + size(values) > channel%length) &
+        call fail('the ranks exchange the halos of different grids; every rank must exchange its fields in one order')
+      values = channel%incoming(channel%taken + 1:channel%taken + size(values))
+      channel%taken = channel%taken + size(values)
+    end associate
+  end subroutine take
+
+  subroutine finish_messages()
+    call msg_wait_all(SIDES, sending)
+  end subroutine finish_messages
+
+  !> Outside the stream, send some of one field's strips and receive some. Each array has the
+  !! strips of all the sides, one after another.
+  subroutine trade(strips, outgoing, sends, incoming, receives)
+    type(strips_type), intent(in) :: strips
+    real(go_wp), pointer, contiguous, intent(in) :: outgoing(:), incoming(:)
+    logical, intent(in) :: sends(SIDES), receives(SIDES)
+    integer :: requests(2 * SIDES), side, first
+    requests = MSG_REQUEST_NULL
+    do side = 1, SIDES
+      first = sum(strips%points(:side - 1)) + 1
+      if (receives(side)) call post_receive(strips%points(side), strips%peer(side), TRADE_TAG + FACING(side), &
+                                            requests(side), rbuff=incoming(first:))
+      if (sends(side)) call post_send(outgoing(first:), strips%points(side), strips%peer(side), TRADE_TAG + side, &
+                                      requests(SIDES + side))
+    end do
+    call msg_wait_all(size(requests), requests)
+  end subroutine trade
+
+  !> The length of the longest message: its own length, and a stamp and a strip for each field.
+  pure integer function room(strips, side)
+    type(strips_type), intent(in) :: strips
+    integer, intent(in) :: side
+    room = 1 + MOST_FIELDS * (1 + strips%points(side))
+  end function room
+
+  subroutine reserve(values, length)
+    real(go_wp), pointer, contiguous, intent(inout) :: values(:)
+    integer, intent(in) :: length
+    if (associated(values)) then
+      if (size(values) >= length) return
+      deallocate(values)
+    end if
+    allocate(values(length))
+  end subroutine reserve
+
+end module psyocl_neighbours
