@@ -29,7 +29,7 @@ _REMEDY = "use the variable itself, or ASSOCIATE"
 
 
 @dataclass(eq=False)
-class Targets:
+class Candidates:
     """What some pointers may stand for. Pointers that are assigned to each other share one."""
 
     values: list[Value] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Pointer(Dynamic):
     symbol: Symbol
     frame: Frame
     number: ir.Var
-    targets: Targets
+    targets: Candidates
     stand_in: Value  # Its value while it has no target.
     depth: int  # Of loops, where it came to exist.
     #: The statements that have set it, each with the loops that it is in.
@@ -86,7 +86,7 @@ def variable(frame: Frame, symbol: Symbol) -> Value:
         raise Unsupported(f"'{symbol.name}' is a polymorphic or procedure pointer", _REMEDY)
     partners = (frame.values.get(name) for name in _partners(frame, symbol.name))
     known = (item.dynamic for item in partners if isinstance(item, Value))
-    targets = next((item.targets for item in known if isinstance(item, Pointer)), Targets())
+    targets = next((item.targets for item in known if isinstance(item, Pointer)), Candidates())
     stand_in = replace(variables.absent(frame, symbol), absent=False)
     number = unit.copy(build.ZERO, symbol.name)
     pointer = Pointer(symbol, frame, number, targets, stand_in, len(unit.enclosing_loops))

@@ -114,7 +114,7 @@ def _arithmetic(op: str, a: Bounds, b: Bounds) -> Bounds:
 
 
 @dataclass
-class _Walker:
+class _BoundsWalker:
     uniform: Collection[str]
     tables: Mapping[str, ir.ConstantArray]
     functions: Mapping[str, ir.Function]
@@ -165,7 +165,7 @@ class _Walker:
         assert function.result
         known = {x.name: self.bounds(arg) for x, arg in zip(function.parameters, args, strict=True)}
         followed = _followed(function.body, [function.result.name])
-        inner = _Walker((), self.tables, self.functions, followed, known=known)
+        inner = _BoundsWalker((), self.tables, self.functions, followed, known=known)
         inner.body(function.body)
         return inner.bounds(function.result)
 
@@ -245,7 +245,7 @@ def _followed(body: ir.Body, wanted: Iterable[str]) -> set[str]:
 
 def ceiling(bound: Expr) -> Expr | None:
     """A constant that a bound never exceeds, as 4 for `min(nz, 4)`."""
-    return _Walker((), {}, {}, set(), is_symbolic=False).bounds(bound).high
+    return _BoundsWalker((), {}, {}, set(), is_symbolic=False).bounds(bound).high
 
 
 def largest(
@@ -258,7 +258,9 @@ def largest(
 
     `uniform` names the scalars that are the same at every point. No bound is below 0.
     """
-    walker = _Walker(uniform, shared.tables.arrays, shared.functions, _followed(body, variables))
+    walker = _BoundsWalker(
+        uniform, shared.tables.arrays, shared.functions, _followed(body, variables)
+    )
     walker.body(body)
     found: dict[str, Expr | None] = {}
     for name in variables:

@@ -63,7 +63,7 @@ def _check_saved(frame: Frame, flow: Flow) -> None:
 
 
 def sequence(frame: Frame, flow: Flow, nodes: Sequence[Any]) -> None:
-    unit, path = frame.unit, traps.Path(frame)
+    unit, path = frame.unit, traps.StatementPath(frame)
     starts: dict[int, int] = {}  # For each label that is waited for, the first statement to jump.
     reachable = True
     for group, repeats in _groups(flow, nodes):

@@ -157,7 +157,7 @@ class _Step:
 
 
 @dataclass
-class Path:
+class StatementPath:
     """The statements of one sequence that have been translated so far."""
 
     frame: Frame
