@@ -170,6 +170,12 @@ contains
       integer :: unit, status
       call add_to_report(failed, invoke // ' ' // kernel // ' ' // name, call_number, at, &
                          real([fortran(at(1), at(2)), device(at(1), at(2))], c_double), worst)
+      open(newunit=unit, file=in_folder('points'), access='stream', action='readwrite')
+      read(unit, iostat=status) plotted
+      if (status /= 0) plotted = -1
+      if (failed .or. worst > plotted) write(unit, pos=1) worst, shape(device), real(fortran, c_double), &
+        real(device, c_double), invoke // ' ' // name // new_line('a')
+      close(unit)
     end subroutine report
 
   end subroutine ocl_compare
