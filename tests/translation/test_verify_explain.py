@@ -53,14 +53,18 @@ def test_verify_passes_a_sweep_that_is_kept_in_order(tmp_path):
 
 def test_explain_shows_launches_reasons_and_transfers(tmp_path):
     harness.write(
-        tmp_path, program([GROW, SMOOTH], LOOP.replace("end do", "a%data = a%data / 2\nend do"))
+        tmp_path,
+        program(
+            [GROW, SMOOTH], LOOP.replace("end do", "a%data = a%data / 2\nprint *, a%data\nend do")
+        ),
     )
     data = json.loads(call("explain", tmp_path, "--json", "--graph", "plan.png").stdout)
     first, second = data["invokes"][0]["steps"]
     assert (first["kernels"], first["bytes_per_point"]) == (["grow_code"], 16)
     assert (second["kernels"], second["bytes_per_point"]) == (["smooth_code", "grow_code"], 16)
     assert "reads neighbours of a, which grow_code has written" in second["not_fused_because"]
-    assert [x["statement"] for x in data["transfers"] if x["every_step"]] == ["a%data = a%data / 2"]
+    assert [x["statement"] for x in data["transfers"] if x["every_step"]] == ["print *, a%data"]
+    assert [x["statement"] for x in data["operations"]] == ["a%data = a%data / 2"]
     assert (tmp_path / "plan.png").read_bytes().startswith(PNG)
     table = call("explain", tmp_path, "--dm").stdout
     assert "interior runs during the exchange" in table
