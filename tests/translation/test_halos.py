@@ -129,8 +129,10 @@ def deep_program():
     read(word, *) width
     call get_command_argument(2, word)
     read(word, *) columns
+    grid = grid_type(GO_ARAKAWA_C, [GO_BC_EXTERNAL, GO_BC_EXTERNAL, GO_BC_NONE], GO_OFFSET_SW)
     call grid%decompose(columns, 7, halo_width=width)
-    call grid_init(grid, gain, gain)
+    allocate(sea(grid%subdomain%global%nx, grid%subdomain%global%ny), source=1)
+    call grid_init(grid, gain, gain, sea)
     a = r2d_field(grid, GO_T_POINTS)
     b = r2d_field(grid, GO_T_POINTS)
     call fill(a, 1)
@@ -139,7 +141,8 @@ def deep_program():
     call invoke(deep(b, a), deep(a, b))
     end do"""
     deep = metadata.replace("111,111,111", "333,313,333"), code
-    return program([deep], steps, "a b", head="character(9) :: word\ninteger :: width, columns")
+    head = "character(9) :: word\ninteger :: width, columns\ninteger, allocatable :: sea(:,:)"
+    return program([deep], steps, "a b", head=head)
 
 
 @pytest.mark.parametrize("backend", ["opencl", "fortran"])
@@ -210,6 +213,7 @@ def test_each_rank_takes_the_device_that_its_launcher_names(tmp_path):
     """Flux and jsrun may run inside a Slurm job. PoCL is asked for two devices."""
     built = harness.build(tmp_path, program([GROW], "call invoke(grow(a, gain))", "a"), mpi=True)
     start = launch(built.executable, ranks=2)
+    start.environment["PSYCLONE_OPENCL_DEVICE"] = "cpu"
     variables = {**start.environment, "POCL_DEVICES": "basic pthread", "SLURM_LOCALID": "0"}
 
     def devices(**announced):
