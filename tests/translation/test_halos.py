@@ -209,17 +209,30 @@ def test_periodic_grids_give_the_answer_of_one_rank(tmp_path):
     assert profile(alone, "exchange")[0][1] == "6"
 
 
-def test_each_rank_takes_the_device_that_its_launcher_names(tmp_path):
+@pytest.fixture(scope="module")
+def failing(tmp_path_factory):
+    """The number of its arguments picks a failure; with three it has none."""
+    gauge = kernel("gauge", "w:x p:y", "x(i,j) = y(5,7)")
+    body = """step = command_argument_count()
+    if (step == 1) call invoke(gauge(a, b))
+    if (step == 2 .and. grid%subdomain%global%xstart > 1) call kill(getpid(), 9)
+    if (step == 0 .and. grid%subdomain%global%xstart > 1) call free_field(b)
+    call invoke(smooth(a, b))"""
+    files = program([gauge, SMOOTH], body, "a b")
+    return harness.build(tmp_path_factory.mktemp("failing"), files, mpi=True, specialise=False)
+
+
+def test_each_rank_takes_the_device_that_its_launcher_names(failing):
     """Flux and jsrun may run inside a Slurm job. PoCL is asked for two devices."""
-    built = harness.build(tmp_path, program([GROW], "call invoke(grow(a, gain))", "a"), mpi=True)
-    start = launch(built.executable, ranks=2)
+    start = launch(failing.executable, ranks=2)
     start.environment["PSYCLONE_OPENCL_DEVICE"] = "cpu"
     variables = {**start.environment, "POCL_DEVICES": "basic pthread", "SLURM_LOCALID": "0"}
 
     def devices(**announced):
         others = ["-u", "OMPI_COMM_WORLD_LOCAL_RANK", "-u", "MPI_LOCALRANKID"]
-        words = [*start.command[:-1], "env", *others, "PSYCLONE_OPENCL_PROFILE=1", built.executable]
-        done = harness.execute(words, tmp_path, {**variables, **announced})
+        words = [*start.command[:-1], "env", *others, "PSYCLONE_OPENCL_PROFILE=1"]
+        words += [failing.executable, "no", "failure", "please"]
+        done = harness.execute(words, failing.folder, {**variables, **announced})
         return {line[0] for line in profile(done, "device")}
 
     [first], [second] = devices(), devices(FLUX_TASK_LOCAL_ID="1")
@@ -227,18 +240,12 @@ def test_each_rank_takes_the_device_that_its_launcher_names(tmp_path):
     assert devices(JSM_NAMESPACE_LOCAL_RANK="1") == {second}
 
 
-def test_failures_end_every_rank(tmp_path):
-    gauge = kernel("gauge", "w:x p:y", "x(i,j) = y(5,7)")
-    body = """if (command_argument_count() == 1) call invoke(gauge(a, b))
-    if (command_argument_count() > 1 .and. grid%subdomain%global%xstart > 1) call kill(getpid(), 9)
-    if (grid%subdomain%global%xstart > 1) call free_field(b)
-    call invoke(smooth(a, b))"""
-    built = harness.build(tmp_path, program([gauge, SMOOTH], body, "a b"), mpi=True)
-    assert "RESULT" in built.run("gauge", ranks=1).stdout
+def test_failures_end_every_rank(failing):
+    assert "RESULT" in failing.run("gauge", ranks=1).stdout
     for arguments, message in ((["gauge"], "beyond the halo; run on one"), ([], "has no data")):
-        done = built.run(*arguments, ranks=2, check=False)
+        done = failing.run(*arguments, ranks=2, check=False)
         assert done.returncode != 0
         assert message in done.stderr
-    killed = built.run("kill", "itself", ranks=2, check=False)
+    killed = failing.run("kill", "itself", ranks=2, check=False)
     assert killed.returncode != 0
-    assert "RESULT" not in killed.stdout and "has no data" not in killed.stderr
+    assert "RESULT" not in killed.stdout
