@@ -13,7 +13,7 @@ module psyocl_halos
   use psyocl_system
   use psyocl_state
   use psyocl_queues, only: flush_queues
-  use psyocl_profile, only: tally
+  use psyocl_profile, only: tally, record_event
   use psyocl_fields
   use psyocl_launches
   use psyocl_neighbours
@@ -145,7 +145,7 @@ contains
 
   subroutine end_exchange(halos)
     type(ocl_halos), intent(inout) :: halos
-    real(c_double) :: began
+    real(c_double) :: began, elapsed
     integer :: k
 
     call await_transfer(OUTWARD)
@@ -160,7 +160,9 @@ contains
       call receive(halos%members(k), halos%strips, is_packed=halos%members(k)%slot <= halos%packed)
     end do
     call finish_messages()
-    state%exchange%seconds = state%exchange%seconds + (seconds() - began)
+    elapsed = seconds() - began
+    state%exchange%seconds = state%exchange%seconds + elapsed
+    call record_event('exchange', '', 0, 0_long, elapsed)
     call start_transfer(INWARD, halos%packed)
     do k = 1, halos%count
       if (halos%members(k)%slot <= halos%packed) call unpack_field(halos%members(k)%buffer, halos%members(k)%slot)
