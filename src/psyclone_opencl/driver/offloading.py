@@ -8,6 +8,7 @@ from psyclone_opencl.backend.support import support_name
 from psyclone_opencl.driver.translation import module_options
 from psyclone_opencl.errors import Diagnostic
 from psyclone_opencl.host.flow import Step
+from psyclone_opencl.host.offload.purity import drop_pure
 from psyclone_opencl.host.offload.selection import OffloadPlan, Selector
 from psyclone_opencl.host.offload.sites import write_note, write_site
 from psyclone_opencl.host.offload.translation import Translator
@@ -67,7 +68,7 @@ class Offloading:
 
     def changes(self, file: SourceFile) -> bool:
         steps = [*self.plan.sites, *(note.step for note in self.plan.notes)]
-        return any(step.scope.file is file for step in steps)
+        return any(x.file is file for x in (*(s.scope for s in steps), *self.plan.made_impure))
 
     def write(self, rewrite: Rewrite, host_plan: HostPlan, support: str) -> None:
         """Add a file's operations and the calls of them. `support` is the support modules' tag."""
@@ -75,6 +76,8 @@ class Offloading:
         notes = {(x.step, str(x.array)): x for x in self.plan.notes if x.step.scope.file is file}
         for note in notes.values():
             write_note(rewrite, note, support_name(support, "targets"))
+        for unit in (unit for unit in self.plan.made_impure if unit.file is file):
+            drop_pure(rewrite, unit)
         sites = {step: found for step, found in self.plan.sites.items() if step.scope.file is file}
         if not sites:
             return

@@ -6,6 +6,7 @@ program statements
   use case_support_mod
   use stir_mod, only: stir
   use tools_mod
+  use tools_mod, only: column, renamed => column, alpha => expansion
   implicit none
   integer, parameter :: levels = 3
   type(grid_type), target :: grid
@@ -18,6 +19,10 @@ program statements
   real(go_wp) :: s, t, x, weights(levels), zero
   integer :: step, i, j, k, n, m, at(2), xs, xe, ys, ye, nx, ny
   logical :: flag
+  integer :: lone
+  integer(8) :: big
+  real(go_wp) :: kept
+  real :: small = 0.3
 
   call start_case()
   call make_grid(grid, 131, 19)
@@ -41,6 +46,7 @@ program statements
   plain = reshape([(mod(k, 7), k = 1, nx * ny)], [nx, ny])
   profile = [(0.5_go_wp * k, k = 0, ny)]
   weights = [1, 3, 2]
+  window => b%data
   zero = command_argument_count()
   do step = 1, 2
     ! statements

@@ -4,6 +4,8 @@ module tools_mod
   use field_mod
   implicit none
   real(go_wp) :: expansion = 0.125_go_wp
+  integer :: column
+  real(go_wp), pointer :: window(:,:)
 
   type :: basin
     type(r2d_field) :: depth
@@ -70,6 +72,60 @@ contains
       end do
     end do
   end subroutine scale_by
+
+  pure integer function place()
+    place = column
+  end function place
+
+  pure real(go_wp) function from_window(i, j)
+    integer, intent(in) :: i, j
+    from_window = window(i,j)
+  end function from_window
+
+  pure subroutine accumulate(total, term)
+    real(go_wp), intent(inout) :: total
+    real(go_wp), intent(in) :: term
+    total = total / 2 + term
+  end subroutine accumulate
+
+  pure function widest(x, y) result(gap)
+    type(r2d_field), intent(in) :: x, y
+    real(go_wp) :: gap
+    gap = maxval(x%data - y%data)
+  end function widest
+
+  real(go_wp) pure function closest(x, y)
+    type(r2d_field), intent(in) :: x, y
+    closest = min(widest(x, y), widest(y, x))
+  end function closest
+
+  pure real(go_wp) function spread_of(x)
+    real(go_wp), intent(in) :: x(:,:)
+    spread_of = maxval(x) - minval(x)
+  end function spread_of
+
+  pure real(go_wp) function peak(x)
+    type(r2d_field), intent(in) :: x
+    peak = maxval(x%data)
+  end function peak
+
+  recursive subroutine descend(field, above, depth, total)
+    type(r2d_field), intent(inout) :: field
+    real(go_wp), intent(in) :: above
+    integer, intent(in) :: depth
+    real(go_wp), intent(inout) :: total
+    field%data = field%data + 1
+    if (depth > 0) call descend(field, maxval(field%data), depth - 1, total)
+    total = total + above
+  end subroutine descend
+
+  subroutine count_after_jump(field, step, number)
+    type(r2d_field), intent(inout) :: field
+    integer, intent(in) :: step
+    integer, intent(out) :: number
+    if (step == 1) goto 50; field%data = field%data + 1
+50  number = count(field%data > 0)
+  end subroutine count_after_jump
 
   !> One loop over all the elements, which stays on the host.
   real(go_wp) function digest(field)

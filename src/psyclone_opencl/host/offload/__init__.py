@@ -7,12 +7,13 @@
                                         end if
 
 1. `selection` looks for such statements in the time loop, and tells the host analysis about them.
-2. `arrays`, `nests` and `intrinsics` write each as the Fortran of a kernel, an `outline.Outline`.
+2. `arrays`, `nests`, `rows` and `intrinsics` write each as a kernel, an `outline.Outline`.
    `capture` turns what the statement names into that kernel's arguments.
 3. `translation` gives the kernel to the usual translator, and checks that no point depends on
    another. The result goes through the same plans and passes as an invoke.
 4. `sites` writes the calls. What cannot be proved is checked at run time by
    psyocl_operations.f90, and the original statement is kept for when a check fails.
 
-`targets` lets a pointer or dummy array be traced to the field whose data it is.
+`targets` lets a pointer or dummy array be traced to the field whose data it is. `places` and
+`purity` say where calls can be put.
 """

@@ -6,7 +6,7 @@ differ by constants.
 """
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fparser.two.utils import Base
 
@@ -33,7 +33,7 @@ _OF_TYPES = ("epsilon", "huge", "tiny", "kind")
 
 
 @dataclass(frozen=True)
-class _Section:
+class Section:
     """The indices of an array along one axis."""
 
     first: str
@@ -44,7 +44,7 @@ class _Section:
 
 
 class ArrayCapture(Capture):
-    _anchor: tuple[_Section, ...] = ()
+    _anchor: tuple[Section, ...] = ()
     _assigning = False
 
     def anchor_in(self, *nodes: Base) -> None:
@@ -90,31 +90,33 @@ class ArrayCapture(Capture):
         """The place of the point in each section along an axis, from 0."""
         return f"({self._distance(axis)}) / {self._anchor[axis].step}"
 
-    def _sections(self, reference: Reference) -> tuple[_Section, ...]:
+    def _sections(self, reference: Reference) -> tuple[Section, ...]:
         part = reference.parts[-1]
         if part.variable.rank != 2 or part.rank != 2 or reference.rank != 2:
             raise StaysOnHost(f"'{reference}' is not a section along both axes of an array")
-        array, found = text_of(reference.whole()), []
-        for axis in (0, 1):
-            bounds = part.subscripts[axis].items if part.subscripts else ()
-            first, last, stride = (*bounds, None, None, None)[:3]
-            step = 1 if stride is None else constant(self.scope, stride)
-            if not step:
-                raise StaysOnHost(f"the stride of '{reference}' is not a constant")
-            start = Counter({"": 1})
-            if first is not None:
-                start = storage_index(reference, axis, linear(self.scope, first))
-            ends = (
-                f"{default}({array}, {axis + 1})" if bound is None else self.on_host(bound)
-                for bound, default in ((first, "lbound"), (last, "ubound"))
-            )
-            found.append(_Section(next(ends), next(ends), step, start))
-        return tuple(found)
+        return self._section(reference, 0), self._section(reference, 1)
+
+    def _section(self, reference: Reference, axis: int) -> Section:
+        subscripts, array = reference.parts[-1].subscripts, text_of(reference.whole())
+        if subscripts and rule_of(subscripts[axis]) not in RANGES:
+            raise StaysOnHost(f"'{reference}' is not a section along both axes of an array")
+        first, last, stride = (*(subscripts[axis].items if subscripts else ()), *[None] * 3)[:3]
+        step = 1 if stride is None else constant(self.scope, stride)
+        if not step:
+            raise StaysOnHost(f"the stride of '{reference}' is not a constant")
+        start = Counter({"": 1})
+        if first is not None:
+            start = storage_index(reference, axis, linear(self.scope, first))
+        ends = (
+            f"{default}({array}, {axis + 1})" if bound is None else self.on_host(bound)
+            for bound, default in ((first, "lbound"), (last, "ubound"))
+        )
+        return Section(next(ends), next(ends), step, start)
 
     def _align(
         self,
         operand: Operand | None,
-        sections: tuple[_Section, ...],
+        sections: tuple[Section, ...],
         offset: tuple[int, ...] | None,
     ) -> None:
         indices = tuple(end for section in sections for end in (section.first, section.last))
@@ -132,8 +134,6 @@ class ArrayCapture(Capture):
         if not reference.rank:
             operand, _ = self.operand(reference, apart=True)
             return self._anywhere(operand, [self.integer(self.on_host(x)) for x in subscripts])
-        if any(rule_of(subscript) not in RANGES for subscript in subscripts):
-            raise StaysOnHost(f"'{reference}' is not a section along both axes of an array")
         sections = self._sections(reference)
         pairs = list(zip(sections, self._anchor, strict=True))
         offset = [difference(x.start, y.start) if x.step == y.step else None for x, y in pairs]
@@ -147,7 +147,7 @@ class ArrayCapture(Capture):
             return at_offset(operand, known)
         return self._anywhere(operand, self._indices(sections))
 
-    def _indices(self, sections: tuple[_Section, ...]) -> list[str]:
+    def _indices(self, sections: tuple[Section, ...]) -> list[str]:
         return [
             f"{self.integer(section.first)} + ({section.step}) * ({self.position(axis)})"
             for axis, section in enumerate(sections)
@@ -235,6 +235,7 @@ def array_statement(capture: ArrayCapture, step: Step) -> Outline:
     """An assignment to a section of a field, or a WHERE statement or construct."""
     members = [s.node.items[1] if s.rule == "Where_Stmt" else s.node for s in step.walk()]
     targets = [node.items[0] for node in members if rule_of(node) == "Assignment_Stmt"]
+    capture.outline.reads_first = not step.body
     capture.anchor_in(*targets[:1])
     capture.outline.body += capture.masked(step)
-    return replace(capture.outline, reads_first=not step.body)
+    return capture.outline

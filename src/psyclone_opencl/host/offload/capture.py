@@ -48,6 +48,7 @@ _TYPES = {
 _SHAPE_INQUIRIES = ("size", "lbound", "ubound")
 #: What an expression that the host evaluates early may call: these have no effects.
 _PLAIN = (*_SHAPE_INQUIRIES, "min", "max", "abs", "int", "nint", "merge", "mod", "modulo")
+_NOT_PLAIN = ("pointer", "allocatable", "volatile")
 LAYER = "ocl_layer"
 
 
@@ -74,7 +75,6 @@ class Capture:
         self._results = results
         #: The kernel's name for each variable that the statement assigns, by its text.
         self.assigned: dict[str, str] = {}
-        self._changing: list[Reference] = []
         self._operands: dict[tuple[str, bool], Operand] = {}
         self._values: dict[str, HostValue] = {}
 
@@ -93,7 +93,7 @@ class Capture:
         if not links(node):
             return None
         if reference := variable_of(self.scope, node):
-            return self._variable(reference)
+            return self._renamed_scalar(reference, node) or self._variable(reference)
         return self._not_a_variable(node)
 
     def is_precomputed(self, node: Base) -> bool:
@@ -119,10 +119,29 @@ class Capture:
         if len(chain) > 1 or rule_of(node) not in APPLICATIONS:
             raise StaysOnHost(f"'{spelling(node)}' is not a variable of a known type")
         if symbol is None and chain[0].name in _SHAPE_INQUIRIES:
-            if chain[0].name != "size" and len(arguments(node.items[1])) < 2:
+            given = arguments(node.items[1])
+            if len(given) > 2 or any(key == "kind" for key, _ in given):
+                raise StaysOnHost(f"'{spelling(node)}' is given KIND")
+            if chain[0].name != "size" and len(given) < 2:
                 raise StaysOnHost(f"'{spelling(node)}' is an array")
             return self.integer(self.on_host(node))
         return self.call(chain[0].name, node)
+
+    def _renamed_scalar(self, reference: Reference, node: Base) -> str | None:
+        """A reference holds the declared name, which USE may have changed."""
+        if not isinstance(node, F.Name) or word(node) == reference.root.name:
+            return None
+        is_plain = not (reference.rank or reference.type or reference.has(*_NOT_PLAIN))
+        if not is_plain:
+            raise StaysOnHost(f"'{reference.root.name}' has another name here")
+        self._check_unchanged(reference)
+        if reference.has("parameter"):
+            return word(node)
+        return self.value(word(node), self.type_of(reference))
+
+    def _check_name(self, reference: Reference) -> None:
+        if self.scope.lookup(reference.root.name) is not reference.root:
+            raise StaysOnHost(f"'{reference.root.name}' has another name here")
 
     def _variable(self, reference: Reference) -> str:
         text = text_of(reference)
@@ -143,24 +162,38 @@ class Capture:
         """Note that the statement changes a scalar. The caller names it in `assigned`."""
         if reference.has("pointer", "equivalence", "volatile") or reference.root.selector:
             raise StaysOnHost(f"it assigns '{reference}', which may have another name")
+        self._check_name(reference)
         self._check_unchanged(reference)
-        self._changing.append(reference)
+        self.outline.changed.append(reference)
 
     def _check_unchanged(self, reference: Reference) -> None:
         """A variable that the statement assigns must not be reached under another spelling."""
-        selector = reference.root.selector
-        for other in self._changing:
+        selected = self._selected() if reference.root.selector is not None else set()
+        for other in self.outline.changed:
             is_shared = other.has("target") and reference.has("pointer", "target")
             if (
-                reference.last is other.last
+                (reference.last is other.last and not self._are_apart(reference, other))
                 or (is_shared and not self.is_on_device(reference))
-                or (selector is not None and base_name(selector) == other.root.name)
+                or other.root.name in selected
             ):
                 raise StaysOnHost(f"'{reference}' may be the same as '{other}', which it assigns")
 
+    def _selected(self) -> set[str]:
+        """The variables that the ASSOCIATE constructs round the statement give other names."""
+        symbols = (x for scope in self.scope.outwards() for x in scope.symbols.values())
+        return {base_name(x.selector) for x in symbols if x.selector is not None}
+
+    def _are_apart(self, one: Reference, other: Reference) -> bool:
+        """Whether they are different elements of one array, as `sums(1)` and `sums(2)` are."""
+        if len(one.parts) > 1 or len(other.parts) > 1:
+            return False
+        pairs = zip(one.parts[0].subscripts, other.parts[0].subscripts, strict=False)
+        values = [{constant(self.scope, x) for x in pair} for pair in pairs]
+        return any(len(pair) == 2 and None not in pair for pair in values)
+
     def varies(self, node: Base) -> bool:
         """Whether an expression may differ from one point to the next."""
-        changing = {reference.last.name for reference in self._changing}
+        changing = {reference.last.name for reference in self.outline.changed}
         return not names_in(node).isdisjoint({*changing, "data"})
 
     def is_on_device(self, reference: Reference) -> bool:
@@ -181,6 +214,7 @@ class Capture:
 
     def guard(self, reference: Reference) -> None:
         """Have the host check that it may evaluate a reference, before the statement runs."""
+        self._check_name(reference)
         if reference.has("assumed-size", "volatile"):
             raise StaysOnHost(f"'{reference}' is volatile, or its size is not known")
         for subscript in (s for part in reference.parts for s in part.subscripts):
@@ -200,7 +234,8 @@ class Capture:
             ):
                 raise StaysOnHost(f"a subscript or bound depends on '{reference}'")
             self._check_unchanged(reference)
-            self.guard(reference)
+            if not isinstance(node, F.Name) or reference.has("optional", *_NOT_PLAIN):
+                self.guard(reference)
         elif chain and (symbol := self.scope.lookup(chain[0].name)):
             if symbol.role is not Role.LIBRARY or chain[0].bracketed:
                 raise StaysOnHost(f"a subscript or bound holds '{spelling(node)}'")
@@ -264,14 +299,14 @@ class Capture:
     def operand(self, reference: Reference, apart: bool = False) -> tuple[Operand, str]:
         """The operand for field data or a grid array, and any subscript that picks its layer.
 
-        With `apart`, it is another operand than that under which the same array is written.
+        With `apart`, where all reads come first, it is another operand than the one written.
         """
         self.outline.absorbed.append(reference)
         earlier, self.outline.guards = self.outline.guards, {}
         array, layers = self._without_layer(reference.whole())
         self.guard(layers[0] if layers else array)
         own, self.outline.guards = tuple(self.outline.guards), earlier | self.outline.guards
-        key = text_of(array), apart
+        key = text_of(array), apart and self.outline.reads_first
         if key not in self._operands:
             number = len(self._operands) + 1
             origin = Origin.LAYERS if layers else self._origin(array)

@@ -35,6 +35,8 @@ def may_be_read_after(nest: Step, symbol: Symbol) -> bool:
     # construct is looked at by itself: what follows the nest in it, and for a loop, all of it.
     inner = nest
     for outer in nest.outwards():
+        if outer.rule == "Associate_Construct" and name in names_in(outer.node):
+            return True
         after = _first(outer.body[inner.index + 1 :], name)
         again = _first([outer] if outer.is_while else outer.body, name) if outer.is_loop else None
         if _First.MAY_READ in (after, again):
@@ -63,8 +65,6 @@ def _first(steps: list[Step], name: str) -> _First:
 
 def _first_in(step: Step, name: str) -> _First:
     node = step.node
-    if step.rule == "Declaration":
-        return _First.NOTHING
     if step.rule == "Assignment_Stmt" and word(node.items[0]) == name:
         return _First.MAY_READ if name in names_in(node.items[2]) else _First.OVERWRITE
     if step.rule == "Call_Stmt" and _is_only_a_result(step, name):

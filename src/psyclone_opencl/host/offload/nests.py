@@ -5,7 +5,8 @@ assigns become local variables if nothing reads them afterwards, and reductions 
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from fparser.two import Fortran2003 as F
 from fparser.two.utils import Base
@@ -16,6 +17,7 @@ from psyclone_opencl.host.offload.expressions import (
     StaysOnHost,
     difference,
     linear,
+    names_in,
     text_of,
     variable_of,
 )
@@ -23,19 +25,20 @@ from psyclone_opencl.host.offload.liveness import may_be_read_after
 from psyclone_opencl.host.offload.outline import Alignment, Operand, Outline
 from psyclone_opencl.host.references import Reference
 from psyclone_opencl.ir.kernel import Type
-from psyclone_opencl.semantics.types import constant
-from psyclone_opencl.source.syntax import descendants, items, links, rule_of, word
+from psyclone_opencl.semantics.types import constant, type_of
+from psyclone_opencl.source.syntax import base_name, descendants, items, links, rule_of, word
 
-_LOOPS = ("Block_Nonlabel_Do_Construct", "Block_Label_Do_Construct", "Forall_Construct")
+_DO_LOOPS = ("Block_Nonlabel_Do_Construct", "Block_Label_Do_Construct")
+_LOOPS = (*_DO_LOOPS, "Action_Term_Do_Construct", "Forall_Construct", "Forall_Stmt")
 #: What may stand inside a nest.
 _STATEMENTS = (
     *("Assignment_Stmt", "Call_Stmt", "Continue_Stmt", "Cycle_Stmt", "Exit_Stmt", "If_Stmt"),
-    *("If_Construct", "Else_If_Stmt", "Else_Stmt", "Case_Construct", "Case_Stmt", *_LOOPS[:2]),
+    *("If_Construct", "Else_If_Stmt", "Else_Stmt", "Case_Construct", "Case_Stmt", *_DO_LOOPS),
 )
 
 
 @dataclass(frozen=True)
-class _LoopIndex:
+class LoopIndex:
     name: Base
     first: Base
     last: Base
@@ -46,43 +49,57 @@ class _LoopIndex:
 
 def is_nest(step: Step) -> bool:
     """Whether a statement opens two loops, or opens one and holds another."""
-    if step.rule not in (*_LOOPS, "Forall_Stmt"):
-        return False
-    count = len(_header(step)[0])
-    return count == 2 or (count == 1 and bool(step.body) and len(_header(step.body[-1])[0]) == 1)
+    count = len(loop_header(step)[0])
+    return count == 2 or (count == 1 and _inner_loop(step) is not None)
 
 
-def _header(step: Step) -> tuple[list[_LoopIndex], Base | None]:
+def members(loop: Step) -> list[Step]:
+    """What a loop holds, without a CONTINUE that closes it."""
+    is_closed = bool(loop.body) and loop.body[-1].rule == "Continue_Stmt"
+    return loop.body[:-1] if is_closed else loop.body
+
+
+def _inner_loop(outer: Step) -> Step | None:
+    """The loop that ends another's body. If they share a label, the parser gives it no body."""
+    body = members(outer)
+    for place, step in enumerate(body):
+        if step.rule == "Label_Do_Stmt":
+            body = [*body[:place], replace(step, rule=outer.rule, body=body[place + 1 :])]
+            break
+    return body[-1] if body and len(loop_header(body[-1])[0]) == 1 else None
+
+
+def loop_header(step: Step) -> tuple[list[LoopIndex], Base | None]:
     """The indices of a loop, the outermost first, and its mask."""
-    if step.rule not in (*_LOOPS, "Forall_Stmt"):
+    if step.rule not in _LOOPS:
         return [], None
     header = next((x for x in descendants(step.node) if isinstance(x, F.Forall_Header)), None)
     if header is not None:
         triplets = reversed(items(header.items[0]))
         return [
-            _LoopIndex(x.items[0], x.items[1], x.items[2], x.items[3], False) for x in triplets
+            LoopIndex(x.items[0], x.items[1], x.items[2], x.items[3], False) for x in triplets
         ], header.items[1]
     control = step.node.items[-1]
     if control is None or not control.items[1]:
         return [], None
     name, limits = control.items[1]
     first, last, stride = (*limits, None)[:3]
-    return [_LoopIndex(name, first, last, stride, outlives=True)], None
+    return [LoopIndex(name, first, last, stride, outlives=True)], None
 
 
 class NestCapture(Capture):
     def nest(self, outer: Step) -> Outline:
-        self._loops = [outer] if len(_header(outer)[0]) == 2 else [outer, outer.body[-1]]
-        self._indices = [index for loop in self._loops for index in _header(loop)[0]]
-        inner = self._loops[-1]
-        self._prefix = outer.body[:-1] if inner is not outer else []
-        self._steps = [x for x in outer.walk() if x not in self._loops]
+        inner = outer if len(loop_header(outer)[0]) == 2 else _inner_loop(outer) or outer
+        self._loops = [outer] if inner is outer else [outer, inner]
+        self._indices = [index for loop in self._loops for index in loop_header(loop)[0]]
+        self._prefix = outer.body[: inner.index] if inner is not outer else []
+        self._steps = [x for x in outer.walk() if x is not outer and x.node is not inner.node]
         self._assigning = False
         #: Where the kernel's point is in the storage, from the loops' indices.
         self._own_offset: tuple[int, ...] = (0, 0)
         self._aligned: set[Operand] = set()
         self._check_form(outer)
-        statements = [_whole(x) for x in (*self._prefix, *inner.body)]
+        statements = [_whole(x) for x in (*self._prefix, *members(inner))]
         statements += [inner.node.items[1]] if inner.rule == "Forall_Stmt" else []
         self.outline.reads_first = inner.rule == "Forall_Stmt" and inner is outer
         self._name_variables(outer)
@@ -92,7 +109,7 @@ class NestCapture(Capture):
             raise StaysOnHost("its loop variables are not default integers")
         self._anchor(statements)
         for loop in self._loops:
-            if (mask := _header(loop)[1]) is not None:
+            if (mask := loop_header(loop)[1]) is not None:
                 self.outline.body.append(f"if (.not. ({self.text(mask)})) return")
         self.outline.body += [line for x in statements for line in self.text(x).split("\n")]
         return self.outline
@@ -101,16 +118,15 @@ class NestCapture(Capture):
         for step in self._steps:
             if step.rule not in _STATEMENTS or step.scope is not outer.scope or step.is_concurrent:
                 raise StaysOnHost(f"line {step.location.line} cannot be part of a kernel")
-        if any(loop.end is None and loop.rule != "Forall_Stmt" for loop in self._loops):
-            raise StaysOnHost("a loop of it has no END DO")
         for step in self._prefix:
             parts = filter(None, (variable_of(self.scope, x) for x in descendants(step.node)))
-            if step.rule != "Assignment_Stmt" or any(map(self.is_on_device, parts)):
+            reads_index = word(self._indices[1].name) in names_in(step.node)
+            if step.rule != "Assignment_Stmt" or reads_index or any(map(self.is_on_device, parts)):
                 raise StaysOnHost(f"line {step.location.line} is between its two loops")
 
     def _name_variables(self, outer: Step) -> None:
         """Give a name in the kernel to each scalar that the nest assigns."""
-        counters = [x.name for step in self._steps for x in _header(step)[0]]
+        counters = [x.name for step in self._steps for x in loop_header(step)[0]]
         for node in (*(index.name for index in self._indices), *counters):
             self._name_variable(node, outer, is_index=any(node is x.name for x in self._indices))
         before = {word(step.node.items[0]) for step in self._prefix}
@@ -130,6 +146,9 @@ class NestCapture(Capture):
                     node = node.items[1] if rule_of(node) == "Actual_Arg_Spec" else node
                     if isinstance(node, F.Name) and not self._is_live(node, outer):
                         self._name_variable(node, outer)
+        for reference in self.outline.changed:
+            for subscript in (x for part in reference.parts for x in part.subscripts):
+                self.on_host(subscript)
 
     def _is_live(self, node: Base, outer: Step) -> bool:
         symbol = self.scope.variable(word(node)) if isinstance(node, F.Name) else None
@@ -140,11 +159,15 @@ class NestCapture(Capture):
         if reference is None:
             raise StaysOnHost(f"it assigns '{node}', which is not a declared variable")
         text = text_of(reference)
+        if base_name(node) != reference.root.name:
+            raise StaysOnHost(f"'{reference.root.name}' has another name here")
         if text in self.assigned or self.is_on_device(reference):
             return
         subscripts = [s for part in reference.parts for s in part.subscripts]
         if reference.rank or reference.type or any(map(self.varies, subscripts)):
             raise StaysOnHost(f"it assigns to '{reference}', which is not the data of a field")
+        if subscripts and not _is_own_array(reference):
+            raise StaysOnHost(f"it assigns to '{reference}', which kernels may read")
         type = self.type_of(reference)
         is_local = is_index or not self._is_live(node, outer)
         if not is_local:
@@ -156,6 +179,7 @@ class NestCapture(Capture):
         """The kernel's point is the element that is written, or failing that the first one read."""
         nodes = [x for statement in statements for x in descendants(statement)]
         targets = [x.items[0] for x in nodes if isinstance(x, F.Assignment_Stmt)]
+        certain = self._always_used(statements)
         for node in (*targets, *filter(links, nodes)):
             reference = variable_of(self.scope, node)
             if not (reference and self.is_on_device(reference)) or reference.is_grid_array:
@@ -164,9 +188,15 @@ class NestCapture(Capture):
                 self._axes, self._own_offset = axes, (0, 0)
                 if origin := self._offset(reference):
                     self._own_offset = origin
-                    self._set_points(reference)
+                    self._set_points(reference, any(node is x for x in certain))
                     return
         raise StaysOnHost("its loops are not along the two axes of a field")
+
+    def _always_used(self, statements: list[Base]) -> list[Base]:
+        """The parts of the assignments that every point runs before anything else."""
+        if any(loop_header(loop)[1] is not None for loop in self._loops):
+            return []
+        return [*descendants([*takewhile(lambda x: isinstance(x, F.Assignment_Stmt), statements)])]
 
     def _offset(self, reference: Reference) -> tuple[int, ...] | None:
         """How far an element is from the kernel's point, if that is fixed."""
@@ -180,14 +210,18 @@ class NestCapture(Capture):
             found.append(distance - self._own_offset[axis])
         return tuple(found)
 
-    def _set_points(self, anchor: Reference) -> None:
+    def _set_points(self, anchor: Reference, is_always_used: bool) -> None:
         self._ranges: list[tuple[str, str]] = []
         self.outline.rows_first = self._axes[0] is self._indices[1]
         for axis, index in enumerate(self._axes):
             step = 1 if index.step is None else constant(self.scope, index.step)
             if not step:
                 raise StaysOnHost("the step of a loop is not a constant")
-            first, last = self.on_host(index.first), self.on_host(index.last)
+            is_ragged = self._is_ragged(index)
+            if is_ragged:
+                first, last = self._widest(anchor, axis, is_always_used and step == 1)
+            else:
+                first, last = self.on_host(index.first), self.on_host(index.last)
             self._ranges.append((first, last) if step > 0 else (last, first))
             self.outline.forwards &= step > 0
             own, least = self.assigned[word(index.name)], self._ranges[-1][0]
@@ -197,12 +231,43 @@ class NestCapture(Capture):
                 self.outline.body.append(
                     f"if (mod({own} - {self.integer(first)}, {step}) /= 0) return"
                 )
-            if index.outlives:
+            if index.outlives and not is_ragged:
                 trips = f"((({last}) - ({first})) / ({step}) + 1)"
                 self.outline.epilogue.append(f"{index.name} = ({first}) + ({step}) * {trips}")
         operand, _ = self.operand(anchor)
         self.outline.absorbed.pop()
         self._align(operand, anchor, (0, 0))
+        inner = self._indices[1]
+        if self._is_ragged(inner):
+            own, (low, high) = self.text(inner.name), map(self.text, (inner.first, inner.last))
+            self.outline.body.append(f"if ({own} < ({low}) .or. {own} > ({high})) return")
+
+    def _is_ragged(self, index: LoopIndex) -> bool:
+        return word(self._indices[0].name) in names_in([index.first, index.last])
+
+    def _widest(self, anchor: Reference, axis: int, is_simple: bool) -> tuple[str, str]:
+        """For an inner loop whose bounds depend on the outer one: all that its index can be.
+
+        Every pass uses the anchor, so in a valid program the index keeps that inside its array.
+        """
+        outer, index = self._indices
+        changed = {x.last.name for x in self.outline.changed} - {word(outer.name)}
+        bounds = [index.first, index.last]
+        found = filter(None, (variable_of(self.scope, x) for x in descendants(bounds)))
+        if (
+            not is_simple
+            or self._axes[axis] is not index
+            or names_in(bounds) & changed
+            or any(map(self.is_on_device, found))
+            or any(type_of(self.scope, x).base != "integer" for x in bounds)
+            or any(self.varies(s) for part in anchor.parts[:-1] for s in part.subscripts)
+            or (index.outlives and self._is_live(index.name, self._loops[0]))
+        ):
+            raise StaysOnHost("the bounds of a loop change as the nest runs")
+        subscript = linear(self.scope, anchor.parts[-1].subscripts[axis])
+        added, array = difference(subscript, Counter([word(index.name)])), text_of(anchor.whole())
+        low, high = (f"{end}({array}, {axis + 1}) - ({added})" for end in ("lbound", "ubound"))
+        return low, high
 
     def _align(self, operand: Operand, element: Reference, offset: tuple[int, ...]) -> None:
         """One element settles where an operand's indices start, and so all its other offsets."""
@@ -273,6 +338,12 @@ class NestCapture(Capture):
             raise StaysOnHost(f"'{reference}' cannot be sent as one array")
         subscripts = list(map(self.text, reference.parts[places[0]].subscripts))
         return self.table_element(reference, places[0], subscripts)
+
+
+def _is_own_array(element: Reference) -> bool:
+    """Whether it is certainly no module's array, whose changes the device must be told of."""
+    home = element.root.declared_in
+    return bool(home and not home.is_module and not element.root.has("dummy", "common"))
 
 
 def _whole(step: Step) -> Base:

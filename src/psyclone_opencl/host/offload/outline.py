@@ -82,6 +82,8 @@ class Outline:
     forwards: bool = True
     #: Statements that leave the loops' variables as the loops would have.
     epilogue: list[str] = field(default_factory=list)
+    #: The scalars that the statement assigns, its loops' variables included.
+    changed: list[Reference] = field(default_factory=list)
     #: The uses of field data that the kernel takes over.
     absorbed: list[Reference] = field(default_factory=list)
     #: The (module, renaming) of each variable that the statement's procedure must import.

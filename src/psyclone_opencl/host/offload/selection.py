@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import count, takewhile
 
 from fparser.two.utils import Base
@@ -19,27 +20,26 @@ from psyclone_opencl.host.offload.arrays import ArrayCapture, array_statement
 from psyclone_opencl.host.offload.expressions import StaysOnHost, names_in, variable_of
 from psyclone_opencl.host.offload.nests import NestCapture, is_nest
 from psyclone_opencl.host.offload.outline import Origin, Outline
+from psyclone_opencl.host.offload.places import has_room, has_room_round
+from psyclone_opencl.host.offload.purity import Purity
+from psyclone_opencl.host.offload.rows import RowCapture, is_loop_of_rows
 from psyclone_opencl.host.offload.targets import TargetNote, Targets
 from psyclone_opencl.host.offload.translation import Translator
 from psyclone_opencl.host.order import Event, called_from
-from psyclone_opencl.host.placement import is_sealed
 from psyclone_opencl.host.program import HostProgram
-from psyclone_opencl.host.regions import directives_before, enclosing_region
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.operation import Operation
 from psyclone_opencl.semantics.scopes import Scope
-from psyclone_opencl.semantics.symbols import Symbol
+from psyclone_opencl.semantics.symbols import Role, Symbol
 from psyclone_opencl.source.syntax import descendants
 
 #: The statements in whose expressions reductions are looked for.
 _WITH_EXPRESSIONS = (
     *("Assignment_Stmt", "Where_Stmt", "Call_Stmt", "Print_Stmt", "Write_Stmt"),
-    *("If_Stmt", "If_Construct", "Case_Construct"),
+    *("If_Stmt", "If_Construct", "Else_If_Stmt", "Case_Construct", "Where_Construct"),
 )
 #: The subscripts that pick a field, as in `h(k)%internal%xstart`.
 _FIELD_SUBSCRIPTS = re.compile(r"\([^()]*\)%")
-#: The intrinsics that the calls round a statement use.
-_NEEDED = ("lbound", "ubound", "int", "logical", "allocated", "associated", "present")
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ class OffloadPlan:
     notes: list[TargetNote] = field(default_factory=list)
     #: The statements that sweep over fields in the time loop but stay on the host, and why.
     reasons: dict[Step, str] = field(default_factory=dict)
+    #: The functions that lose their PURE, since they launch operations.
+    made_impure: set[Scope] = field(default_factory=set)
 
 
 class Selector:
@@ -75,6 +77,7 @@ class Selector:
         self._targets = Targets(program, self._may_precede)
         self._invokes = Event(program, lambda step: step.is_invoke)
         self._numbers = count(1)
+        self._impure_for = cache(Purity(program).dropped_for)
         self._plan = OffloadPlan()
 
     def select(self) -> OffloadPlan:
@@ -90,12 +93,18 @@ class Selector:
         return self._plan
 
     def _may_precede(self, step: Step) -> bool:
-        is_statement = not step.is_clause and step.rule not in ("Declaration", "Body")
-        if not is_statement or is_sealed(step) or enclosing_region(step):
-            return False
-        is_shadowed = any(step.scope.lookup(name) for name in _NEEDED)
-        has_directive = bool(directives_before(step.scope.file, step.statement))
-        return self._is_editable(step.unit) and not is_shadowed and not has_directive
+        return self._is_editable(step.unit) and has_room(step)
+
+    def _may_launch(self, unit: Scope) -> bool:
+        return self._is_editable(unit) or bool(self._to_make_impure(unit))
+
+    def _to_make_impure(self, unit: Scope) -> set[Scope]:
+        """Only the whole program shows every caller, and none may be a kernel or a thread."""
+        found = self._impure_for(unit) if self._is_whole_program else None
+        if not found or not all(x.parent and self._is_editable(x.parent) for x in found):
+            return set()
+        callers = {call.step.unit for x in found for call in self._program.sites[x]}
+        return found if all(map(self._is_editable, callers - found)) else set()
 
     def _search(self, construct: Step, is_repeated: Callable[[Step], bool]) -> None:
         for step in construct.body:
@@ -117,15 +126,18 @@ class Selector:
 
     def _try(self, step: Step) -> list[Offloaded]:
         reductions = self._reductions_in(step)
-        if not (reductions or is_nest(step) or self._is_array_statement(step)):
+        if not (
+            reductions or is_nest(step) or is_loop_of_rows(step) or self._is_array_statement(step)
+        ):
             return []
         try:
-            if not self._may_precede(step) or step.has_preprocessor_lines:
+            if not (self._may_launch(step.unit) and has_room_round(step)):
                 raise StaysOnHost(
                     "it is in a pure procedure, a parallel region or a file that is not rewritten"
                 )
             found = self._offloaded(step, reductions)
             self._check_extent(step, found)
+            self._check_callees(step, found)
             return found
         except StaysOnHost as reason:
             self._plan.reasons[step] = str(reason)
@@ -172,6 +184,8 @@ class Selector:
             found.append(Offloaded(operation, outline, node))
         if is_nest(step):
             outline = NestCapture(step.scope, around, results).nest(step)
+        elif is_loop_of_rows(step):
+            outline = RowCapture(step.scope, around, results).rows(step)
         elif self._is_array_statement(step):
             outline = array_statement(ArrayCapture(step.scope, around, results), step)
         else:
@@ -191,13 +205,46 @@ class Selector:
         ):
             raise StaysOnHost("its section moves with a loop round it")
 
+    def _check_callees(self, step: Step, found: list[Offloaded]) -> None:
+        """A procedure that uses fields by itself would see them at the wrong time or place.
+
+        The subroutine that a reduction's result is passed to starts later, so it may do anything.
+        """
+        facts, is_whole = self._program.facts, found[-1].node is None
+        direct = [
+            call.callee
+            for inner in (step.walk() if is_whole else [step])
+            for call in facts[inner].calls
+            if is_whole or call.callee.result is not None
+        ]
+        for unit in called_from(self._program, direct):
+            steps = list(body_of(unit).walk())
+            uses = [use for x in steps for use in facts[x].uses]
+            if is_whole or self._elements_call(step, found):
+                is_unsafe = any(self._is_data_use(x) and x.reference.last.rank for x in uses)
+            else:
+                is_unsafe = any(x.reference.field and self._program.writes(x) for x in uses)
+            if is_unsafe or unit is step.unit or any(x.is_invoke for x in steps):
+                raise StaysOnHost(f"it calls '{unit.name}', which uses fields itself")
+
+    def _elements_call(self, step: Step, found: list[Offloaded]) -> bool:
+        """Whether a reduction's elements may call a procedure."""
+        names = names_in([item.node for item in found])
+        return any(
+            x.role is not Role.LIBRARY and not x.is_data
+            for name in names
+            for x in step.scope.meanings(name)
+        )
+
     def _name(self) -> str:
         return f"ocl_operation_{next(self._numbers)}"
 
     def _check_the_rest(self, step: Step, found: list[Offloaded]) -> None:
-        """Beside its reductions, a statement may read only single points."""
+        """Beside its reductions, a statement may read only single points, and ELSE IF none."""
         for use in self._remaining(step, found):
-            is_point = use.how is How.READ and not use.reference.rank and not use.passed
+            is_point = use.how is How.READ and not (
+                use.reference.rank or use.passed or step.is_clause
+            )
             if self._is_data_use(use) and not is_point:
                 raise StaysOnHost(f"it also uses '{use.reference}' on the host")
 
@@ -257,6 +304,15 @@ class Selector:
         ]
         calls = [call.callee for step in holders for call in self._program.facts[step].calls]
         exposed = called_from(self._program, calls)
+        # The fields of a pure function are fetched by its caller, which must not see it launch.
+        exposed |= {
+            site.unit
+            for site in self._plan.sites
+            for unit in self._to_make_impure(site.unit)
+            for step in body_of(unit).walk()
+            for use in left[step]
+            if self._is_data_use(use) and not self._is_lent(use, dummies)
+        }
         unsafe = [
             site
             for site, found in self._plan.sites.items()
@@ -284,6 +340,7 @@ class Selector:
         for site, found in self._plan.sites.items():
             facts = self._program.facts[site]
             facts.is_offloaded = True
+            self._plan.made_impure |= self._to_make_impure(site.unit)
             self._plan.notes += self._notes(found)
             for operand in (x for item in found for x in item.outline.operands):
                 if operand.origin is not Origin.GRID:

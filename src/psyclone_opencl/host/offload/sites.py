@@ -53,12 +53,24 @@ def write_site(
             lines.append("if (ocl_left_to_host()) then")
             epilogue = ["else", *_indented(item.outline.epilogue)] * bool(item.outline.epilogue)
             after = [*_indented(checks), *epilogue, "end if"]
+    if step.rule == "Else_If_Stmt":
+        _write_else_if(rewrite, step, lines, _with_results(step.node.items[0], results))
+        return
     (rewrite.before_each_test if step.is_while else rewrite.before)(step, lines)
     if results:
-        label = getattr(step.node.item, "name", None) if step.body else None
+        label = getattr(step.node.item, "name", None) if step.end else None
         rewrite.replace(step, f"{label}: " * bool(label) + _with_results(step.node, results))
     if after:
-        rewrite.after(step, after)
+        rewrite.after(step.body[-1] if step.is_loop and not step.end else step, after)
+
+
+def _write_else_if(rewrite: Rewrite, clause: Step, lines: list[str], condition: str) -> None:
+    """The rest of the construct becomes another one, inside an ELSE."""
+    construct = clause.parent
+    assert construct is not None
+    rewrite.before(clause, ["else", *lines])
+    rewrite.replace(clause, f"if ({condition}) then")
+    rewrite.after(construct, ["end if"])
 
 
 def write_note(rewrite: Rewrite, note: TargetNote, module: str) -> None:
@@ -69,7 +81,9 @@ def write_note(rewrite: Rewrite, note: TargetNote, module: str) -> None:
 
 
 def _with_results(node: Base, results: dict[int, str]) -> str:
-    return spelling(substituted(node, lambda inner: results.get(id(inner))))
+    """In brackets, a result is a value, which a procedure that is given it cannot see change."""
+    values = {key: f"({result})" for key, result in results.items()}
+    return spelling(substituted(node, lambda inner: values.get(id(inner))))
 
 
 def _calls(item: Offloaded, boundary: Boundary) -> list[str]:

@@ -172,7 +172,7 @@ def _passed(value: HostValue) -> Argument:
 def _imported(item: ir.Import, step: Step, outline: Outline) -> HostValue:
     """A module variable that a called procedure reads is passed by the statement too."""
     symbol, name = step.scope.lookup(item.variable), item.variable
-    if any(re.search(rf"\b{name}\b", value.text) for value in outline.values if value.is_written):
+    if any(re.search(rf"\b{x.root.name}\b", name) for x in outline.changed):
         raise StaysOnHost(f"it assigns '{name}', which a procedure that it calls reads")
     is_visible = bool(symbol and symbol.declared_in and symbol.scope.name == item.module)
     is_inside = any(scope.name == item.module for scope in step.scope.outwards())
