@@ -31,7 +31,7 @@ def pattern_of(
 
     The pattern may use the scalars and tables in `inputs`. Its labels end in `tag`.
     """
-    slicer = _Slicer(launch, watched, inputs)
+    slicer = _PatternSlicer(launch, watched, inputs)
     body = _without_dead_code(slicer.body(stage.body))
 
     def tagged(node: ir.Node) -> ir.Node:
@@ -44,7 +44,7 @@ def pattern_of(
     return replace(stage, body=rewrite(body, tagged), locals=variables)
 
 
-class _Slicer:
+class _PatternSlicer:
     def __init__(
         self, launch: Launch, watched: Mapping[str, Reach], inputs: Collection[str]
     ) -> None:

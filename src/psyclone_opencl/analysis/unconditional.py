@@ -32,12 +32,12 @@ class Unconditional:
 
 def unconditional_accesses(kernel: ir.Kernel) -> Unconditional:
     """`kernel` is as it was translated, with a `Point` for every access."""
-    walker = _Walker(kernel)
+    walker = _UnconditionalWalker(kernel)
     walker.body(kernel.body, 0)
     return walker.found
 
 
-class _Walker:
+class _UnconditionalWalker:
     def __init__(self, kernel: ir.Kernel) -> None:
         self.found = Unconditional()
         self._location = kernel.location

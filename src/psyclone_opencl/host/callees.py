@@ -27,7 +27,7 @@ class ActualArgument:
 
 
 @dataclass
-class Targets:
+class CallTargets:
     """What a call may run. Each procedure comes with the dummy that takes the passed object."""
 
     procedures: list[tuple[Scope, str | None]] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Targets:
     def units(self) -> dict[Scope, None]:
         return {procedure: None for procedure, _ in self.procedures}
 
-    def __iadd__(self, other: "Targets") -> "Targets":
+    def __iadd__(self, other: "CallTargets") -> "CallTargets":
         self.procedures += other.procedures
         self.unseen |= other.unseen
         self.foreign += other.foreign
@@ -68,9 +68,9 @@ class Callees:
     def has_finalisers(self) -> bool:
         return any(derived.finals for derived in self.types)
 
-    def named(self, scope: Scope, name: str, within: tuple = ()) -> Targets:
+    def named(self, scope: Scope, name: str, within: tuple = ()) -> CallTargets:
         """The user's procedures that a name may stand for."""
-        found = Targets()
+        found = CallTargets()
         for entity in scope.meanings(name):
             if entity.role is Role.PROCEDURE:
                 found.procedures.append((entity.procedure, None))
@@ -81,23 +81,23 @@ class Callees:
             elif entity.has("result"):
                 found.procedures.append((entity.scope, None))
             elif entity.has("dummy", "pointer"):
-                found += Targets([(p, None) for p in self.indirect], self.has_unseen_values)
+                found += CallTargets([(p, None) for p in self.indirect], self.has_unseen_values)
             elif entity.has("bind(c)"):
                 own = self.external(entity.name).procedures
-                found += Targets(own, foreign=[] if own else [entity.scope.inner(entity.node)])
+                found += CallTargets(own, foreign=[] if own else [entity.scope.inner(entity.node)])
             elif entity.is_data and not entity.has("intrinsic"):
                 found += self.external(entity.name)
             elif entity.role is Role.UNSEEN and within:
                 found.unseen |= entity.has("listed")
         return found
 
-    def external(self, name: str) -> Targets:
+    def external(self, name: str) -> CallTargets:
         found = self.semantics.externals(name)
-        return Targets([(p, None) for p in found], not found and not library.is_procedure(name))
+        return CallTargets([(p, None) for p in found], not found and not library.is_procedure(name))
 
-    def bound(self, derived: DerivedType, name: str) -> Targets:
+    def bound(self, derived: DerivedType, name: str) -> CallTargets:
         """The procedures behind a binding or procedure component, overriding ones included."""
-        found = Targets(unseen=UNSEEN_TYPE in derived.lineage())
+        found = CallTargets(unseen=UNSEEN_TYPE in derived.lineage())
         if (component := derived.component(name)) and component.has("external"):
             found.unseen |= self.has_unseen_values
             found.procedures += [(p, _passed(p, component.attributes)) for p in self.indirect]
@@ -166,7 +166,7 @@ def _passed(procedure: Scope, attributes: Iterable[str]) -> str | None:
 
 
 def pairings(
-    scope: Scope, targets: Targets, actuals: list[ActualArgument], owner: ActualArgument | None
+    scope: Scope, targets: CallTargets, actuals: list[ActualArgument], owner: ActualArgument | None
 ) -> list[tuple[Scope, dict[Symbol, ActualArgument]]]:
     """Each procedure that a call in `scope` may run, with the actual argument for each dummy.
 
@@ -188,7 +188,7 @@ def _may_match(scope: Scope, callee: Scope, pairs: dict[Symbol, ActualArgument])
 
 
 def _candidates(
-    scope: Scope, targets: Targets, actuals: list[ActualArgument], owner: ActualArgument | None
+    scope: Scope, targets: CallTargets, actuals: list[ActualArgument], owner: ActualArgument | None
 ) -> Iterator[tuple[Scope, dict[Symbol, ActualArgument]]]:
     """The procedures that the number, keywords and derived types of the arguments allow."""
     signatures = (

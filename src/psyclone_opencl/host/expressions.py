@@ -8,7 +8,7 @@ from dataclasses import replace
 from fparser.two.utils import Base
 
 from psyclone_opencl.host import library_calls
-from psyclone_opencl.host.callees import ActualArgument, Targets, pairings
+from psyclone_opencl.host.callees import ActualArgument, CallTargets, pairings
 from psyclone_opencl.host.facts import Copy, How
 from psyclone_opencl.host.idioms import fills_halos
 from psyclone_opencl.host.recorder import Recorder
@@ -103,7 +103,7 @@ class Expressions(Recorder):
                 self.use(operand.reference, How.READ)
         return self.result(found)
 
-    def defined(self, name: str, operands: list[ActualArgument]) -> Targets:
+    def defined(self, name: str, operands: list[ActualArgument]) -> CallTargets:
         """The procedures that may define an operator or assignment for these operands."""
         targets = self.callees.named(self.scope, name)
         types = [x.reference.type for x in operands if x.reference and x.reference.type]
@@ -198,9 +198,9 @@ class Expressions(Recorder):
         is_listed = any(m.has("listed") for m in meanings)
         is_intrinsic = library.is_intrinsic(name, call) and not is_declared and not is_listed
         if is_intrinsic and not targets.is_generic:
-            targets = Targets()
+            targets = CallTargets()
         elif all(meaning.role is Role.UNSEEN for meaning in meanings):
-            targets = Targets(unseen=True) if is_listed else self.callees.external(name)
+            targets = CallTargets(unseen=True) if is_listed else self.callees.external(name)
             if meanings and all(self.callees.is_harmless(m.module) for m in meanings):
                 self._harmless(targets, actuals)
                 return None
@@ -220,7 +220,7 @@ class Expressions(Recorder):
             return self.unseen(name, [actual.reference for actual in actuals])
         return library_calls.procedure(self, known or name, actuals, call)
 
-    def _harmless(self, targets: Targets, actuals: list[ActualArgument]) -> None:
+    def _harmless(self, targets: CallTargets, actuals: list[ActualArgument]) -> None:
         """A procedure of a module that cannot be parsed, but has no means to keep anything."""
         self.bind(targets, actuals, None)
         self.facts.has_calls = True
@@ -230,7 +230,7 @@ class Expressions(Recorder):
     def _dispatch(
         self,
         name: str,
-        targets: Targets,
+        targets: CallTargets,
         actuals: list[ActualArgument],
         owner: ActualArgument | None,
         may_construct: bool = False,
@@ -254,9 +254,9 @@ class Expressions(Recorder):
                 self.use(None if reference and reference.type else reference, How.READ)
         return (self.result(found),) if found else None
 
-    def _call_c(self, name: str, targets: Targets, actuals: list[ActualArgument]) -> Reference:
+    def _call_c(self, name: str, targets: CallTargets, actuals: list[ActualArgument]) -> Reference:
         """C reaches only what it is given, and its interface says what it leaves unchanged."""
-        interfaces = Targets([(body, None) for body in targets.foreign])
+        interfaces = CallTargets([(body, None) for body in targets.foreign])
         pairs = [
             x for _, given in pairings(self.scope, interfaces, actuals, None) for x in given.items()
         ]
@@ -286,7 +286,7 @@ class Expressions(Recorder):
         self.facts.has_calls |= definition.has_calls
         return True
 
-    def _fills_halos(self, targets: Targets, actuals: list[ActualArgument]) -> bool:
+    def _fills_halos(self, targets: CallTargets, actuals: list[ActualArgument]) -> bool:
         """Such a call can stay on the device even if its procedure's file is not rewritten."""
         callees = [callee for callee, _ in pairings(self.scope, targets, actuals, None)]
         field = actuals[0].reference if len(callees) == len(actuals) == 1 else None

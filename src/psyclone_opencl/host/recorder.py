@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from psyclone_opencl.host.aliases import OUTSIDE, Aliases
-from psyclone_opencl.host.callees import ActualArgument, Callees, Targets, fits, pairings
+from psyclone_opencl.host.callees import ActualArgument, Callees, CallTargets, fits, pairings
 from psyclone_opencl.host.contents import contents
 from psyclone_opencl.host.facts import DataUse, Facts, How, ProcedureCall
 from psyclone_opencl.host.flow import Step
@@ -49,7 +49,7 @@ class Recorder:
             self._pass(dummy, reference)
 
     def bind(
-        self, targets: Targets, actuals: list[ActualArgument], owner: ActualArgument | None
+        self, targets: CallTargets, actuals: list[ActualArgument], owner: ActualArgument | None
     ) -> list[Scope]:
         """Note the calls of those targets that fit the arguments, and return them."""
         found = pairings(self.scope, targets, actuals, owner)

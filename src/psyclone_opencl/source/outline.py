@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from psyclone_opencl.source.sources import SourceFile
-from psyclone_opencl.source.structure import Part, without_parentheses
+from psyclone_opencl.source.structure import SourcePart, without_parentheses
 
 _SUBMODULE = re.compile(r"submodule\s*\(\s*(\w+)\s*(?::\s*(\w+)\s*)?\)\s*(\w+)$")
 _REFERENCE = re.compile(r"\bcall\s+(\w+)|(\w+)\s*\(")
@@ -13,7 +13,7 @@ _DECLARES_EXTERNAL = re.compile(r"\bexternal\b|^procedure\s*\(")
 
 
 @dataclass
-class Outline:
+class FileOutline:
     """What a file defines and refers to, in lower case. A submodule is `ancestor:name`."""
 
     is_main: bool = False
@@ -24,9 +24,9 @@ class Outline:
 
 
 @lru_cache(maxsize=4096)
-def outline(file: SourceFile) -> Outline:
+def outline(file: SourceFile) -> FileOutline:
     """Scan a file's statements with regular expressions, which is far quicker than parsing."""
-    found = Outline(is_main=any(unit.category == "program" for unit in file.parts))
+    found = FileOutline(is_main=any(unit.category == "program" for unit in file.parts))
     for part in (part for unit in file.parts for part in unit.walk()):
         own = [file.statements[number].bare.lower() for number in part.own_statements()]
         if match := _SUBMODULE.match(own[0]):
@@ -45,7 +45,7 @@ def outline(file: SourceFile) -> Outline:
     return found
 
 
-def _in_interface(part: Part) -> bool:
+def _in_interface(part: SourcePart) -> bool:
     return part.parent is not None and part.parent.category == "interface"
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from psyclone_opencl.errors import Refusal
 from psyclone_opencl.source.parsing import parse
 from psyclone_opencl.source.statements import Statement
-from psyclone_opencl.source.structure import Part, is_declaration
+from psyclone_opencl.source.structure import SourcePart, is_declaration
 
 UNPARSED = "psyclone_opencl_unparsed"
 
@@ -34,13 +34,16 @@ class Unparsed:
 class Failure:
     """A procedure, the index of the statement in it that was rejected, and why."""
 
-    procedure: Part
+    procedure: SourcePart
     statement: int
     reason: str
 
 
 def set_aside(
-    lines: list[str], statements: Sequence[Statement], parts: Sequence[Part], kept: Collection[int]
+    lines: list[str],
+    statements: Sequence[Statement],
+    parts: Sequence[SourcePart],
+    kept: Collection[int],
 ) -> Iterator[Failure]:
     """Change `lines`, one for each statement, so that all the procedures in `parts` parse.
 
@@ -63,14 +66,14 @@ def set_aside(
             yield failure
 
 
-def _loosen(lines: list[str], interface: Part) -> None:
+def _loosen(lines: list[str], interface: SourcePart) -> None:
     """Respell the assumed types and ranks of C bindings as the nearest that fparser takes."""
     for number in range(interface.first, interface.last):
         typed = re.sub(r"^type\s*\(\s*\*\s*\)", "class(*)", lines[number], flags=re.I)
         lines[number] = re.sub(r"\(\s*\.\.\s*\)", "(*)", typed)
 
 
-def _rejected(lines: Sequence[str], procedure: Part) -> Failure | None:
+def _rejected(lines: Sequence[str], procedure: SourcePart) -> Failure | None:
     tree, line, reason = parse("\n".join(lines[procedure.first : procedure.last + 1]) + "\n")
     if tree is not None:
         return None

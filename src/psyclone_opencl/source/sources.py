@@ -17,7 +17,7 @@ from psyclone_opencl.source.parsing import parse
 from psyclone_opencl.source.recovery import Failure, Unparsed, set_aside
 from psyclone_opencl.source.respelling import respelt
 from psyclone_opencl.source.statements import Statement, split
-from psyclone_opencl.source.structure import Part, parts_of
+from psyclone_opencl.source.structure import SourcePart, parts_of
 from psyclone_opencl.source.submodules import Family, complete_separate_procedures
 
 #: The first line of each Fortran file that we write. Searches pass over such files.
@@ -61,7 +61,7 @@ class SourceFile:
         return split(self.text)
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[SourcePart]:
         """Its program units, with their procedures, found without parsing."""
         return parts_of(self.statements)
 

@@ -28,7 +28,7 @@ Category = Literal["module", "submodule", "program", "procedure", "separate", "i
 
 
 @dataclass(eq=False)
-class Part:
+class SourcePart:
     """A program unit, a procedure, an interface block or a type definition.
 
     A "separate" part is a submodule's `module procedure` body.
@@ -39,14 +39,14 @@ class Part:
     #: The indices of its first and last statements in the file.
     first: int
     last: int
-    parent: "Part | None" = None
-    inner: list["Part"] = field(default_factory=list)
+    parent: "SourcePart | None" = None
+    inner: list["SourcePart"] = field(default_factory=list)
 
     @property
     def is_procedure(self) -> bool:
         return self.category in ("procedure", "separate")
 
-    def walk(self) -> Iterator["Part"]:
+    def walk(self) -> Iterator["SourcePart"]:
         """This part and those inside it, outermost first."""
         yield self
         for part in self.inner:
@@ -58,23 +58,25 @@ class Part:
         return [n for n in range(self.first, self.last + 1) if n not in taken]
 
 
-def parts_of(statements: Sequence[Statement]) -> list[Part]:
+def parts_of(statements: Sequence[Statement]) -> list[SourcePart]:
     """The outermost parts of a file. One whose END is missing runs to the end of the file."""
-    outermost: list[Part] = []
-    current: Part | None = None
+    outermost: list[SourcePart] = []
+    current: SourcePart | None = None
     for number, statement in enumerate(statements):
         plain = without_parentheses(statement.bare.lower())
         if _END.match(plain):
             if current:
                 current.last, current = number, current.parent
         elif start := _start(statement, plain, current):
-            part = Part(*start, number, len(statements) - 1, current)
+            part = SourcePart(*start, number, len(statements) - 1, current)
             (current.inner if current else outermost).append(part)
             current = part
     return outermost
 
 
-def _start(statement: Statement, plain: str, within: Part | None) -> tuple[Category, str] | None:
+def _start(
+    statement: Statement, plain: str, within: SourcePart | None
+) -> tuple[Category, str] | None:
     """The category and the name of the part that a statement opens, if it opens one."""
     if within is None and (match := _UNIT.match(plain)):
         categories: dict[str, Category] = {"program": "program", "submodule": "submodule"}

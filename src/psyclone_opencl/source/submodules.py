@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from psyclone_opencl.source.respelling import respelt
-from psyclone_opencl.source.structure import Part, without_parentheses
+from psyclone_opencl.source.structure import SourcePart, without_parentheses
 
 if TYPE_CHECKING:
     from psyclone_opencl.source.sources import SourceFile
@@ -51,7 +51,7 @@ def _interface(file: SourceFile, module: str, name: str) -> list[str] | None:
     return None
 
 
-def _complete(lines: list[str], body: Part, interface: list[str]) -> None:
+def _complete(lines: list[str], body: SourcePart, interface: list[str]) -> None:
     """USE statements must come first, and declarations after the body's own USE and IMPLICIT."""
     heading, *rest = interface
     uses = [line for line in rest if _USE.match(line)]

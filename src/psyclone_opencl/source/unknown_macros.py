@@ -17,7 +17,7 @@ from psyclone_opencl.source.flags import STATE_FLAGS
 from psyclone_opencl.source.outline import outline
 from psyclone_opencl.source.sources import GAP, SourceFile, Sources
 from psyclone_opencl.source.statements import Statement
-from psyclone_opencl.source.structure import Part, is_declaration, without_parentheses
+from psyclone_opencl.source.structure import SourcePart, is_declaration, without_parentheses
 
 _WORD = re.compile(r"(?<![\w%])[A-Za-z_]\w*")
 _USE = re.compile(r"use(?:\s*,\s*\w+\s*::|\s*::|\s)\s*(\w+)\s*(?:,\s*(only\s*:)?(.*))?$")
@@ -46,7 +46,7 @@ def unknown_macro(
     """
     if sources.has_preprocessor or not (_doubts(sources, file) or sources.matching(r"#|!\$")):
         return None
-    search = _Search(sources, stated)
+    search = _MacroSearch(sources, stated)
     for part in (part for part in file.parts if part.name == unit):
         bound = (x for x in part.inner if x.category == "type" and name in _words_in(file, x))
         for wanted in (name, *(x.name for x in bound)):
@@ -57,15 +57,15 @@ def unknown_macro(
     return Diagnostic(doubt.where, f"it depends on {doubt.needs}", _REMEDY)
 
 
-class _Search:
+class _MacroSearch:
     def __init__(self, sources: Sources, stated: Collection[str]) -> None:
         self.found: list[_Doubt] = []
         self._sources = sources
         self._stated = stated
-        self._visited: set[Part | Statement] = set()
-        self._defines: dict[tuple[Part, str], bool] = {}
+        self._visited: set[SourcePart | Statement] = set()
+        self._defines: dict[tuple[SourcePart, str], bool] = {}
 
-    def look_up(self, file: SourceFile, scope: Part, name: str) -> bool:
+    def look_up(self, file: SourceFile, scope: SourcePart, name: str) -> bool:
         """Visit whatever may give a name its meaning in a scope, and say whether anything does."""
         if (scope, name) not in self._defines and name not in self._stated and not self.found:
             self._defines[scope, name] = False
@@ -77,7 +77,7 @@ class _Search:
                     self._defines[scope, name] |= self.look_up(home, host, name)
         return self._defines.get((scope, name), False)
 
-    def _declared(self, file: SourceFile, scope: Part, name: str) -> bool:
+    def _declared(self, file: SourceFile, scope: SourcePart, name: str) -> bool:
         parts = [part for part in scope.inner if part.name == name]
         blocks = (block for block in scope.inner if block.category == "interface")
         bodies = [part for block in blocks for part in block.inner if part.name == name]
@@ -90,7 +90,7 @@ class _Search:
             self._follow(file, scope, statement)
         return bool(parts or bodies or statements)
 
-    def _imported(self, file: SourceFile, scope: Part, name: str) -> bool:
+    def _imported(self, file: SourceFile, scope: SourcePart, name: str) -> bool:
         is_found = False
         for statement, names in _declarations(file, scope):
             if "*" in names:
@@ -110,14 +110,16 @@ class _Search:
                 self._check(file, statement.first, statement.last)
         return is_found
 
-    def _hosts(self, file: SourceFile, scope: Part) -> Iterator[tuple[SourceFile, Part]]:
+    def _hosts(
+        self, file: SourceFile, scope: SourcePart
+    ) -> Iterator[tuple[SourceFile, SourcePart]]:
         if scope.parent:
             yield file, scope.parent
         elif ancestor := _ANCESTOR.match(file.statements[scope.first].bare):
             for member in self._sources.family(ancestor[1].lower()):
                 yield from ((member, unit) for unit in member.parts if unit is not scope)
 
-    def _module(self, name: str) -> Iterator[tuple[SourceFile, Part]]:
+    def _module(self, name: str) -> Iterator[tuple[SourceFile, SourcePart]]:
         with contextlib.suppress(Refusal):  # If the kernel needs that file, reading it says why.
             if file := self._sources.module(name):
                 yield from ((file, unit) for unit in file.parts if unit.name == name)
@@ -133,7 +135,7 @@ class _Search:
                 for part in (x for x in (*file.parts, *inner) if x.is_procedure and x.name == name):
                     self._visit(file, part)
 
-    def _visit(self, file: SourceFile, part: Part) -> None:
+    def _visit(self, file: SourceFile, part: SourcePart) -> None:
         if part not in self._visited:
             self._visited.add(part)
             self._check(file, file.statements[part.first].first, file.statements[part.last].last)
@@ -142,7 +144,7 @@ class _Search:
             for name in ("operator", "assignment") if part.is_procedure else ():
                 self.look_up(file, part, name)
 
-    def _follow(self, file: SourceFile, scope: Part, statement: Statement) -> None:
+    def _follow(self, file: SourceFile, scope: SourcePart, statement: Statement) -> None:
         if statement in self._visited:
             return
         self._visited.add(statement)
@@ -157,13 +159,13 @@ class _Search:
         self.found += [doubts[line] for line in range(first, last + 1) if line in doubts]
 
 
-def _words_in(file: SourceFile, part: Part) -> list[str]:
+def _words_in(file: SourceFile, part: SourcePart) -> list[str]:
     held = file.statements[part.first : part.last + 1]
     return _WORD.findall(" ".join(statement.bare for statement in held).lower())
 
 
 @lru_cache(maxsize=1024)
-def _declarations(file: SourceFile, scope: Part) -> list[tuple[Statement, set[str]]]:
+def _declarations(file: SourceFile, scope: SourcePart) -> list[tuple[Statement, set[str]]]:
     """A scope's declarations, each with the names that it is about; "*" stands for any name."""
     own = [file.statements[number] for number in scope.own_statements()[1:]]
     texts = {x: x.bare.lower() for x in own if is_declaration(x) and scope.category != "interface"}
