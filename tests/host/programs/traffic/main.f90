@@ -32,7 +32,7 @@ program main
         if (step == 2) a%data = a%data / sum(abs(b%data))
       end do
     case ('unchanged')
-      a%internal%nx = int(sum(depth%data))
+      a%internal%nx = int(sum(transpose(depth%data)))  ! On the host.
     case ('copy')
       call copy_field(a, b)
       do n = 1, a%num_halos
