@@ -20,6 +20,7 @@ def test_what_runs_where(tmp_path):
     assert {title: found[title][1] for title in ON_DEVICE if found[title][1]} == {}
     assert [title for title in ON_DEVICE if not found[title][0]] == []
     assert [title for title in ON_HOST if found[title][0]] == []
+    assert found["rounded mean over the sea"][0] == 2
     in_tools = {step.unit.name for step in plan.sites if "tools_mod" in step.location.path}
     assert in_tools == {
         *("weigh", "add_to", "gradient", "shift_into", "scale_by"),

@@ -19,7 +19,7 @@ from psyclone_opencl.host.offload.expressions import (
     text_of,
     variable_of,
 )
-from psyclone_opencl.host.offload.outline import Alignment, Operand, Outline
+from psyclone_opencl.host.offload.outline import Alignment, Operand, Origin, Outline
 from psyclone_opencl.host.references import RANGES, Reference
 from psyclone_opencl.semantics.symbols import Role
 from psyclone_opencl.semantics.types import constant, type_of
@@ -55,6 +55,16 @@ class ArrayCapture(Capture):
                 self._set_anchor(reference)
                 return
         raise StaysOnHost("it sweeps over no field")
+
+    def borrow_field(self, statement: Base) -> None:
+        """A sweep over grid arrays alone needs a field for its shape: take one from nearby."""
+        if any(x.origin is not Origin.GRID for x in self.outline.operands):
+            return
+        for node in descendants(statement):
+            if (reference := variable_of(self.scope, node)) and reference.field:
+                self.operand(reference)
+                self.outline.absorbed.pop()
+                return
 
     def _operands_in(self, root: Base) -> list[Base]:
         skipped = {

@@ -144,12 +144,13 @@ class Selector:
             return []
 
     def _reductions_in(self, step: Step) -> list[tuple[str, Base]]:
-        """Those of field data in a statement's own expressions, each after any inside it."""
+        """Those in a statement's own expressions, innermost first, if any is of field data."""
         if not (step.rule in _WITH_EXPRESSIONS or step.is_while) or step.is_invoke:
             return []
         root = step.node.items[0] if step.rule == "If_Stmt" else step.node
         named = ((intrinsics.reduction_name(step.scope, x), x) for x in descendants(root))
-        return [(name, x) for name, x in named if name and self._sweeps(step, name, x)][::-1]
+        found = [(name, x) for name, x in named if name][::-1]
+        return found if any(self._sweeps(step, *each) for each in found) else []
 
     def _sweeps(self, step: Step, name: str, node: Base) -> bool:
         references = filter(None, (variable_of(step.scope, x) for x in descendants(node)))
@@ -167,21 +168,15 @@ class Selector:
         return bool(target and target.rank == 2 and self._targets.is_field_array(target))
 
     def _offloaded(self, step: Step, reductions: list[tuple[str, Base]]) -> list[Offloaded]:
-        around, found = self._targets.surroundings, []
+        around, found = self._targets.surroundings, list[Offloaded]()
         results: dict[int, tuple[str, Type, int]] = {}
         for name, node in reductions:
-            if names_in(node) & self._program.facts[step].indices:
-                raise StaysOnHost("a reduction in it depends on an implied loop")
-            capture = ArrayCapture(step.scope, around, results)
-            call = intrinsics.captured(capture, name, node)
-            outline = capture.outline
-            type = self._translator.element_type(step, outline, call.element)
-            body, accumulation = intrinsics.accumulation(call, type)
-            outline.body += body
-            outline.locals["ocl_element"] = type
-            operation = self._translator.operation(self._name(), step, outline, accumulation)
-            results[id(node)] = operation.result, accumulation.type, accumulation.length
-            found.append(Offloaded(operation, outline, node))
+            try:
+                found.append(self._reduction(step, name, node, results))
+            except StaysOnHost:
+                # One of ordinary or grid arrays needs no transfer, so the host may keep it.
+                if self._sweeps(step, name, node):
+                    raise
         if is_nest(step):
             outline = NestCapture(step.scope, around, results).nest(step)
         elif is_loop_of_rows(step):
@@ -194,6 +189,24 @@ class Selector:
         if any(self._program.facts[inner].unseen for inner in step.walk()):
             raise StaysOnHost("it calls a procedure whose source was not found")
         return [*found, Offloaded(self._translator.operation(self._name(), step, outline), outline)]
+
+    def _reduction(
+        self, step: Step, name: str, node: Base, results: dict[int, tuple[str, Type, int]]
+    ) -> Offloaded:
+        """Adds its own result to `results`."""
+        if names_in(node) & self._program.facts[step].indices:
+            raise StaysOnHost("a reduction in it depends on an implied loop")
+        capture = ArrayCapture(step.scope, self._targets.surroundings, results)
+        call = intrinsics.captured(capture, name, node)
+        capture.borrow_field(step.node.items[0] if step.rule == "If_Stmt" else step.node)
+        outline = capture.outline
+        type = self._translator.element_type(step, outline, call.element)
+        body, accumulation = intrinsics.accumulation(call, type)
+        outline.body += body
+        outline.locals["ocl_element"] = type
+        operation = self._translator.operation(self._name(), step, outline, accumulation)
+        results[id(node)] = operation.result, accumulation.type, accumulation.length
+        return Offloaded(operation, outline, node)
 
     def _check_extent(self, step: Step, found: list[Offloaded]) -> None:
         """A host loop over blocks would launch a kernel for each."""
