@@ -122,3 +122,11 @@ def test_with_only_the_algorithm_rewritten(tmp_path, way):
     others = [*tmp_path.glob("*_mod.f90"), harness.SUPPORT / "case_support_mod.f90"]
     got = harness.link(tmp_path, [*generated, *others]).run(**harness.SEPARATE).stdout
     assert differences(got, fortran(tmp_path, sources).run().stdout, 1e-12) == []
+
+
+def test_verify_compares_the_total_of_a_kernel(tmp_path):
+    main = harness.CASES / "stay_reduction_kernel" / "alg.f90"
+    words = ["verify", main, "-d", harness.SUPPORT, "--build-dir", "build", "--fflags=-O0"]
+    done = harness.command(*words, cwd=tmp_path)
+    assert "total change: largest error" in done.stdout
+    assert "OpenCL matches Fortran" in done.stdout

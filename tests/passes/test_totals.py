@@ -6,7 +6,7 @@ import pytest
 from lowering import bound, call, listing, outline, steps
 
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.plan import CallGroup
+from psyclone_opencl.ir.plan import CallGroup, Near
 from psyclone_opencl.ir.walk import rewrite
 from psyclone_opencl.kernels.host_code.reductions import with_reductions
 from psyclone_opencl.passes.fuse import fuse
@@ -53,8 +53,6 @@ def test_a_value_carried_between_points_is_a_problem(text):
 
 
 def group_of(text):
-    from psyclone_opencl.ir.plan import Near
-
     def as_point(node):
         i, j = (ir.Var(name, ir.Type.I32) for name in ("i_", "j_"))
         return ir.Point(node.array, i, j, node.type) if isinstance(node, Near) else node

@@ -116,8 +116,10 @@ def verify(
 
 
 def _largest_error(item: Comparison) -> str:
-    where = f" (call {item.call}, kernel {item.kernel}, point ({item.i}, {item.j}))"
-    text = f"{item.invoke}: field {item.field}: largest error {item.error:.3g}"
+    # A reduction's result has no point.
+    kind, point = ("field", f", point ({item.i}, {item.j})") if item.i else ("total", "")
+    where = f" (call {item.call}, kernel {item.kernel}{point})"
+    text = f"{item.invoke}: {kind} {item.field}: largest error {item.error:.3g}"
     return text + where * bool(item.error)
 
 
@@ -144,7 +146,7 @@ def _described(item: Comparison) -> str:
         "call": item.call,
         "kernel": item.kernel,
         "field": item.field,
-        "point": f"({item.i}, {item.j})",
+        **({"point": f"({item.i}, {item.j})"} if item.i else {}),
         "Fortran": repr(item.fortran),
         "OpenCL": repr(item.device),
         "error": f"{item.error:.3g}",

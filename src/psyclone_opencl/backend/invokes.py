@@ -7,6 +7,7 @@ from psyclone_opencl.backend.fallbacks import independence_test, needs_host, tra
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.set_args import from_bits
 from psyclone_opencl.backend.text import block, indent, logical, quoted
+from psyclone_opencl.ir.kernel import Var
 from psyclone_opencl.ir.launch import Total
 from psyclone_opencl.ir.operands import Field, Scalar
 from psyclone_opencl.ir.plan import (
@@ -192,21 +193,22 @@ class InvokeWriter:
         (call,), totals = step.calls, [item.target for item in step.launch.totals]
         self._body.support.add("reductions")
         self._declare("integer(c_int64_t), allocatable :: ocl_totals(:)")
-        lines = []
-        for reduction in call.kernel.reductions:
-            for variable in reduction.variables:
-                place = totals.index(Total(variable.name, variable.type)) + 1
-                value = from_bits(f"ocl_totals({place})", variable.type)
-                scalar = call.arguments[variable.name]
-                assert isinstance(scalar, Scalar)
-                if reduction.how in ("+", "*"):
-                    value = f"{scalar.text} {reduction.how} {value}"
-                lines.append(f"{scalar.text} = {value}")
-        # With verify, the host goes on from Fortran's values.
-        kept = [] if self._settings.verify and not self.takes_totals else lines
+        # With verify, the host goes on from Fortran's values, and the device's are set aside.
+        is_compared = self._settings.verify and not (self.takes_totals or call.kernel.uses_random)
+        results, lines, before = _results(call), [], []
+        for number, (how, variable, scalar) in enumerate(results, 1):
+            place = totals.index(Total(variable.name, variable.type)) + 1
+            value = from_bits(f"ocl_totals({place})", variable.type)
+            value = f"{scalar} {how} {value}" if how in ("+", "*") else value
+            lines.append(f"{f'ocl_results({number})' if is_compared else scalar} = {value}")
+        if is_compared:
+            self._declare("real(c_double), allocatable :: ocl_results(:), ocl_scales(:)")
+            scalars = ", ".join(scalar for *_, scalar in results)
+            before = [f"ocl_results = [real(c_double) :: {scalars}]"]
         if step.launch.traps:
-            kept = block("if (.not. ocl_trapped()) then", kept, "end if")
-        return block(f"if (ocl_reduce({launch}, {len(totals)}, ocl_totals)) then", kept, "end if")
+            lines = block("if (.not. ocl_trapped()) then", lines, "end if")
+        test = f"if (ocl_reduce({launch}, {len(totals)}, ocl_totals)) then"
+        return [*before, *block(test, lines, "end if")]
 
     def _loops(self, call: HostCall, before_point: Iterable[str] = ()) -> list[str]:
         self._declare("integer :: ocl_i, ocl_j")
@@ -236,12 +238,42 @@ class InvokeWriter:
         writes = call.fortran.writes
         if call.kernel.uses_random:
             return [f"call ocl_trust_device({item.name})" for item in writes]
-        return [*self._loops(call.fortran), *(self._compare(item, call.name) for item in writes)]
+        results = list(enumerate(_results(call), 1))
+        # A sum is judged by the sizes of its partial sums, since its terms may cancel.
+        measuring = [
+            f"ocl_scales({n}) = ocl_scales({n}) + abs({scalar})"
+            for n, (how, variable, scalar) in results
+            if how == "+" and variable.type.is_real
+        ]
+        return [
+            *[f"ocl_scales = [real(c_double) :: {', '.join('0' * len(results))}]"] * bool(results),
+            *self._loops(call.fortran, measuring),
+            *(self._compare(item, call.name) for item in writes),
+            *(
+                f"call ocl_compare_value(real({scalar}, c_double), ocl_results({n}), "
+                f"ocl_scales({n}), {self._labels(call.name, scalar.replace(' ', ''))})"
+                for n, (_, _, scalar) in results
+            ),
+        ]
 
     def _compare(self, item: Field, kernel: str) -> str:
+        return f"call ocl_compare({item.name}, {self._labels(kernel, item.text)})"
+
+    def _labels(self, kernel: str, name: str) -> str:
+        """The arguments that say which comparison this is, and keep its largest error."""
         self._comparisons += 1
-        labels = f"{quoted(self._plan.name)}, ocl_calls, {quoted(kernel)}, {quoted(item.text)}"
-        return f"call ocl_compare({item.name}, {labels}, ocl_errors({self._comparisons}))"
+        labels = f"{quoted(self._plan.name)}, ocl_calls, {quoted(kernel)}, {quoted(name)}"
+        return f"{labels}, ocl_errors({self._comparisons})"
+
+
+def _results(call: KernelCall) -> list[tuple[str, Var, str]]:
+    """Each variable of a call's reductions: how it is combined, and the scalar that it sets."""
+    return [
+        (reduction.how, variable, scalar.text)
+        for reduction in call.kernel.reductions
+        for variable in reduction.variables
+        if isinstance(scalar := call.arguments[variable.name], Scalar)
+    ]
 
 
 def _either(test: str, if_true: Sequence[str], if_false: Sequence[str]) -> list[str]:
@@ -253,4 +285,6 @@ def _is_repeatable(step: Step) -> bool:
     """Whether `verify` can run it a second time without running any of the user's code."""
     if not isinstance(step, CallGroup) or (step.launch.probe and needs_host(step)):
         return False
+    if step.has_reductions and step.calls[0].kernel.uses_random:
+        return False  # The device's total is the one that counts, and must count once.
     return all(site.stops for site in step.launch.traps)
