@@ -1,5 +1,6 @@
 """The group of commands, and the one place where errors become exit statuses."""
 
+import gc
 import importlib
 import sys
 from typing import Any
@@ -43,6 +44,8 @@ class _Commands(click.Group):
         return getattr(importlib.import_module(f"psyclone_opencl.cli.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Parse trees are many small objects that live on, so look for garbage less often.
+        gc.set_threshold(100_000)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

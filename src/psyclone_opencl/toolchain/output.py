@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +42,10 @@ class Output:
 
     def fortran(self) -> list[str]:
         """The names of the Fortran files, each after those that it uses."""
+        return list(self._compile_order)
+
+    @cached_property
+    def _compile_order(self) -> list[str]:
         return _in_compile_order(self.generation.files)
 
     def kernels(self) -> list[str]:
