@@ -1,7 +1,8 @@
-"""The limits of generated code: lines that are too long, and names that are too long."""
+"""The layout of generated code: indentation, and lines and names that are too long."""
 
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 #: Fortran 2003 allows no longer name.
@@ -28,6 +29,10 @@ C_DIRECTIVE = Continuation(" \\", "", "\\")
 def fits(line: str, width: int) -> bool:
     """Compilers count bytes, not characters."""
     return len(line.encode("utf-8", "surrogateescape")) <= width
+
+
+def indent(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" if line else "" for line in lines]
 
 
 def wrapped(line: str, width: int, style: Continuation) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from psyclone_opencl.backend.fallbacks import independence_test, needs_host, trap_selection
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.set_args import from_bits
-from psyclone_opencl.backend.text import block, indent, logical, quoted
+from psyclone_opencl.backend.text import block, either, logical, quoted
 from psyclone_opencl.ir.kernel import Var
 from psyclone_opencl.ir.launch import Total
 from psyclone_opencl.ir.operands import Field, Scalar
@@ -19,6 +19,7 @@ from psyclone_opencl.ir.plan import (
     ModuleOptions,
     Step,
 )
+from psyclone_opencl.text import indent
 
 
 @dataclass
@@ -162,7 +163,7 @@ class InvokeWriter:
             if needs_host(step):
                 in_order = [line for call in step.calls for line in self._on_host(call.fortran)]
             in_order = [f"call ocl_exchange({halos})"] * bool(halos) + in_order
-            running = _either(independence_test(step, probe, launch, order), running, in_order)
+            running = either(independence_test(step, probe, launch, order), running, in_order)
         lines = [*wanted, set_args, *running]
         if self._settings.debug:
             self._body.support.add("debug")
@@ -186,7 +187,7 @@ class InvokeWriter:
         for number, call in enumerate(step.calls):
             taking_over += self._on_host(call.fortran, trap_selection(step, number))
         saving = [f"call ocl_save_fields({launch})"] * whole
-        return [*saving, *running, *_either("ocl_trapped()", taking_over, on_success)]
+        return [*saving, *running, *either("ocl_trapped()", taking_over, on_success)]
 
     def _reduction(self, step: CallGroup, launch: str) -> list[str]:
         """Run a launch that has totals, and give them to the scalars that they stand for."""
@@ -274,11 +275,6 @@ def _results(call: KernelCall) -> list[tuple[str, Var, str]]:
         for variable in reduction.variables
         if isinstance(scalar := call.arguments[variable.name], Scalar)
     ]
-
-
-def _either(test: str, if_true: Sequence[str], if_false: Sequence[str]) -> list[str]:
-    otherwise = ["else", *indent(if_false)] if if_false else []
-    return [f"if ({test}) then", *indent(if_true), *otherwise, "end if"]
 
 
 def _is_repeatable(step: Step) -> bool:

@@ -6,7 +6,7 @@ gives 0 outside the array.
 
 from psyclone_opencl.backend.c.printer import ATOM, Printer, Text
 from psyclone_opencl.backend.launches import label_of
-from psyclone_opencl.backend.text import block, indent
+from psyclone_opencl.backend.text import block
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.launch import (
     ConstantDivision,
@@ -28,6 +28,7 @@ from psyclone_opencl.ir.operands import HERE, Offset
 from psyclone_opencl.ir.plan import Exchange, HostCall, InvokePlan, Step
 from psyclone_opencl.ir.probe import MaskValue, NoteAnywhere, NoteRead, NoteWrite
 from psyclone_opencl.ir.slots import slots_of
+from psyclone_opencl.text import indent
 
 
 def history_listing(plan: InvokePlan) -> list[str]:

@@ -7,7 +7,7 @@ from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.opencl import kernel_file
 from psyclone_opencl.backend.psy import module_lines
 from psyclone_opencl.backend.set_args import fortran_type
-from psyclone_opencl.backend.text import block, continued, indent, logical, quoted
+from psyclone_opencl.backend.text import block, continued, either, logical, quoted
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.operands import Field
 from psyclone_opencl.ir.operation import Operation, OperationArgument
@@ -107,9 +107,7 @@ class _OperationWriter(InvokeWriter):
     def _launching(self, aliases: Sequence[str] = ()) -> list[str]:
         lines = self._steps(self._plan.general)
         if self._plan.optimised:
-            optimised = indent(self._steps(self._plan.optimised))
-            lines = [*optimised, *block("else", lines, "end if")]
-            lines.insert(0, "if (ocl_operands_are_distinct()) then")
+            lines = either("ocl_operands_are_distinct()", self._steps(self._plan.optimised), lines)
         names = [
             f"{item.name} => ocl_operands({number})%layers{'' if item.most_layers else '(1)%field'}"
             for number, item in self._operands()

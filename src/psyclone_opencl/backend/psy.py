@@ -7,8 +7,9 @@ from psyclone_opencl.backend.invokes import InvokeWriter, RoutineBody
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.opencl import WIDTH, KernelFile, kernel_file
 from psyclone_opencl.backend.support import support_name, support_text
-from psyclone_opencl.backend.text import block, continued, indent, logical
+from psyclone_opencl.backend.text import block, continued, logical
 from psyclone_opencl.ir.plan import ModulePlan
+from psyclone_opencl.text import indent
 
 #: Below Fortran's limit of 255 continuation lines.
 _LINES_A_STATEMENT = 200

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from psyclone_opencl.backend.text import block, indent, logical, place, quoted
+from psyclone_opencl.backend.text import block, logical, place, quoted
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Import, Type
 from psyclone_opencl.ir.launch import Launch, Rounding
@@ -20,6 +20,7 @@ from psyclone_opencl.ir.slots import (
     slots_of,
 )
 from psyclone_opencl.ir.walk import children
+from psyclone_opencl.text import indent
 
 _KINDS = {Type.F32: "c_float", Type.F64: "c_double"}
 #: The routine's own name for each (module, variable) that it imports.

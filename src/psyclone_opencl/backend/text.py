@@ -1,9 +1,9 @@
 """Small helpers for writing indented code, and free-form Fortran in particular."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from psyclone_opencl.errors import Location
-from psyclone_opencl.text import FORTRAN, wrapped
+from psyclone_opencl.text import FORTRAN, indent, wrapped
 
 _WIDTH = 120
 _LONGEST_STRING = 200
@@ -24,12 +24,13 @@ def logical(value: bool) -> str:
     return ".true." if value else ".false."
 
 
-def indent(lines: Iterable[str]) -> list[str]:
-    return [f"  {line}" if line else "" for line in lines]
-
-
 def block(head: str, lines: Iterable[str], end: str) -> list[str]:
     return [head, *indent(lines), end]
+
+
+def either(test: str, if_true: Sequence[str], if_false: Sequence[str]) -> list[str]:
+    otherwise = ["else", *indent(if_false)] if if_false else []
+    return [f"if ({test}) then", *indent(if_true), *otherwise, "end if"]
 
 
 def continued(lines: Iterable[str]) -> list[str]:

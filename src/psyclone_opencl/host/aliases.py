@@ -5,6 +5,7 @@ whichever object it belongs to. Both can only make it find too many aliases.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from psyclone_opencl.host.flow import Step
@@ -44,6 +45,9 @@ class Aliases:
 
     def fields(self, variable: Symbol) -> set[Symbol]:
         return {origin for origin in self.origins(variable) if is_field(origin.derived)}
+
+    def all_fields(self, references: Iterable[Reference]) -> set[Symbol]:
+        return {field for reference in references for field in self.fields(reference.last)}
 
     def named_origins(self, variable: Symbol) -> set[Symbol]:
         return self.origins(variable) - {_ANONYMOUS}

@@ -41,9 +41,5 @@ def contents(
 def hidden_fields(whole: Reference, dynamic_types: DynamicTypes) -> list[Reference]:
     """The fields that are copied with an object, but that no hook can name."""
     found = [(r, hidden) for r, hidden in contents(whole, dynamic_types) if is_field(r.type)]
-    named = {_path(reference) for reference, hidden in found if not hidden}
-    return [reference for reference, _ in found if _path(reference) not in named]
-
-
-def _path(reference: Reference) -> tuple[Symbol, ...]:
-    return tuple(part.variable for part in reference.parts if not part.variable.has("parent"))
+    named = {reference.path for reference, hidden in found if not hidden}
+    return [reference for reference, _ in found if reference.path not in named]

@@ -14,7 +14,7 @@ from psyclone_opencl.host.references import RANGES, Part, Reference
 from psyclone_opencl.host.rewrite import Rewrite
 from psyclone_opencl.semantics import library
 from psyclone_opencl.source.syntax import rule_of, word
-from psyclone_opencl.text import shortened
+from psyclone_opencl.text import indent, shortened
 
 #: The routine to call before the statement, and the one to call after it.
 _WHOLE = {
@@ -158,14 +158,10 @@ def _call(rewrite: Rewrite, hook: Hook, routine: str) -> list[str]:
     if nest and nest[-1][1] == "end if":
         lines = [nest.pop()[0].removesuffix("then") + lines[0]]
     for opening, closing in reversed(nest):
-        lines = [opening, *_indented(lines), closing]
+        lines = [opening, *indent(lines), closing]
     if indices:
-        lines = ["block", *_indented([f"integer :: {', '.join(indices)}", *lines]), "end block"]
+        lines = ["block", *indent([f"integer :: {', '.join(indices)}", *lines]), "end block"]
     return lines
-
-
-def _indented(lines: list[str]) -> list[str]:
-    return [f"  {line}" for line in lines]
 
 
 def _loops(array: str, part: Part, used: int) -> dict[str, str]:

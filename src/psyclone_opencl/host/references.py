@@ -49,10 +49,14 @@ class Reference:
         return self.parts[0].variable
 
     @property
+    def path(self) -> tuple[Symbol, ...]:
+        """Its variable and components, less parent components, which name nothing new."""
+        return tuple(part.variable for part in self.parts if not part.variable.has("parent"))
+
+    @property
     def last(self) -> Symbol:
         """The variable or component that is meant; a parent component is its whole object."""
-        variables = [part.variable for part in self.parts]
-        return next(variable for variable in reversed(variables) if not variable.has("parent"))
+        return self.path[-1]
 
     @property
     def type(self) -> DerivedType | None:

@@ -14,7 +14,6 @@ from psyclone_opencl.host.placement import Hook
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference
 from psyclone_opencl.semantics.scopes import Scope
-from psyclone_opencl.semantics.symbols import Symbol
 
 _TO_HOST, _TO_DEVICE = frozenset({"host"}), frozenset({"device"})
 _DIRECTIONS = {
@@ -86,6 +85,7 @@ class Reporter:
     ) -> None:
         """`assigned` holds the source and target fields of each assignment or move."""
         self._program = program
+        self._fields = program.aliases.all_fields
         self._steps = steps
         self._costs: dict[_Cost, frozenset[str]] = defaultdict(frozenset)
         everything = program.facts.values()
@@ -97,9 +97,6 @@ class Reporter:
         ):
             self._changed |= new
         self._used = self._fields(r for facts in everything for r in facts.invoked.values())
-
-    def _fields(self, references: Iterable[Reference]) -> set[Symbol]:
-        return {field for r in references for field in self._program.aliases.fields(r.last)}
 
     def _described(self) -> list[tuple[_Cost, str]]:
         costs = sorted(self._costs, key=lambda cost: (cost.location.path, cost.location.line))

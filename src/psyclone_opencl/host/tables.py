@@ -10,7 +10,6 @@ from psyclone_opencl.host.facts import DataUse, How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.order import called_from
 from psyclone_opencl.host.program import HostProgram
-from psyclone_opencl.host.references import Reference
 from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.syntax import word
 
@@ -30,7 +29,7 @@ def table_writes(
     lost = {root.name for root, paths in read.items() if any(map(_has_other_names, paths))}
     writes: dict[Step, set[str]] = defaultdict(set)
     for step, use in _uses(program):
-        path = _path(program.aliases.unaliased(use.reference))
+        path = program.aliases.unaliased(use.reference).path
         if not any(_overlap(path, other) for other in read.get(path[0], ())):
             continue
         found = places(step) if program.writes(use) else []
@@ -53,16 +52,12 @@ def _read_by_kernels(program: HostProgram) -> dict[Symbol, set[_Path]]:
     found: dict[Symbol, set[_Path]] = defaultdict(set)
     for step, use in _uses(program):
         if step.unit in in_kernels:
-            path = _path(program.aliases.unaliased(use.reference))
+            path = program.aliases.unaliased(use.reference).path
             home = path[0].declared_in
             is_large = path[-1].derived or any(variable.rank for variable in path)
             if home and home.is_module and is_large and not path[0].has("parameter"):
                 found[path[0]].add(path)
     return found
-
-
-def _path(reference: Reference) -> _Path:
-    return tuple(part.variable for part in reference.parts if not part.variable.has("parent"))
 
 
 def _overlap(first: _Path, second: _Path) -> bool:

@@ -22,6 +22,7 @@ class Unannounced:
 
     def __init__(self, program: HostProgram) -> None:
         self._program = program
+        self._fields = program.aliases.all_fields
         self._invokes = Event(program, lambda step: step.is_invoke)
         self._late = entered_after(program, self._invokes)
         everything = program.facts.values()
@@ -53,9 +54,6 @@ class Unannounced:
         if reads and not writes and not self._is_near(step, fields, _fetched, False, set()):
             return f"reads the host's copy of '{reference}', which may be out of date"
         return ""
-
-    def _fields(self, references: list[Reference]) -> set[Symbol]:
-        return {field for r in references for field in self._program.aliases.fields(r.last)}
 
     def _is_near(
         self,

@@ -7,7 +7,7 @@ from functools import reduce
 from itertools import count
 
 from psyclone_opencl.backend.c.printer import ATOM, Printer, Text
-from psyclone_opencl.backend.text import block, indent
+from psyclone_opencl.backend.text import block
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.launch import (
@@ -41,6 +41,7 @@ from psyclone_opencl.ir.slots import (
     slot_numbers,
     slots_of,
 )
+from psyclone_opencl.text import indent
 
 #: The register constraints of NVIDIA's inline assembly.
 _CONSTRAINTS = {Type.F64: "d", Type.F32: "f", Type.I32: "r", Type.I64: "l"}

@@ -14,6 +14,7 @@ from psyclone_opencl.host.references import Reference
 from psyclone_opencl.host.rewrite import Rewrite
 from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.source.syntax import spelling
+from psyclone_opencl.text import indent
 
 #: What the calls use of psyocl_operations.f90.
 _SUPPORT = (
@@ -51,8 +52,8 @@ def write_site(
             lines += [f"if (ocl_left_to_host()) {original}", *checks]
         else:
             lines.append("if (ocl_left_to_host()) then")
-            epilogue = ["else", *_indented(item.outline.epilogue)] * bool(item.outline.epilogue)
-            after = [*_indented(checks), *epilogue, "end if"]
+            epilogue = ["else", *indent(item.outline.epilogue)] * bool(item.outline.epilogue)
+            after = [*indent(checks), *epilogue, "end if"]
     if step.rule == "Else_If_Stmt":
         _write_else_if(rewrite, step, lines, _with_results(step.node.items[0], results))
         return
@@ -122,7 +123,7 @@ def _adding(operand: Operand) -> list[str]:
     low, high = (f"{end}({text_of(layers)}, {axis})" for end in ("lbound", "ubound"))
     call = f"call ocl_add_field({number}, {text_of(owner)}, {use}, layer={LAYER} - {low} + 1)"
     own = [test for test in guards(owner) if test not in operand.guards]
-    loop = [f"do {LAYER} = {low}, {high}", *_indented(_guarded(own, [call])), "end do"]
+    loop = [f"do {LAYER} = {low}, {high}", *indent(_guarded(own, [call])), "end do"]
     return _guarded(operand.guards, loop)
 
 
@@ -136,8 +137,4 @@ def _aligning(alignment: Alignment) -> str:
 def _guarded(conditions: Iterable[str], lines: list[str]) -> list[str]:
     """Fortran may evaluate both sides of .AND., so each condition has an IF of its own."""
     tests = [f"if ({condition}) then" for condition in conditions]
-    return [*tests, *(_indented(lines) if tests else lines), *["end if"] * len(tests)]
-
-
-def _indented(lines: list[str]) -> list[str]:
-    return [f"  {line}" for line in lines]
+    return [*tests, *(indent(lines) if tests else lines), *["end if"] * len(tests)]
