@@ -17,9 +17,12 @@ _REAL = "real(go_wp), intent"
 #: By the letter before a dummy's name: its metadata and its declaration.
 _KINDS = {
     "w": ("GO_READWRITE, {space}, GO_POINTWISE", f"{_REAL}(inout) :: {{}}(:,:)"),
+    "o": ("GO_WRITE, {space}, GO_POINTWISE", f"{_REAL}(inout) :: {{}}(:,:)"),
     "p": ("GO_READ, {space}, GO_POINTWISE", f"{_REAL}(in) :: {{}}(:,:)"),
     "r": ("GO_READ, {space}, GO_STENCIL(111,111,111)", f"{_REAL}(in) :: {{}}(:,:)"),
     "s": ("GO_READ, GO_R_SCALAR, GO_POINTWISE", f"{_REAL}(in) :: {{}}"),
+    "t": ("GO_READWRITE, GO_R_SCALAR, GO_POINTWISE", f"{_REAL}(inout) :: {{}}"),
+    "n": ("GO_READ, GO_I_SCALAR, GO_POINTWISE", "integer, intent(in) :: {}"),
     "m": ("GO_READ, GO_GRID_MASK_T", "integer, intent(in) :: {}(:,:)"),
     "g": ("GO_READ, GO_GRID_{upper}", f"{_REAL}(in) :: {{}}(:,:)"),
 }
@@ -90,8 +93,13 @@ gain = 0.7_go_wp
 call finish_case()
 end program sketch
 """
+    files = {"main.f90": (steps if procedures else "") + main}
+    return {**files, "kernels_mod.f90": kernel_module("kernels_mod", kernels)}
+
+
+def kernel_module(name, kernels):
     metadata, code = ("\n".join(parts) for parts in zip(*kernels, strict=True))
-    module = f"""module kernels_mod
+    return f"""module {name}
 use kind_params_mod
 use kernel_mod
 use argument_mod
@@ -100,9 +108,8 @@ implicit none
 {metadata}
 contains
 {code}
-end module kernels_mod
+end module {name}
 """
-    return {"main.f90": (steps if procedures else "") + main, "kernels_mod.f90": module}
 
 
 def fortran_output(folder, files):
