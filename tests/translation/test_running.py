@@ -77,7 +77,7 @@ def test_the_kernel_file_overrides_the_embedded_source(model, tmp_path):
     source = model[0].generated("*.cl")
     files = {
         "edited.cl": source.replace("0.25", "0.75"),
-        "broken.cl": source.replace("0.25", " + ".join(f"\nunknown{n}" for n in range(12))),
+        "broken.cl": source.replace("0.25", " + ".join(f"\\\nunknown{n}" for n in range(12))),
         "other.cl": source.replace("psy_marker_", "psy_marker_0"),
         "junk.bin": "not a binary",
     }

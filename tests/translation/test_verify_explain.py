@@ -37,7 +37,7 @@ def test_verify_passes_a_right_program_and_catches_a_planted_fault(tmp_path):
     assert "point (9, 4)" in loose.stdout
 
     # A fault in the fused kernel alone.
-    fused = source.read_text().replace("b_here + 0.25;", "b_here + 0.5;")
+    fused = source.read_text().replace("b_changed = true", "b_changed = true; b_here += 0.25")
     harness.write(tmp_path, {"fused.cl": fused})
     done = call("verify", tmp_path, "--bitwise", check=False, FORTCL_KERNELS_FILE="fused.cl")
     assert "kernel  smooth_code+grow_code" in done.stdout

@@ -81,6 +81,7 @@ PSY_INLINE long psy_long(int x) { return upsample(x >> 31, (uint)x); }
 /* The elements of neighbouring work-items lie side by side, so that their accesses coalesce. */
 #define PSY_WORK(w, k) w[(k) * PSY_WORK_STRIDE + PSY_WORK_SLOT]
 #endif
+#define PSY_HERE(before, in_place) in_place
 #define PSY_WORK_SLOT (get_global_id(1) * get_global_size(0) + get_global_id(0))
 #define PSY_WORK_STRIDE (get_global_size(0) * get_global_size(1))
 /* `trapped` is the work-item's own, and goes to element 0 after its last point. */

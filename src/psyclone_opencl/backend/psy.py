@@ -1,5 +1,6 @@
 """All the text of a PSy module's translation."""
 
+import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -52,8 +53,23 @@ def psy_text(plan: ModulePlan, shared_support: str | None, sizes: Mapping[str, i
     own_parts = [*_ALWAYS, *parts, *(_FOR_HOST_STATEMENTS if plan.settings.managed else ())]
     support = [] if shared_support else [support_text(plan.name, own_parts)]
     comment = f"!> The kernels of {plan.name}: their source, launches and arguments."
-    modules = "\n".join([*support, *continued([comment, *lines]), ""])
+    contents = _contents(plan.name, entry, tag, is_standalone=not shared_support)
+    modules = "\n".join([*contents, *support, *continued([comment, *lines]), ""])
     return PsyText(modules, entry, bodies, file.text)
+
+
+def _contents(name: str, entry: str, tag: str, is_standalone: bool) -> list[str]:
+    """The comment that opens a PSy file."""
+    where = "They come first." if is_standalone else "They are in a file of their own."
+    text = [
+        f"Module {name}, at the end, has a routine for each invoke. Start there.",
+        f"Module {entry}, before it, has the routines that set each launch's arguments, and the "
+        "kernels' OpenCL C as strings. The same C is easier to read in the .cl file.",
+        f"The support modules, {support_name(tag, '*')}, own the buffers, and build and launch "
+        f"kernels. Their code is the same for every program. {where}",
+    ]
+    parts = (textwrap.wrap(x, 100, initial_indent="! - ", subsequent_indent="!   ") for x in text)
+    return ["! What is where:", *(line for part in parts for line in part), ""]
 
 
 def module_lines(

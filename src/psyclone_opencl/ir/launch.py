@@ -160,6 +160,8 @@ class Stage(Stmt):
     locals: tuple[Local, ...] = ()
     offset: Offset = HERE
     otherwise: Body = ()
+    #: Of the Fortran kernel. A host statement has none, since its place is its name.
+    location: Location | None = None
 
 
 @dataclass(frozen=True)

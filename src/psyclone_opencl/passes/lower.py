@@ -75,7 +75,8 @@ class _CallLowering:
         }
         variables = tuple(item for item in self.call.kernel.locals if item.name in used)
         box = self._table.boxes[self.call.box]
-        return Stage(self.call.name, box, rewrite(body, self._change), variables)
+        where = self.call.kernel.location if self.call.fortran.procedure else None
+        return Stage(self.call.name, box, rewrite(body, self._change), variables, location=where)
 
     def work(self) -> Iterator[WorkEntry]:
         for array in self.call.kernel.work:

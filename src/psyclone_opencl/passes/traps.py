@@ -3,7 +3,7 @@
     stage: a[0,0] = a[0,0] + 1              a_before = a[0,0]
            if (b[0,0] < 0) trap     -->     stage: a[0,0] = a[0,0] + 1
     stage: c[0,0] = a[0,0]                         if (b[0,0] < 0) trap = 1, leave the stage
-                                            stage: if (trap == 0) c[0,0] = a[0,0]
+                                            if (trap == 0) stage: c[0,0] = a[0,0]
                                             if (trap != 0) a[0,0] = a_before
                                             mark_trap(trap)
 
@@ -29,12 +29,12 @@ def lower_traps(launch: Launch) -> Launch:
         return launch
     sites: dict[TrapSite, int] = {}
     stages, calls = [], 0
-    for stage in launch.body:
+    for node in launch.body:
         # A stage at an offset only repeats a copy, and stands for no call.
-        if isinstance(stage, Stage) and stage.offset == HERE:
-            stage = _lowered(stage, calls, sites)
+        if isinstance(node, Stage) and node.offset == HERE:
+            node = _lowered(node, calls, sites)
             calls += 1
-        stages.append(stage)
+        stages.append(node)
     saved = {x.name: ir.Var(f"{x.name}_before", x.type) for x in _to_restore(launch)}
     undoing = tuple(Store(name, HERE, before) for name, before in saved.items())
     body = (
@@ -48,7 +48,7 @@ def lower_traps(launch: Launch) -> Launch:
     return replace(launch, body=body, registers=(*launch.registers, *added), traps=tuple(sites))
 
 
-def _lowered(stage: Stage, call: int, sites: dict[TrapSite, int]) -> Stage:
+def _lowered(stage: Stage, call: int, sites: dict[TrapSite, int]) -> ir.Stmt:
     """Adds the stage's traps to `sites`, which has those of the stages before it."""
     label, may_be_trapped = f"trapped{call + 1}", bool(sites)
 
@@ -58,8 +58,8 @@ def _lowered(stage: Stage, call: int, sites: dict[TrapSite, int]) -> Stage:
         number = sites.setdefault(TrapSite(call, node.location, node.stops), len(sites) + 1)
         return ir.Assign(_NUMBER, ir.Const(number, Type.I32)), ir.Leave(label)
 
-    body: ir.Body = (ir.Block(label, spliced(stage.body, expand)),)
-    return replace(stage, body=(_if_number("==", body),) if may_be_trapped else body)
+    block = ir.Block(label, (replace(stage, body=spliced(stage.body, expand)),))
+    return _if_number("==", (block,)) if may_be_trapped else block
 
 
 def _if_number(comparison: str, body: ir.Body) -> ir.Stmt:

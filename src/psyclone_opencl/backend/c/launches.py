@@ -3,11 +3,13 @@
 The macros that it uses are in prelude.cl.
 """
 
+import re
+from dataclasses import dataclass
 from functools import reduce
 from itertools import count
 
 from psyclone_opencl.backend.c.printer import ATOM, Printer, Text
-from psyclone_opencl.backend.text import block
+from psyclone_opencl.backend.text import block, place
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.launch import (
@@ -48,6 +50,13 @@ _CONSTRAINTS = {Type.F64: "d", Type.F32: "f", Type.I32: "r", Type.I64: "l"}
 _REAL_FROM_BITS = {Type.F32: "as_float((uint){})", Type.F64: "as_double({})"}
 
 
+@dataclass(frozen=True)
+class Evaluate(ir.Stmt):
+    """C's statement that is just an expression."""
+
+    value: ir.Expr
+
+
 class LaunchPrinter(Printer):
     """Adds the nodes of `ir.launch`."""
 
@@ -82,7 +91,7 @@ class LaunchPrinter(Printer):
             case Hoisted(name, value):
                 return f"PSY_ONCE({name}, {self.expr(value)})", ATOM
             case ConstantDivision(dividend, divisor, inputs):
-                fixed = " && ".join(map(self._is_constant, inputs)) or "true"
+                fixed = self.are_built_in(inputs)
                 return f"psy_divide({fixed}, {self.expr(dividend)}, {self.expr(divisor)})", ATOM
         return super()._text(node)
 
@@ -90,6 +99,8 @@ class LaunchPrinter(Printer):
         match node:
             case Store(array, offset, value):
                 return [f"{self._in_field(array, offset)} = {self.expr(value)};"]
+            case Evaluate(value):
+                return [f"{self.expr(value)};"]
             case MarkTrap(marks, number):
                 return [f"PSY_MARK_TRAP({marks}, {self.expr(number)});"]
             case NoteRead(array, indices):
@@ -101,10 +112,11 @@ class LaunchPrinter(Printer):
                 return [f"psy_note_anywhere(&probe, {self._slots[array]});"]
             case EagerUse(variable):
                 return [f"PSY_USE_NOW({_CONSTRAINTS[variable.type]}, {variable.name});"]
-            case Stage(name, box, body, variables, offset, otherwise):
+            case Stage(_, box, body, variables, offset, otherwise):
                 shifted = f"inside || PSY_IN({box}, {_indices(offset)})"
                 return [
-                    f"if ({f'PSY_RUNS({box})' if offset == HERE else shifted}) {{ /* {name} */",
+                    citation(node),
+                    f"if ({f'PSY_RUNS({box})' if offset == HERE else shifted}) {{",
                     *indent([*self.declare(variables), *self.body(body)]),
                     *(["} else {", *indent(self.body(otherwise))] if otherwise else []),
                     "}",
@@ -114,8 +126,16 @@ class LaunchPrinter(Printer):
     def _in_field(self, array: str, offset: Offset) -> str:
         return f"{array}[PSY_AT({_indices(offset)}, {self._pitches[array]})]"
 
-    def _is_constant(self, name: str) -> str:
-        return f"PSY_UNIFORM({name})" if name in self._grids else f"{name}_is_constant"
+    def are_built_in(self, inputs: tuple[str, ...]) -> str:
+        """The test of whether a build has these scalars and grid arrays as constants."""
+        tests = (f"PSY_UNIFORM({x})" if x in self._grids else f"{x}_is_constant" for x in inputs)
+        return " && ".join(tests) or "true"
+
+
+def citation(stage: Stage) -> str:
+    """A comment that says where a stage's Fortran is. No file's name can end it."""
+    text = f"{stage.name}, {place(stage.location)}" if stage.location else stage.name
+    return f"/* {re.sub(r'[^A-Za-z0-9 .,:+-]', '_', text)} */"
 
 
 def kernel_text(name: str, launch: Launch) -> str:
@@ -257,11 +277,11 @@ def _opening(name: str, launch: Launch, fixed: bool) -> list[str]:
         return [f"__kernel void {name}(PSY_WINDOW, PSY_PARAMETERS({restrict})) {{"]
     parameters = ["PSY_WINDOW", *["__global const long *restrict packed"] * launch.packed]
     variables, constants = [], count(1)
-    for place, slot in enumerate(slots_of(launch.arguments)):
+    for number, slot in enumerate(slots_of(launch.arguments)):
         if fixed and slot.is_fixable:
             variables.append(f"const {_from_bits(slot, f'FIX_{next(constants)}')}")
         elif launch.packed and not slot.is_buffer:
-            variables.append(_from_bits(slot, f"packed[{place}]"))
+            variables.append(_from_bits(slot, f"packed[{number}]"))
         else:
             parameters.append(declaration(slot, restrict))
     return [f"__kernel void {name}({', '.join(parameters)}) {{", *indent(variables)]
@@ -275,8 +295,8 @@ def _from_bits(slot: Slot, bits: str) -> str:
 def _interior(launch: Launch) -> list[str]:
     """The bounds of the rectangle whose points meet all the conditions for being interior."""
     lines = []
-    for place, corner in enumerate(CORNERS):
-        axis, is_upper = divmod(place, 2)
+    for number, corner in enumerate(CORNERS):
+        axis, is_upper = divmod(number, 2)
         furthest: dict[str | None, int] = {}
         for condition in launch.space.interior:
             step, box = condition.offset[axis], condition.box
