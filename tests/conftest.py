@@ -24,7 +24,7 @@ def pytest_addoption(parser):
     add("--fc", help="the Fortran compiler, as in FC")
     add("--option", action="append", default=[], metavar="NAME=VALUE", help="such as fuse=false")
     add("--sequences", type=int, default=2, help="how many random kernel sequences to test")
-    add("--loops", type=int, default=3, help="how many random time loops to test")
+    add("--loops", type=int, default=4, help="how many random time loops to test")
     add("--first-loop", type=int, default=0, help="the seed of the first random time loop")
     add(
         "--also-on",

@@ -2,8 +2,9 @@
 
 A step is a few phrases, most often a chain in which kernels overwrite intermediate fields and a
 stencil then reads them. Events, such as host reads and early exits, come between its statements
-at some steps only, so that other steps can be fused from end to end. Every subscript stays inside
-its array, and every value stays finite.
+at some steps only. A loop has enough steps for its pattern to repeat before and after an event, so
+that the other steps can be fused from end to end. Every subscript stays inside its array, and every
+value stays finite.
 """
 
 import random
@@ -14,6 +15,11 @@ from time_loops import COPY, COPY_INNER, COPY_WHOLE, FIELDS, Kernel, Loop, shown
 
 INNER = "(xs:xe,ys:ye)"
 LARGEST = Kernel("largest", "w:x t:top", "x(i,j) = 0.1_go_wp - x(i,j)\ntop = max(top, x(i,j))")
+#: Time levels that change places by pointer or by index, with the statements that end a step.
+_ROTATIONS = (
+    (["old", "new"], "held => old\nold => new\nnew => held"),
+    (["h(now)", "h(3-now)"], "now = 3 - now"),
+)
 
 
 def random_loop(seed, on_ranks=False, sums=False):
@@ -53,7 +59,7 @@ class _Writer:
         self.size = (self.dice.randint(6, 19), self.dice.randint(6, 9))
         if self.chance(0.05):
             self.size = self.pick([(135, 6), (6, 37)])  # More than one tile of a reduction.
-        self.steps = self.dice.randint(5, 7)
+        self.steps = self.dice.randint(13, 18)
         self.kernels, self.procedures, self.labels = [], {}, 0
 
     def chance(self, probability):
@@ -62,17 +68,31 @@ class _Writer:
     def choose(self, weights):
         return self.dice.choices(list(weights), list(weights.values()))[0]
 
+    def some_steps(self):
+        """A test that few steps pass. Most such steps come after the pattern has repeated."""
+        late = self.dice.randint(5, self.steps)
+        tests = {
+            f"step == {late}": 6,
+            f"step == {late} .or. step == {late + self.pick([1, 2, 4])}": 2,
+            f"step == {self.dice.randint(1, 4)}": 2,
+            f"mod(step, {self.pick([3, 4, 5, 6])}) == 0": 3,
+            f"step > {late}": 2,
+        }
+        return self.choose(tests)
+
     def loop(self):
-        scope = _Scope(["a", "b", "c", self.pick(["d", "d", "h(1)"])], ["e", "f", "g"])
+        state = self.pick([["c", "d"]] * 3 + [["c", "h(1)"], *(x for x, _ in _ROTATIONS)])
+        scope = _Scope(["a", "b", *state], ["e", "f", "g"])
         body = self.chain(scope)
         for _ in range(self.pick([1, 2, 2, 3])):
             phrase = self.phrase(scope)
             body = self.pick([body + phrase, body + phrase, phrase + body])
         body = self.with_events(self.as_invokes(body), scope, self.pick([1, 2, 3, 4]))
-        if self.chance(0.3):
-            leave = self.pick(["exit", "exit", "cycle"])
-            test = self.pick([f"step == {self.steps - 1}", "step > 3 .and. gain + dt > 0.5"])
-            body.insert(self.dice.randint(1, len(body)), f"if ({test}) {leave}")
+        body += [turn for names, turn in _ROTATIONS if names == state]
+        if self.chance(0.4):
+            late = [f"step == {self.steps - 1}", "step > 8 .and. gain + dt > 0.5"]
+            leave = [f"if ({test}) exit" for test in late] + [f"if ({self.some_steps()}) cycle"]
+            body.insert(self.dice.randint(1, len(body)), self.pick(leave))
         # Each rank would leave out its first column of U points, as if it lay on the western wall.
         allowed = "TT" + "U" * (self.periodic[0] or not self.on_ranks) + "V" * self.periodic[1]
         points = "".join(self.pick(allowed + "F" * all(self.periodic)) for _ in FIELDS)
@@ -82,6 +102,7 @@ class _Writer:
             tuple(body),
             self.procedures,
             steps=self.steps,
+            two_files=self.chance(0.4),
             size=self.size,
             periodic=self.periodic,
             halo=self.halo,
@@ -266,7 +287,7 @@ class _Writer:
         return [self.pick(forms)]
 
     def reduction(self, scope):
-        """Its result becomes `dt`, which later kernels use."""
+        """Its result becomes `dt`, which later kernels use, or is printed at some steps."""
         name, other = self.dice.sample(scope.fields, 2)
         section = INNER if self.on_ranks else self.pick([INNER, INNER, ""])
         x, y = f"{name}%data{section}", f"{other}%data{section}"
@@ -284,7 +305,9 @@ class _Writer:
         chosen = self.pick([form for form in forms if form])
         if self.chance(0.5) and self.sums:
             chosen = f"top = {added}"
-        return [f"{chosen}\ndt = 0.2_go_wp + 0.5_go_wp / (1 + abs(top))"]
+        uses = {"dt = 0.2_go_wp + 0.5_go_wp / (1 + abs(top))": 3}
+        uses[f"if ({self.some_steps()}) call show_number('reduction', top)"] = 1
+        return [f"{chosen}\n{self.choose(uses)}"]
 
     def region_copy(self, scope):
         """Any rectangle of a field to any other, which it may overlap."""
@@ -302,7 +325,8 @@ class _Writer:
         return [f"call copy_field({name}, {region()}, {region()})"]
 
     def scalar_change(self, scope):
-        return [self.pick(["gain = -gain", "gain = 0.9_go_wp - gain / 2", "dt = 0.5_go_wp / step"])]
+        changes = ["gain = -gain", "gain = 0.9_go_wp - gain / 2", "dt = 0.5_go_wp / step"]
+        return [self.pick([*changes, "call system_clock(n)"])]
 
     def simple_phrase(self, scope):
         kinds = {self.chain: 2, self.any_call: 3, self.copy: 3, self.array_statement: 2}
@@ -314,14 +338,14 @@ class _Writer:
         return self.choose(kinds)(scope)
 
     def branch(self, scope):
-        test = self.pick(["step == 1", "mod(step, 2) == 0", "step > 3", "dt > 0.35_go_wp"])
+        test = self.pick(["step == 1", "mod(step, 2) == 0", self.some_steps(), "dt > 0.35_go_wp"])
         arms = [self.block(self.simple_phrase(scope)) for _ in range(self.pick([1, 2]))]
         return [f"if ({test}) then\n" + "\nelse\n".join(arms) + "\nend if"]
 
     def inner_loop(self, scope):
         """Over stages, or over the layers of h."""
         if self.chance(0.5):
-            state = [name for name in scope.state if name != "h(1)"]
+            state = [name for name in scope.state if not name.startswith("h(")]
             scope = _Scope(["h(k)", self.pick(state)], scope.scratch)
         phrase = self.pick([self.chain, self.any_call])(scope)
         last = self.pick(["2", "2", "1 + mod(step, 2)"])
@@ -331,6 +355,10 @@ class _Writer:
         """It is called twice, the second time with other fields, and often with one twice."""
         inside = _Scope(["p", "q", "r"], ["s", "t"])
         statements = self.as_invokes(self.chain(inside) + self.simple_phrase(inside))
+        if self.chance(0.25):
+            statements.insert(-1, f"if ({self.some_steps()}) return")
+        if self.chance(0.3):
+            statements += self.through_local_field(inside)
         name = f"part{len(self.procedures)}"
         heading = f"{name}({', '.join(inside.fields)})"
         self.procedures[heading] = tuple(self.with_events(statements, inside, self.pick([0, 0, 1])))
@@ -341,6 +369,13 @@ class _Writer:
             one, other = self.pick(pairs)
             second[one] = second[other]
         return [f"call {name}({', '.join(fields)})" for fields in (first, second.values())]
+
+    def through_local_field(self, scope):
+        """A field that is made, written, read, and dies when the procedure returns."""
+        made = self.call(scope, "spare", ["p", "q"], False, self.chance(0.5))
+        used = self.call(scope, "r", ["spare"], True, self.chance(0.5))
+        created = self.pick(["spare = r2d_field(grid, GO_T_POINTS)\nspare%data = 0", "spare = p"])
+        return [created, *self.as_invokes(made + used)]
 
     def as_invokes(self, statements):
         """Kernel calls that follow each other often share an invoke."""
@@ -361,10 +396,9 @@ class _Writer:
     def with_events(self, statements, scope, count):
         statements = list(statements)
         for _ in range(count):
-            when = self.pick([f"step == {self.dice.randint(1, self.steps)}"] * 2 + ["step > 4"])
             event = self.event(self.pick(scope.fields + scope.scratch))
             place = self.pick([len(statements), self.dice.randint(0, len(statements))])
-            statements.insert(place, f"if ({when}) then\n{event}\nend if")
+            statements.insert(place, f"if ({self.some_steps()}) then\n{event}\nend if")
         return statements
 
     def event(self, name):
@@ -389,6 +423,7 @@ class _Writer:
             f"{point} = {point} + 1": 1,
             f"{name}%data({i},:) = dt": 1,
             f"{name}%data = dt": 1,
+            f"{name} = r2d_field(grid, GO_T_POINTS)\ncall fill({name}, step)": 1,
             f"grid%tmask({i},:) = 1 - abs(grid%tmask({i},:))": 1,
             f"grid%dx_t(:,{j}) = 3 + dt": 1,
         }

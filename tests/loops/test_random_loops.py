@@ -1,28 +1,51 @@
 """Random time loops give plain Fortran's answer, bit for bit, at every point of every field.
 
-`--loops 1000` runs more of them, and `--first-loop 17 --loops 1` runs one again. A loop's source
-is in `strict/src` under the test's temporary folder.
+    pytest tests/loops --first-loop 0 --loops 1000
+
+Add `-k oclgrind` or `-k device` to run them in one way only. A failure names each wrong loop, as
+`loopSEED`, and the executable and sources that are kept for it.
 """
 
 import harness
+import pytest
 from random_loops import random_loop
 from time_loops import Batch
 
 IN_ONE_PROGRAM = 20
 #: Building kernels is most of the cost, and this halves it on PoCL.
 UNOPTIMISED = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"}
+#: Oclgrind interprets idle work-items too, and on these grids most of a large group is idle.
+SMALL_GROUPS = {"OCLGRIND_MAX_WGSIZE": "16"}
 
 
 def pytest_generate_tests(metafunc):
     first = metafunc.config.getoption("first_loop")
     seeds = range(first, first + metafunc.config.getoption("loops"))
     groups = [seeds[n : n + IN_ONE_PROGRAM] for n in range(0, len(seeds), IN_ONE_PROGRAM)]
-    metafunc.parametrize("seeds", groups, ids=lambda group: f"{group[0]}-{group[-1]}")
+    metafunc.parametrize("built", groups, indirect=True, ids=lambda x: f"{x[0]}-{x[-1]}")
 
 
-def test_strict_mode_gives_fortrans_answer(tmp_path, seeds):
-    batch = Batch(tmp_path, map(random_loop, seeds))
-    program = batch.build("strict", fp_mode="strict")
-    assert batch.differences(program.run_under_oclgrind, partial_writes=True) == []
+@pytest.fixture(scope="module")
+def built(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(f"loops{request.param[0]}-")
+    batch = Batch(folder, map(random_loop, request.param))
+    return batch, batch.build("strict", fp_mode="strict")
+
+
+def assert_none(differences, program):
+    kept = f"To run one: {program.executable} loopSEED\nSources: {program.folder / 'src'}"
+    if differences:
+        pytest.fail("\n".join([*differences, kept]), pytrace=False)
+
+
+def test_strict_mode_gives_fortrans_answer_under_oclgrind(built):
+    batch, program = built
+    found = batch.differences(program.run_under_oclgrind, partial_writes=True, **SMALL_GROUPS)
+    assert_none(found, program)
+
+
+def test_strict_mode_gives_fortrans_answer_on_the_device(built):
+    batch, program = built
     for memory in harness.MEMORY_MODES:
-        assert batch.differences(program.run, **UNOPTIMISED, **memory) == []
+        found = batch.differences(program.run, **UNOPTIMISED, **memory)
+        assert_none([f"{line} (with {memory})" for line in found], program)

@@ -26,6 +26,9 @@ _CALL = r"\w+\((?:[^()]|\([^()]*\))*\)"
 _LOCALS = """type(r2d_field) :: spare
 real(go_wp) :: top
 integer :: i, j, k, n"""
+_SHARED = """type(grid_type), target :: grid
+real(go_wp) :: gain, dt
+integer :: step, xs, xe, ys, ye"""
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,8 @@ class Loop:
     """One time loop. Each invoke is on a line of its own.
 
     The statements of `body` and `procedures` may use `step`, `grid`, its internal points
-    (xs:xe, ys:ye), the reals `gain` and `dt`, and `call wrap(field)`. Those of `body` have FIELDS.
+    (xs:xe, ys:ye), the reals `gain` and `dt`, and `call wrap(field)`. Those of `body` have FIELDS,
+    the pointers `old` and `new`, which start at c and d, and `now`, an index into h.
     """
 
     name: str
@@ -90,6 +94,8 @@ class Loop:
     #: {"name(p, q)": statements}, where each dummy is a field.
     procedures: dict[str, tuple[str, ...]] = field(default_factory=dict)
     steps: int = 6
+    #: Whether the procedures have a file of their own, and so their own PSy layer.
+    two_files: bool = False
     size: tuple[int, int] = (9, 6)
     periodic: tuple[bool, bool] = (True, True)
     halo: int = 1
@@ -102,41 +108,49 @@ class Loop:
     def files(self, written_out):
         statements = "\n".join([*self.body, *(s for x in self.procedures.values() for s in x)])
         kernels = [x for x in self.kernels if re.search(rf"\b{x.name}\(", statements)]
-        module, text = f"{self.name}_kernels_mod", self._module(kernels)
+        module, files = f"{self.name}_kernels_mod", self._modules(kernels)
         if written_out:
             code = "\n".join(kernel.written_out() for kernel in kernels)
             head = f"module {module}\nuse kind_params_mod\nuse field_mod\ncontains"
-            text = re.sub(r"call invoke\((.*)\)", _as_calls, text)
+            text = re.sub(r"call invoke\((.*)\)", _as_calls, "\n".join(files.values()))
             return {f"{self.name}_mod.f90": f"{head}\n{code}\nend module\n{text}"}
         code = sketches.kernel_module(module, [kernel.sketch() for kernel in kernels])
-        return {f"{self.name}_mod.f90": text, f"{module}.f90": code}
+        return {**files, f"{module}.f90": code}
 
-    def _module(self, kernels):
+    def _modules(self, kernels):
+        uses = f"""use kind_params_mod, only: go_wp
+use grid_mod
+use field_mod
+use parallel_comms_mod, only: global_sum
+use case_support_mod, only: fill
+use loop_support_mod
+use {self.name}_kernels_mod, only: {", ".join(kernel.name for kernel in kernels)}"""
+
+        def module(name, declarations, procedures):
+            text = f"module {name}\n{uses}\n{declarations}\ncontains\n{procedures}\nend module\n"
+            return {f"{name}.f90": text}
+
+        name, parts_name = f"{self.name}_mod", f"{self.name}_parts_mod"
+        private = f"implicit none\nprivate\npublic :: {self.name}"
+        parts = "\n".join([*(_procedure(*item) for item in self.procedures.items()), _WRAP])
+        if not self.two_files:
+            return module(name, f"{private}\n{_SHARED}", f"{self._time_loop()}\n{parts}")
+        files = module(parts_name, f"implicit none\n{_SHARED}", parts)
+        return files | module(name, f"use {parts_name}\n{private}", self._time_loop())
+
+    def _time_loop(self):
         periodic = ", ".join(f".{flag}." for flag in self.periodic)
         created = "\n".join(
             f"{name} = r2d_field(grid, GO_{points}_POINTS)\ncall fill({name}, {seed})"
             for seed, (name, points) in enumerate(zip(FIELDS, self.points, strict=True))
         )
         body = "\n".join(self.body)
+        pointed = "old => c\nnew => d" if "old => new" in body else ""
         shown = "\n".join(shown_whole(f"last {name}", name, self.on_ranks) for name in FIELDS)
-        procedures = "\n".join(_procedure(*item) for item in self.procedures.items())
-        return f"""module {self.name}_mod
-use kind_params_mod, only: go_wp
-use grid_mod
-use field_mod
-use parallel_comms_mod, only: global_sum
-use case_support_mod, only: fill
-use loop_support_mod
-use {self.name}_kernels_mod, only: {", ".join(kernel.name for kernel in kernels)}
-implicit none
-private
-public :: {self.name}
-type(grid_type), target :: grid
-real(go_wp) :: gain, dt
-integer :: step, xs, xe, ys, ye
-contains
-subroutine {self.name}()
+        return f"""subroutine {self.name}()
 type(r2d_field), target :: a, b, c, d, e, f, g, h(2)
+type(r2d_field), pointer :: old, new, held
+integer :: now
 {_LOCALS}
 call make_sea(grid, {self.size[0]}, {self.size[1]}, [{periodic}], {self.halo}, .{self.grid_varies}.)
 xs = grid%subdomain%internal%xstart
@@ -144,6 +158,8 @@ xe = grid%subdomain%internal%xstop
 ys = grid%subdomain%internal%ystart
 ye = grid%subdomain%internal%ystop
 {created}
+{pointed}
+now = 1
 gain = 0.7_go_wp
 dt = 0.3_go_wp
 do step = 1, {self.steps}
@@ -151,20 +167,19 @@ do step = 1, {self.steps}
 end do
 {shown}
 call show_number('last dt', dt)
-end subroutine {self.name}
-{procedures}
-subroutine wrap(field)
-type(r2d_field), intent(inout) :: field
-integer :: n
-{wrapped("field")}
-end subroutine wrap
-end module {self.name}_mod
-"""
+end subroutine {self.name}"""
 
 
 def wrapped(name, halos="1, {}%num_halos"):
     copy = f"call copy_field({name}, {name}%halo(n)%source, {name}%halo(n)%dest)"
     return f"do n = {halos.format(name)}\n{copy}\nend do"
+
+
+_WRAP = f"""subroutine wrap(field)
+type(r2d_field), intent(inout) :: field
+integer :: n
+{wrapped("field")}
+end subroutine wrap"""
 
 
 def shown_whole(label, name, on_ranks=False):
