@@ -17,7 +17,8 @@
    hook that meets each other need, helped by `order`, `editing`, `regions` and `sweeps`. Where
    there is none, `boundaries` has the invokes transfer the field as they start or end. `tables`
    does the like for the module arrays that kernels read.
-5. `report` explains the cost. `hooks` and `psy_calls` edit the user's files through `rewrite`.
+5. `report` explains the cost, with `time_steps` and `conditions` to say what runs in every step.
+   `hooks` and `psy_calls` edit the user's files through `rewrite`.
 
 `plan.check_host` stops after step 3, and has `unannounced` warn of what sync=device gets wrong.
 """

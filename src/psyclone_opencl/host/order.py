@@ -1,4 +1,4 @@
-"""What may have happened before a statement runs, and what runs in every time step."""
+"""What may have happened before a statement runs."""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,8 +6,6 @@ from functools import cache
 from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.semantics.scopes import Scope
-
-_LEAVES = ("Return_Stmt", "Cycle_Stmt", "Goto_Stmt")
 
 
 class Event:
@@ -88,42 +86,3 @@ def called_from(program: HostProgram, pending: list[Scope]) -> set[Scope]:
             steps = body_of(unit).walk()
             pending += [call.callee for step in steps for call in program.facts[step].calls]
     return found
-
-
-class TimeSteps:
-    """Tells whether a statement runs in every pass of a loop that holds an invoke."""
-
-    def __init__(self, program: HostProgram, invokes: Event) -> None:
-        self._program = program
-        self._invokes = invokes
-        self._entered: dict[Scope, bool] = {}
-        self._first_exit = cache(_first_exit)
-
-    def always_run(self, step: Step) -> bool:
-        if self._invokes.repeats(step) and step.is_while:
-            return True
-        for outer in step.outwards():
-            if outer.is_branch or step.index > self._first_exit(outer):
-                return False
-            if self._invokes.repeats(outer):
-                return True
-            step = outer
-        if step.unit not in self._entered:
-            self._entered[step.unit] = False
-            sites = self._program.sites[step.unit]
-            self._entered[step.unit] = any(self.always_run(call.step) for call in sites)
-        return self._entered[step.unit]
-
-
-def _first_exit(construct: Step) -> int:
-    """The position in a construct's body after which the rest may be skipped."""
-    exits = (s.index for s in construct.body if any(_skips(i, construct) for i in s.walk()))
-    return next(exits, len(construct.body))
-
-
-def _skips(step: Step, construct: Step) -> bool:
-    """Whether a statement jumps over the rest of `construct`."""
-    if step.rule != "Cycle_Stmt":
-        return step.rule in _LEAVES
-    loop = next((outer for outer in step.outwards() if outer.is_loop), None)
-    return loop is construct or loop in list(construct.outwards())

@@ -12,7 +12,7 @@ from psyclone_opencl.host.facts import Copy, How, ProcedureCall
 from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.kept import KeptData
 from psyclone_opencl.host.needs import Action, Need, Needs, Obstacle
-from psyclone_opencl.host.order import Event, TimeSteps, called_from, entered_after
+from psyclone_opencl.host.order import Event, called_from, entered_after
 from psyclone_opencl.host.placement import (
     Hook,
     Placement,
@@ -24,6 +24,7 @@ from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference, fields_in, is_field
 from psyclone_opencl.host.regions import enclosing_region
 from psyclone_opencl.host.tables import table_writes
+from psyclone_opencl.host.time_steps import TimeSteps
 from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.semantics import library
 from psyclone_opencl.semantics.scopes import Scope

@@ -9,10 +9,10 @@ from psyclone_opencl.host.boundaries import EVERY_FIELD, Cause
 from psyclone_opencl.host.facts import How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.needs import Action, Obstacle
-from psyclone_opencl.host.order import TimeSteps
 from psyclone_opencl.host.placement import Hook
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference
+from psyclone_opencl.host.time_steps import Switches, TimeSteps
 from psyclone_opencl.semantics.scopes import Scope
 
 _TO_HOST, _TO_DEVICE = frozenset({"host"}), frozenset({"device"})
@@ -31,6 +31,7 @@ _WHAT = {
 }
 _GRIDS = "the grid arrays"
 _RARER = "do this in a kernel, or only at the steps that need it"
+_SWITCHED = "do this only at the steps that need it, or make the switch a parameter that is off"
 _REACH = Obstacle.NOT_REWRITTEN.remedy
 
 
@@ -41,7 +42,7 @@ class Transfer:
     location: Location
     field: str
     what: str
-    #: Whether it happens in every pass of a loop that holds an invoke.
+    #: Whether it happens in every pass of a loop that holds an invoke, if a switch lets it.
     in_loop: bool
 
 
@@ -133,8 +134,9 @@ class Reporter:
             need = hook.need
             if not self._moves(need.reference, need.action):
                 continue
-            always = self._steps.always_run(hook.step)
-            when, remedy = " in every step" * always, "" if need.box else _RARER
+            switches = self._steps.switches(hook.step)
+            always, when = switches is not None, _when(switches)
+            remedy = "" if need.box else _SWITCHED if switches else _RARER
             if hook.step.unit is not need.origin.unit:
                 when += f", at each call of '{need.origin.unit.name}'"
                 remedy = _RARER if need.origin.scope.file.has_invoke else _REACH
@@ -147,9 +149,10 @@ class Reporter:
             for use in self._program.facts[step].uses:
                 action = {How.FETCH: Action.READ, How.SEND: Action.OVERWRITE}.get(use.how)
                 if action and self._moves(use.reference, action):
-                    always = self._steps.always_run(step)
-                    when, name = " in every step" * always, _name(use.reference)
-                    self._add(_Cost(step.location, name, False, when, always, _RARER), action)
+                    switches = self._steps.switches(step)
+                    when, always = _when(switches), switches is not None
+                    name, remedy = _name(use.reference), _SWITCHED if switches else _RARER
+                    self._add(_Cost(step.location, name, False, when, always, remedy), action)
 
     def add_boundaries(self, causes: Iterable[Cause]) -> None:
         for cause in causes:
@@ -157,6 +160,12 @@ class Reporter:
             name = cause.name or _name(None)
             cost = _Cost(cause.step.location, name, False, when, True, cause.obstacle.remedy)
             self._add(cost, cause.action)
+
+
+def _when(switches: Switches) -> str:
+    if not switches:
+        return "" if switches is None else " in every step"
+    return f" in every step, depending on the condition at {switches[-1].location}"
 
 
 def _name(reference: Reference | None) -> str:

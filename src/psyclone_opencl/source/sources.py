@@ -253,6 +253,8 @@ class Sources:
         remedy = "remove or rename one of the two, or keep it off the search path"
         if rank(best) == rank(second):
             raise Refusal(Diagnostic(where, cause, remedy))
+        if best.path.name == second.path.name:  # Worded alike, a folder's copies make one warning.
+            cause = f"this file's module is also defined, differently, in {second.path.parent}/"
         self.warnings.append(
             Diagnostic(where, f"{cause}; this one is used", remedy, "duplicate-module")
         )
