@@ -4,7 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from psyclone_opencl.api.keywords import BUILDING, PathName, program_arguments, settings_of
+from psyclone_opencl.api.keywords import (
+    BUILDING,
+    PathName,
+    checked_ranks,
+    program_arguments,
+    settings_of,
+)
 from psyclone_opencl.api.running import built
 from psyclone_opencl.errors import Diagnostic, Error, OptionError
 from psyclone_opencl.files import write_files
@@ -69,6 +75,7 @@ def verify(
     program: PathName,
     arguments: Iterable[object] = (),
     *,
+    ranks: int | None = None,
     rtol: float | None = None,
     bitwise: bool = False,
     plot: PathName | None = None,
@@ -91,11 +98,11 @@ def verify(
     if bitwise:
         keywords["fp_mode"] = keywords.get("fp_mode") or "strict"
     words = program_arguments(arguments)
-    settings = replace(settings_of(keywords, BUILDING), verify=True)
+    settings = replace(settings_of(keywords, BUILDING, mpi=bool(checked_ranks(ranks))), verify=True)
     if rtol is None and not bitwise:
         rtol = SINGLE_RTOL if load_options(settings).precision == "single" else DOUBLE_RTOL
     executable, warnings = built(program, settings, keywords, _progress)
-    found = verify_program(executable, words, rtol, Path(cwd) if cwd else None)
+    found = verify_program(executable, words, rtol, Path(cwd) if cwd else None, ranks)
     if plot and found.points:
         write_files({Path(plot): picture(found, Path(plot).suffix[1:].lower())})
     result = VerifyResult(
@@ -118,7 +125,7 @@ def verify(
 def _largest_error(item: Comparison) -> str:
     # A reduction's result has no point.
     kind, point = ("field", f", point ({item.i}, {item.j})") if item.i else ("total", "")
-    where = f" (call {item.call}, kernel {item.kernel}{point})"
+    where = f" (call {item.call}, kernel {item.kernel}{point}{_on(item.rank)})"
     text = f"{item.invoke}: {kind} {item.field}: largest error {item.error:.3g}"
     return text + where * bool(item.error)
 
@@ -127,8 +134,12 @@ def _non_finite_note(item: NonFinite) -> str:
     return (
         f"{item.invoke}: field {item.field}: Fortran's own values are NaN or infinite at up to "
         f"{item.points} points (first {item.value} in call {item.call}, kernel {item.kernel}, "
-        f"point ({item.i}, {item.j}))"
+        f"point ({item.i}, {item.j}){_on(item.rank)})"
     )
+
+
+def _on(rank: int | None) -> str:
+    return f" on rank {rank}" * bool(rank)
 
 
 def _missing_transfer(found: Verification) -> str:
@@ -146,6 +157,7 @@ def _described(item: Comparison) -> str:
         "call": item.call,
         "kernel": item.kernel,
         "field": item.field,
+        **({"rank": item.rank} if item.rank else {}),
         **({"point": f"({item.i}, {item.j})"} if item.i else {}),
         "Fortran": repr(item.fortran),
         "OpenCL": repr(item.device),

@@ -78,12 +78,17 @@ class _OperationWriter(InvokeWriter):
         accepts = f"ocl_accepts({list(operation.limits)}, {logical(operation.reads_first)})"
         launching = self._verifying() if self._settings.verify else self._launching()
         target = f"{self._name}_device" if self._settings.verify else operation.result
+        is_global = bool(result and result.is_global)
+        # With verify, a rank that ran it here would join the sum twice, and any other once.
+        is_serial = is_global and self._settings.verify
         lines = [
-            *(["use parallel_comms_mod, only: global_sum"] if result and result.is_global else []),
+            *["use parallel_comms_mod, only: global_sum"] * is_global,
+            *["use parallel_mod, only: get_num_ranks"] * is_serial,
             *(line for argument in operation.arguments for line in _declarations(argument)),
             *(f"{_declared(type)} :: {name}" for name, (type, _) in totals.items()),
             *(f"integer :: {name}_size" for name in tables),
             *self._body.variables,
+            *["if (get_num_ranks() > 1) return"] * is_serial,
             f"if (.not. {accepts}) return",
             "call psy_init()",
             *(f"{name}_size = product({name}_shape)" for name in tables),

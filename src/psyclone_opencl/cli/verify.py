@@ -14,7 +14,7 @@ from psyclone_opencl.cli.progress import showing_progress
 _EXAMPLES = """\b
 Examples:
   psyclone-opencl verify model.f90 -d kernels
-  psyclone-opencl verify model.f90 --bitwise
+  psyclone-opencl verify model.f90 --bitwise -np 4
   psyclone-opencl verify model.f90 --rtol 1e-13 --plot difference.png -- 64 10
 """
 
@@ -39,17 +39,13 @@ Examples:
 @common.build_flags
 @common.quiet_flag
 @common.source_flags
-def verify(
-    program: Path, arguments: tuple[str, ...], ranks: int | None, quiet: bool, **flags: Any
-) -> None:
+def verify(program: Path, arguments: tuple[str, ...], quiet: bool, **flags: Any) -> None:
     """Run PROGRAM with every kernel on both the device and the host, and compare all points.
 
     Each kernel starts from Fortran's values, so errors do not build up. The exit status is 1
     at the first difference past the tolerance, or if host code reads stale data or changes data
     that the device would not see. The program's own output goes to stderr.
     """
-    if (ranks or 1) > 1:
-        raise click.UsageError("verify runs on one rank; leave out -np")
     with showing_progress(quiet) as progress:
         keywords = common.keywords_from(**flags)
         result = verifying.verify(program, arguments, _progress=progress, **keywords)

@@ -1,7 +1,7 @@
 """Runs a program that was built to compare OpenCL with Fortran, and reads what it found.
 
-runtime/support/psyocl_verify.f90 describes the files of the comparison. The check of transfers,
-psyocl_shadows.f90, has these, of one item a line:
+runtime/support/psyocl_verify.f90 describes each rank's files of the comparison. The check of
+transfers, psyocl_shadows.f90, has these, of one item a line:
 
     only      given: the only fields to poison; all of them if the file is absent
     ignored   given: the checks at which the program raises the invalid flag by itself
@@ -16,13 +16,16 @@ import io
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from psyclone_opencl.files import read_bytes
 from psyclone_opencl.toolchain.build import launch
+
+#: A launcher's status is this plus the number of the signal that ended a rank.
+_KILLED = 128
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Comparison:
     fortran: float
     device: float
     error: float
+    #: On several ranks, the one whose point (i, j) is, counted from 1.
+    rank: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,8 +57,9 @@ class NonFinite:
     i: int
     j: int
     value: float
-    #: The most such points that the field had at once.
+    #: The most such points that the field had at once, on any one rank.
     points: int
+    rank: int | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,8 @@ class Verification:
 
     @property
     def difference(self) -> Comparison | None:
-        return next((item for item in self.comparisons if item.failed), None)
+        failures = (item for item in self.comparisons if item.failed)
+        return min(failures, key=lambda item: item.call, default=None)
 
     def worst_by_field(self) -> list[Comparison]:
         worst: dict[tuple[str, str], Comparison] = {}
@@ -92,7 +99,11 @@ class _Run:
 
 
 def verify_program(
-    executable: Path, arguments: Sequence[str], rtol: float | None, cwd: Path | None = None
+    executable: Path,
+    arguments: Sequence[str],
+    rtol: float | None,
+    cwd: Path | None = None,
+    ranks: int | None = None,
 ) -> Verification:
     """`rtol` None compares bits. The program's own output goes to stderr.
 
@@ -100,7 +111,7 @@ def verify_program(
     run again: without poison, to learn where it raises the flag anyway, and then with fewer and
     fewer fields poisoned.
     """
-    run = partial(_run, executable, arguments, rtol, cwd)
+    run = partial(_run, executable, arguments, rtol, cwd, ranks)
     first = run(silent=False)
     if not first.suspect:
         return first.found
@@ -135,45 +146,72 @@ def _run(
     arguments: Sequence[str],
     rtol: float | None,
     cwd: Path | None,
+    ranks: int | None,
     silent: bool = True,
     **given: list[str],
 ) -> _Run:
-    start = launch(executable, arguments)
+    start = launch(executable, arguments, ranks)
     output = subprocess.DEVNULL if silent else 2
+    given["tolerance"] = [repr(-1.0 if rtol is None else rtol)]
     with tempfile.TemporaryDirectory(prefix="psyclone-opencl-verify-") as name:
-        folder = Path(name)
-
-        def lines(file: str) -> list[str]:
-            return (read_bytes(folder / file) or b"").decode(errors="replace").splitlines()
-
-        for file, items in {"tolerance": [repr(-1.0 if rtol is None else rtol)], **given}.items():
-            (folder / file).write_text("".join(f"{item}\n" for item in items))
+        folders = [Path(name, str(rank + 1)) for rank in range(ranks or 1)]
+        for folder in folders:
+            folder.mkdir()
+            for file, items in given.items():
+                (folder / file).write_text("".join(f"{item}\n" for item in items))
         environment = {**start.environment, "PSYCLONE_OPENCL_VERIFY": name}
         sys.stderr.flush()
         status = subprocess.call(
             start.command, cwd=cwd, env=environment, stdout=output, stderr=output
         )
-        comparisons = list(map(_comparison, lines("report")))
-        points = read_bytes(folder / "points") or b""
-        found = Verification(status, comparisons, points, "".join(lines("missed")))
-        found = replace(found, non_finite=_first_of_each_field(lines("non-finite")))
-        killed = [f"signal {-status}"] if status < 0 and lines("poisoned") else []
-        suspect = "" if found.difference else next(iter(lines("suspect") + killed), "")
-        return _Run(found, lines("poisoned"), lines("flagged"), suspect)
+        return _findings(folders, _KILLED - status if ranks and status > _KILLED else status)
 
 
-def _comparison(line: str) -> Comparison:
+def _findings(folders: Sequence[Path], status: int) -> _Run:
+    """What the ranks have written, put together."""
+
+    def by_rank(file: str) -> Iterator[tuple[str, int | None]]:
+        for rank, folder in enumerate(folders, 1):
+            text = (read_bytes(folder / file) or b"").decode(errors="replace")
+            # A rank that another one has stopped may leave half a line.
+            yield from ((line, rank if folders[1:] else None) for line in text.split("\n")[:-1])
+
+    def lines(file: str) -> list[str]:
+        return list(dict.fromkeys(line for line, _ in by_rank(file)))
+
+    missed = (line + f" (on rank {rank})" * bool(rank) for line, rank in by_rank("missed"))
+    found = Verification(
+        status,
+        [_comparison(*each) for each in by_rank("report")],
+        points=b"",
+        missed_write=next(missed, ""),
+        non_finite=_first_of_each_field([_non_finite(*each) for each in by_rank("non-finite")]),
+    )
+    if shown := found.difference or max(found.comparisons, key=lambda x: x.error, default=None):
+        found = replace(found, points=read_bytes(folders[(shown.rank or 1) - 1] / "points") or b"")
+    killed = [f"signal {-status}"] if status < 0 and lines("poisoned") else []
+    suspects = [] if found.difference else [*sorted(lines("suspect"), key=int), *killed]
+    return _Run(found, lines("poisoned"), lines("flagged"), next(iter(suspects), ""))
+
+
+def _comparison(line: str, rank: int | None) -> Comparison:
     failed, invoke, kernel, field, call, i, j, fortran, device, error = line.split()
-    numbers = float(fortran), float(device), float(error)
-    return Comparison(failed == "T", invoke, kernel, field, int(call), int(i), int(j), *numbers)
+    numbers = int(call), int(i), int(j), float(fortran), float(device), float(error)
+    return Comparison(failed == "T", invoke, kernel, field, *numbers, rank)
 
 
-def _first_of_each_field(lines: list[str]) -> tuple[NonFinite, ...]:
+def _non_finite(line: str, rank: int | None) -> NonFinite:
+    invoke, kernel, field, call, i, j, points, value = line.split()
+    numbers = int(call), int(i), int(j), float(value), int(points)
+    return NonFinite(invoke, kernel, field, *numbers, rank)
+
+
+def _first_of_each_field(items: list[NonFinite]) -> tuple[NonFinite, ...]:
     found: dict[tuple[str, str], NonFinite] = {}
-    for invoke, kernel, field, call, i, j, points, value in map(str.split, lines):
-        item = NonFinite(invoke, kernel, field, int(call), int(i), int(j), float(value), 0)
-        item = found.get((invoke, field), item)
-        found[invoke, field] = replace(item, points=max(item.points, int(points)))
+    for item in items:
+        known = found.get((item.invoke, item.field), item)
+        first = min(known, item, key=lambda each: each.call)
+        found[item.invoke, item.field] = replace(first, points=max(known.points, item.points))
     return tuple(found.values())
 
 

@@ -7,6 +7,7 @@
 module psyocl_shadows
   use, intrinsic :: iso_c_binding
   use kind_params_mod, only: go_wp
+  use parallel_mod, only: get_rank
   use psyocl_system
   use psyocl_state
   use psyocl_buffers, only: host_values, keep_shadow
@@ -159,10 +160,11 @@ contains
     close(unit)
   end subroutine add_line
 
+  !> Each rank has a folder of its own.
   function in_folder(name) result(path)
     character(len=*), intent(in) :: name
     character(len=:), allocatable :: path
-    path = environment('PSYCLONE_OPENCL_VERIFY') // '/' // name
+    path = environment('PSYCLONE_OPENCL_VERIFY') // '/' // decimal(int(get_rank(), long)) // '/' // name
   end function in_folder
 
 end module psyocl_shadows

@@ -1,9 +1,9 @@
 !> For `psyclone-opencl verify`: compares the device with Fortran run in the host's arrays.
 !!
-!! PSYCLONE_OPENCL_VERIFY names a folder. Its file `tolerance` holds the relative tolerance,
-!! negative to compare bits. Each new largest error is added to `report`, and `points` holds
-!! both arrays of the worst. The first error past the tolerance ends the program. Each comparison
-!! in which Fortran has NaN or infinity adds a line to `non-finite`.
+!! PSYCLONE_OPENCL_VERIFY names a folder, which has a folder for each rank. There, `tolerance`
+!! holds the relative tolerance, negative to compare bits. Each new largest error is added to
+!! `report`, and `points` holds both arrays of the worst. The first error past the tolerance ends
+!! the program. Each comparison in which Fortran has NaN or infinity adds a line to `non-finite`.
 !!
 !! Between invokes the host's arrays are as stale as in an ordinary run, and psyocl_shadows checks
 !! that host code neither reads them nor writes them unannounced.
@@ -62,6 +62,7 @@ contains
     input => inputs
     do while (associated(input))
       call transfer_bytes(input%buffer, address(c_loc(input%values)), input%buffer%host_bytes, .true.)
+      input%buffer%halo_clean = .false.
       input => input%next
     end do
   end subroutine ocl_restore_inputs
@@ -265,7 +266,8 @@ contains
   real(c_double) function tolerance()
     character(len=:), allocatable :: text
     call read_file(in_folder('tolerance'), text)
-    if (.not. allocated(text)) call fail('this program was built for `psyclone-opencl verify`, which must start it')
+    if (.not. allocated(text)) call fail('this program was built for `psyclone-opencl verify`, which must start it; ' // &
+                                        'on several machines, set TMPDIR to a folder that all can reach')
     read(text(:len(text) - 1), *) tolerance
   end function tolerance
 
