@@ -51,6 +51,9 @@ class Options:
     tune: bool = _option(True, bool, "Time work-group shapes on the device; keep the fastest.")
     overlap: bool = _option(True, bool, "Compute interior points while halos are exchanged.")
     offload: bool = _option(True, bool, "Run host statements that sweep over fields on the device.")
+    check_bounds: bool | None = _option(
+        None, bool, "Check kernels' subscripts (default: with -fcheck=bounds or DEBUG_MODE)."
+    )
     end_barrier: bool | None = _option(
         None, bool, "Wait for the device at the end of each invoke (default: with sync=device)."
     )

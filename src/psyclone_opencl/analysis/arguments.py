@@ -9,6 +9,7 @@ from psyclone_opencl.ir.slots import (
     BoxEntry,
     Entry,
     ExtentsEntry,
+    FaultEntry,
     FieldEntry,
     GridEntry,
     ScalarEntry,
@@ -52,6 +53,7 @@ class ArgumentTable:
             *(BoxEntry(name, box) for box, name in self.boxes.items()),
             *(x for x in found if isinstance(x, ScalarEntry | TableEntry)),
             *[TrapEntry("traps")] * any(call.traps for call in self._group.calls),
+            *[FaultEntry("faults")] * any(call.has_checks for call in self._group.calls),
         )
 
     def of(self, call: KernelCall, name: str) -> Entry:

@@ -7,9 +7,17 @@ from psyclone_opencl.ir.operands import HERE, Access, Array, Field
 from psyclone_opencl.ir.plan import KernelCall, Near
 
 
+def is_own_point_check(node: ir.Stmt, call: KernelCall) -> bool:
+    """Whether it checks only that a field or grid array has the point (i, j)."""
+    match node:
+        case ir.Check(_, ir.Binary("-", ir.Var(index), ir.Const(1)), ir.Extent(_, dim)):
+            return index == (call.kernel.i, call.kernel.j)[dim - 1]
+    return False
+
+
 def copied(call: KernelCall) -> tuple[Field, Field] | None:
     """The destination and source, if all that the call does is to copy one field to another."""
-    match call.kernel.body:
+    match [node for node in call.kernel.body if not is_own_point_check(node, call)]:
         case (ir.Assign(Near(target, (0, 0)), Near(source, (0, 0))),):
             to, origin = call.arguments[target], call.arguments[source]
             regular = all(access.pointwise for access in call.accesses.values())

@@ -73,6 +73,8 @@ class _Walker:
                     self.from_mask |= assigned([node])
                 self.forget([node])
                 return result
+            case ir.Check(site, position, extent, lower):
+                return ir.Check(site, *(self.read(x, guarded) for x in (position, extent, lower)))
             case ir.If():
                 return self.choice(node, guarded)
             case ir.Do() | ir.Loop():

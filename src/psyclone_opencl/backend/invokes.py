@@ -19,6 +19,7 @@ from psyclone_opencl.ir.plan import (
     ModuleOptions,
     Step,
 )
+from psyclone_opencl.ir.slots import FaultEntry
 from psyclone_opencl.text import indent
 
 
@@ -154,6 +155,10 @@ class InvokeWriter:
             running = self._reduction(step, launch)
         if step.during:
             running = [f"call ocl_enqueue_during_exchange({launch}, {halos})"]
+        fault_test = self._launches.fault_test(step.launch, launch)
+        if step.launch.entries(FaultEntry):
+            self._body.support.add("subscripts")
+        on_success = [*[fault_test.format("")] * bool(fault_test), *on_success]
         running = self._with_traps(step, launch, running, on_success)
         if probe := step.launch.probe:
             self._body.support.add("order")
@@ -184,8 +189,12 @@ class InvokeWriter:
         self._body.support.add("traps")
         whole = step.calls[0].is_redone_whole
         taking_over = [f"call ocl_take_over({launch}, restore={logical(whole)})"]
+        fault_test = self._launches.fault_test(step.launch, launch)
         for number, call in enumerate(step.calls):
-            taking_over += self._on_host(call.fortran, trap_selection(step, number))
+            selection = trap_selection(step, number, "" if whole else fault_test)
+            taking_over += self._on_host(call.fortran, selection)
+        if fault_test:
+            taking_over.append("call ocl_forget_faults()" if whole else fault_test.format(""))
         saving = [f"call ocl_save_fields({launch})"] * whole
         return [*saving, *running, *either("ocl_trapped()", taking_over, on_success)]
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from psyclone_opencl.backend.fallbacks import fault_report
 from psyclone_opencl.backend.set_args import set_args_call, set_args_routine
 from psyclone_opencl.backend.text import logical, quoted
 from psyclone_opencl.ir.launch import Launch
@@ -33,6 +34,7 @@ class Launches:
             name = self._names.new(f"{invoke}_launch" if group.optimised else label_of(group))
             self.kernels[f"{name}_kernel"] = launch
             self.routines.append(set_args_routine(f"{name}_set_args", launch))
+            self.routines += [fault_report(f"{name}_fault", launch)] if launch.checks else []
             known = self._known[launch] = name, len(self.kernels)
         name, number = known
         first, variable = group.calls[0], f"ocl_launches({len(self.definitions) + 1})"
@@ -45,6 +47,12 @@ class Launches:
             f"{', packed=.true.' * launch.packed}{_constants(launch)})"
         )
         return variable, set_args_call(f"{name}_set_args", variable, launch)
+
+    def fault_test(self, launch: Launch, variable: str) -> str:
+        """For a launch that has been added: see `fallbacks.trap_selection`."""
+        if not launch.checks:
+            return ""
+        return f"if (ocl_found_fault({variable}{{}})) call {self._known[launch][0]}_fault()"
 
 
 def _constants(launch: Launch) -> str:

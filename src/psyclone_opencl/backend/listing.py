@@ -19,6 +19,7 @@ from psyclone_opencl.ir.launch import (
     Load,
     MarkTrap,
     Position,
+    ReportFault,
     Stage,
     Store,
     Total,
@@ -105,6 +106,10 @@ class _ListingPrinter(Printer):
                 return [f"trap({location.line});"]
             case MarkTrap(_, number):
                 return [f"mark_trap({self.expr(number)});"]
+            case ir.Check(_, position, extent):
+                return [f"{self._call('check', (position, extent))};"]
+            case ReportFault(_, fault):
+                return [f"report_fault({self.expr(fault)});"]
             case NoteRead(array, indices):
                 return [f"note_read({self._call(array, indices)});"]
             case NoteWrite(array):

@@ -10,7 +10,7 @@ from psyclone_opencl.backend.c.definitions import definitions, uses_double
 from psyclone_opencl.backend.c.launches import declaration, kernel_text
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.launch import ConstantDivision, Launch
-from psyclone_opencl.ir.slots import WINDOW_SLOTS
+from psyclone_opencl.ir.slots import WINDOW_SLOTS, FaultEntry
 from psyclone_opencl.ir.walk import walk
 from psyclone_opencl.text import C_DIRECTIVE, C, wrapped
 
@@ -71,6 +71,7 @@ def preamble(launches: list[Launch]) -> str:
         *([_resource("probe.cl")] if any(launch.probe for launch in launches) else []),
         *([_resource("divide.cl")] if divides else []),
         *([_resource("reduce.cl")] if any(launch.totals for launch in launches) else []),
+        *([_resource("checks.cl")] if any(x.entries(FaultEntry) for x in launches) else []),
         definitions(launches),
     ]
     return "\n".join(parts)

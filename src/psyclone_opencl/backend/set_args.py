@@ -10,6 +10,7 @@ from psyclone_opencl.ir.slots import (
     BoxEntry,
     Entry,
     ExtentsEntry,
+    FaultEntry,
     FieldEntry,
     GridEntry,
     ScalarEntry,
@@ -108,6 +109,8 @@ def _setting(entry: Entry, aliases: _Aliases, numbers: dict[str, int]) -> list[s
             return [f"call ocl_set_table(launch, {name}, {size}, {quoted(name)})"]
         case TrapEntry():
             return ["call ocl_set_traps(launch)"]
+        case FaultEntry():
+            return ["call ocl_set_faults(launch)"]
         case WorkEntry(_, type, length):
             return [f"call ocl_set_work(launch, {_integer(length, numbers)}, {type.bytes})"]
     raise TypeError(f"{entry!r} cannot be passed")

@@ -22,6 +22,7 @@ from psyclone_opencl.host.rewrite import Rewrite
 from psyclone_opencl.host.sites import marking_sites
 from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.options import Options
+from psyclone_opencl.psyclone_api.configuration import psyclone_settings
 from psyclone_opencl.psyclone_api.kernels import Kernels
 from psyclone_opencl.psyclone_api.schedule import ScheduleNode
 from psyclone_opencl.semantics.kinds import default_kinds
@@ -89,7 +90,10 @@ class Pipeline:
     ) -> PendingTranslation:
         """Turn some schedules of one PSy module into kernels and the code that launches them."""
         sources = self.view.sources
-        kernels = Kernels(self.program)
+        checks = self.options.check_bounds
+        if checks is None:
+            checks = sources.flags.checks_bounds or psyclone_settings().debug
+        kernels = Kernels(self.program, checks)
         return translate_schedules(
             schedules, self.options, sources, kernels, boundaries, verify, shared_support
         )

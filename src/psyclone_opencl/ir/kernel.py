@@ -261,6 +261,28 @@ class Trap(Stmt):
 
 
 @dataclass(frozen=True)
+class Subscript:
+    """One subscript in the source. Its number is its own among kernels that are read together."""
+
+    number: int
+    #: Functions are named after their `repr`, which must not depend on where the files lie.
+    location: Location = field(repr=False)
+    spelling: str  # Of the array.
+    dimension: int
+
+
+@dataclass(frozen=True)
+class Check(Stmt):
+    """Ends the program unless `position` is from 0 to `extent` - 1. It changes no variable."""
+
+    site: Subscript
+    position: Expr
+    extent: Expr
+    #: The subscript that position 0 stands for.
+    lower: Expr
+
+
+@dataclass(frozen=True)
 class WorkArray:
     """Device memory of which each point has `length` elements to itself.
 

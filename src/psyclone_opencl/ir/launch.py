@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from psyclone_opencl.errors import Location
 from psyclone_opencl.ir.kernel import (
+    Address,
     Assign,
     Assignable,
     Binary,
@@ -25,6 +26,7 @@ from psyclone_opencl.ir.kernel import (
     Local,
     Node,
     Stmt,
+    Subscript,
     Type,
     Var,
 )
@@ -117,6 +119,14 @@ class MarkTrap(Stmt):
 
     marks: str
     number: Expr
+
+
+@dataclass(frozen=True)
+class ReportFault(Stmt):
+    """Tells the host of this point's bad subscript, if it has had one."""
+
+    faults: str
+    fault: Address
 
 
 @dataclass(frozen=True)
@@ -259,6 +269,8 @@ class Launch:
     probe: Probe | None = None
     #: Numbered from 1.
     traps: tuple[TrapSite, ...] = ()
+    #: The subscripts that the device checks. The host must then look after each launch.
+    checks: tuple[Subscript, ...] = ()
     bounds_checks: tuple[BoundsCheck, ...] = ()
     rounding: Rounding = Rounding.ANY
 

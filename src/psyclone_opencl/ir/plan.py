@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from psyclone_opencl.ir.boundary import Boundary
-from psyclone_opencl.ir.kernel import Body, Expr, Kernel, Trap, Type
+from psyclone_opencl.ir.kernel import Body, Check, Expr, Kernel, Trap, Type
 from psyclone_opencl.ir.launch import Launch
 from psyclone_opencl.ir.operands import Access, Argument, Array, Box, CertainRead, Field, Offset
 from psyclone_opencl.ir.walk import walk
@@ -66,6 +66,11 @@ class KernelCall:
     @cached_property
     def traps(self) -> list[Trap]:
         return [node for node in walk(self.kernel.body) if isinstance(node, Trap)]
+
+    @cached_property
+    def has_checks(self) -> bool:
+        bodies = (self.kernel.body, *(function.body for function in self.kernel.functions))
+        return any(isinstance(node, Check) for body in bodies for node in walk(body))
 
     @property
     def is_redone_whole(self) -> bool:

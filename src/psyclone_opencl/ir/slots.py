@@ -159,6 +159,16 @@ class TrapEntry(Entry):
         return buffer, Slot(f"{self.name}_pitch", Type.I32, is_fixable=True)
 
 
+@dataclass(frozen=True)
+class FaultEntry(Entry):
+    """Whether any point has had a bad subscript, and then what each point's was."""
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        buffer = Slot(self.name, Type.I32, is_buffer=True, is_written=True)
+        return buffer, Slot(f"{self.name}_pitch", Type.I32, is_fixable=True)
+
+
 #: The first parameters of every kernel: the rectangle to visit, or a list of points. A launch with
 #: totals has its buffer of partial totals in place of the list.
 WINDOW_SLOTS = (

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from psyclone_opencl.ir.kernel import Body, If, Node, Stmt
+from psyclone_opencl.ir.kernel import Body, Check, If, Node, Stmt
 
 T = TypeVar("T")
 
@@ -44,6 +44,10 @@ def rewrite(item: T, change: Callable[[Node], Node]) -> T:
 def spliced(body: Body, expand: Callable[[Stmt], Iterable[Stmt]]) -> Body:
     """A copy of `body` with each statement, at any depth, replaced by any number of them."""
     return tuple([new for node in body for new in expand(_with_spliced_bodies(node, expand))])
+
+
+def without_checks(body: Body) -> Body:
+    return spliced(body, lambda node: () if isinstance(node, Check) else (node,))
 
 
 def _with_spliced_bodies(node: Any, expand: Callable[[Stmt], Iterable[Stmt]]) -> Any:

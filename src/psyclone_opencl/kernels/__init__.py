@@ -13,7 +13,7 @@
 and `expressions` (with `designators`, `operators`, `text`, `complex_numbers` and `intrinsics`)
 gives values. `calls` chooses a procedure, which `procedures` turns into a function or inlines.
 `build` and `numbers` fold constants. What cannot be translated raises one of the exceptions of
-`problems`, or, on an error path, is left to the host by `traps`.
+`problems`, or, on an error path, is left to the host by `traps`. `subscripts` checks bounds.
 
 `saved` and `module_pointers` read the source to tell whether a variable is safe on a device. When
 the code is finished, `sizes` bounds the arrays of run-time size, and `work_arrays` places them.

@@ -8,6 +8,7 @@ from psyclone_opencl.ir.kernel import Expr, Type
 from psyclone_opencl.kernels import assignment, build, calls, expressions, pointers, text, values
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.problems import Invalid
+from psyclone_opencl.kernels.subscripts import Axis
 from psyclone_opencl.kernels.unit import Index
 from psyclone_opencl.kernels.values import Character, Dim, Structure, Value
 from psyclone_opencl.source.syntax import items, rule_of, word
@@ -66,14 +67,15 @@ def subscripted(frame: Frame, array: Value, nodes: Sequence[Any], name: str) -> 
     ]
     if any(value and not value.intrinsic.is_integer for value in given):
         raise Invalid(f"a subscript of '{name}' is not an integer")
+    axes = [Axis(frame, name, number, dim) for number, dim in enumerate(array.dims, 1)]
     if all(value and not value.dims for value in given):
-        index = tuple(_position(v.expr, dim) for v, dim in zip(given, array.dims, strict=True) if v)
+        index = tuple(x.checked(x.position(v.expr)) for v, x in zip(given, axes, strict=True) if v)
         if not isinstance(array.type, Type):
             index = tuple(map(frame.unit.freeze, index))
         return replace(array.element(index), origin=(array, index))
     subscripts = [
-        _picked(frame, value, dim) if value else _triplet(frame, node, dim)
-        for value, node, dim in zip(given, nodes, array.dims, strict=True)
+        _picked(frame, value, axis) if value else _triplet(frame, node, axis)
+        for value, node, axis in zip(given, nodes, axes, strict=True)
     ]
     section = _section(array, subscripts)
     complete = all(str(node) == ":" for node in nodes)
@@ -88,22 +90,19 @@ def _section(array: Value, subscripts: Sequence[_Subscript]) -> Value:
     return array.view([dim for dim, _ in subscripts if dim], place)
 
 
-def _position(subscript: Expr, dim: Dim) -> Expr:
-    return build.subtract(build.subscript(subscript), dim.lower)
-
-
-def _picked(frame: Frame, subscript: Value, dim: Dim) -> _Subscript:
+def _picked(frame: Frame, subscript: Value, axis: Axis) -> _Subscript:
     """A scalar or vector subscript."""
     if len(subscript.dims) > 1:
         raise Invalid("a vector subscript must have rank 1")
     if not subscript.dims:
-        position = frame.unit.freeze(_position(subscript.expr, dim))
+        position = axis.checked(frame.unit.freeze(axis.position(subscript.expr)))
         return None, lambda _: position
     vector = assignment.snapshot(frame.unit, replace(subscript, storage=None), "picks")
-    return vector.rebased().dims[0], lambda k: _position(vector.at((k,)), dim)
+    return vector.rebased().dims[0], lambda k: axis.checked(axis.position(vector.at((k,))))
 
 
-def _triplet(frame: Frame, node: Any, dim: Dim) -> _Subscript:
+def _triplet(frame: Frame, node: Any, axis: Axis) -> _Subscript:
+    dim = axis.dim
     if not any(node.items):
         return replace(dim, lower=build.ONE), lambda k: k
     start, stop, step = [
@@ -113,5 +112,6 @@ def _triplet(frame: Frame, node: Any, dim: Dim) -> _Subscript:
     if step == build.ZERO:
         raise Invalid("a section has a stride of zero")
     extent = frame.unit.freeze(build.trips(start, stop, step), "extent")
-    first, stride = frame.unit.freeze(_position(start, dim), "first"), frame.unit.freeze(step)
+    first, stride = frame.unit.freeze(axis.position(start), "first"), frame.unit.freeze(step)
+    axis.check_section(first, stride, extent)
     return dim.part(extent), lambda k: build.add(first, build.multiply(stride, k))

@@ -26,6 +26,7 @@ from psyclone_opencl.kernels import (
 )
 from psyclone_opencl.kernels.frames import Frame
 from psyclone_opencl.kernels.problems import Invalid, NotConstant, Unsupported
+from psyclone_opencl.kernels.subscripts import only_checks
 from psyclone_opencl.kernels.values import AnyType, Dim, Path, Value
 from psyclone_opencl.semantics.kinds import literal_type, type_spec
 from psyclone_opencl.semantics.symbols import Role, Symbol
@@ -167,6 +168,9 @@ def _second_condition(frame: Frame, op: str, left: Value, node: Any) -> Value | 
     if isinstance(left.expr, ir.Const):
         if bool(left.expr.value) == (op == ".and."):
             unit.code.extend(code)
+        return right
+    if only_checks(code):
+        unit.code.extend(code)
         return right
     result = unit.copy(left.expr, "test")
     with unit.guarded(result if op == ".and." else build.invert(result)):

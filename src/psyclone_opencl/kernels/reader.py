@@ -21,6 +21,7 @@ from psyclone_opencl.kernels.frames import Frame, Procedure, module_frame
 from psyclone_opencl.kernels.host_code.reductions import with_reductions
 from psyclone_opencl.kernels.problems import Invalid, OverLimit, Unsupported
 from psyclone_opencl.kernels.shared import SharedState
+from psyclone_opencl.kernels.subscripts import only_checks
 from psyclone_opencl.kernels.unit import Index, Unit, referenced
 from psyclone_opencl.kernels.values import Dim, Storage, Value, scalar
 from psyclone_opencl.semantics.program import Program
@@ -34,10 +35,10 @@ from psyclone_opencl.source.syntax import base_name, descendants, rule_of
 class KernelReader:
     """Reads the kernels of one program, which share modules, functions and constant arrays."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, checks_bounds: bool = False) -> None:
         self.wp = _working_precision(program)
         self._program = program
-        self.shared = SharedState(program, self.wp)
+        self.shared = SharedState(program, self.wp, checks_bounds)
         self._tables: dict[str, int] = {}  # The bytes of those that accepted kernels use.
 
     def read(self, file: SourceFile, module: str, procedure: str) -> ir.Kernel:
@@ -213,7 +214,7 @@ def _bind_field(frame: Frame, symbol: Symbol, dummy: ir.Dummy) -> ir.Dummy:
         return dummy
     with unit.capture() as code:
         dims = variables.shaped_like(frame, symbol, field)
-    if code:
+    if not only_checks(code):
         raise Unsupported(
             f"the bounds of '{symbol.name}' are too involved", "declare it with (:,:)"
         )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from psyclone_opencl.errors import Location
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.kernels import saved
 from psyclone_opencl.kernels.layout import Tables
@@ -14,8 +15,9 @@ from psyclone_opencl.semantics.symbols import Symbol
 class SharedState:
     """The functions, constant arrays and module constants that have been translated so far."""
 
-    def __init__(self, program: Program, wp: ir.Type) -> None:
-        self.program, self.wp = program, wp
+    def __init__(self, program: Program, wp: ir.Type, checks_bounds: bool = False) -> None:
+        self.program, self.wp, self.checks_bounds = program, wp, checks_bounds
+        self.sites: dict[tuple[Location, str, int], ir.Subscript] = {}  # Those that are checked.
         self.tables = Tables()
         self.functions: dict[str, ir.Function] = {}  # Callees first.
         self.compiled: dict[object, Any] = {}  # By procedure and the form of its arguments.

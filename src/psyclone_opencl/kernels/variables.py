@@ -279,7 +279,8 @@ def shaped_like(frame: Frame, symbol: Symbol, source: Value) -> Dims:
     lower, upper = declared[-1]
     shape = declarations.explicit_dims(frame, declared[:-1] if upper is None else declared)
     if upper is None:
-        last = build.binary("/", values.size(source.dims), values.size(shape))
+        inner = values.size(shape)  # The last of these may be incomplete.
+        last = build.binary("/", build.add(values.size(source.dims), inner, -1), inner)
         shape += (Dim(last, declarations.lower_bound(frame, lower)),)
     total = values.size(source.dims)
     limit = build.known(total)

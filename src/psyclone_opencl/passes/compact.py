@@ -3,7 +3,10 @@
 from dataclasses import replace
 
 from psyclone_opencl.ir.launch import Launch
+from psyclone_opencl.ir.slots import FaultEntry
 
 
 def compact(launch: Launch) -> Launch:
-    return replace(launch, space=replace(launch.space, listed=bool(launch.selection)))
+    """Not where subscripts are checked, since a point that writes nothing may still read."""
+    listed = bool(launch.selection) and not launch.entries(FaultEntry)
+    return replace(launch, space=replace(launch.space, listed=listed))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from psyclone_opencl.analysis.arguments import ArgumentTable
+from psyclone_opencl.analysis.dependences import is_own_point_check
 from psyclone_opencl.errors import Location
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Type
@@ -26,7 +27,7 @@ from psyclone_opencl.ir.launch import (
 from psyclone_opencl.ir.operands import Field, Reach
 from psyclone_opencl.ir.plan import CallGroup, KernelCall, Near, Steps
 from psyclone_opencl.ir.slots import WorkEntry, extent_names
-from psyclone_opencl.ir.walk import rewrite, walk
+from psyclone_opencl.ir.walk import rewrite, spliced, walk
 from psyclone_opencl.passes.totals import first_values, merging, totals_of
 
 
@@ -43,7 +44,7 @@ def launch_of(group: CallGroup) -> Launch:
     return Launch(
         (*table.entries, *(entry for item in calls for entry in item.work())),
         IterationSpace(tuple(map(Within, table.boxes.values()))),
-        tuple(item.stage(item.call.kernel.body) for item in calls),
+        tuple(item.stage(item.needed_code(group.optimised)) for item in calls),
         selection=tuple(item.stage(item.call.guard or ()) for item in calls if is_boundary),
         totals=tuple(x for pair in reductions for x in first_values(*pair)),
         merge=tuple(x for reduction, _ in reductions for x in merging(reduction)),
@@ -77,6 +78,13 @@ class _CallLowering:
         box = self._table.boxes[self.call.box]
         where = self.call.kernel.location if self.call.fortran.procedure else None
         return Stage(self.call.name, box, rewrite(body, self._change), variables, location=where)
+
+    def needed_code(self, one_shape: bool) -> ir.Body:
+        """Boxes lie within the written fields, so with `one_shape` a point's own elements exist."""
+        call = self.call
+        if not (one_shape and call.has_checks and any(x.written for x in call.footprint.values())):
+            return call.kernel.body
+        return spliced(call.kernel.body, lambda x: () if is_own_point_check(x, call) else (x,))
 
     def work(self) -> Iterator[WorkEntry]:
         for array in self.call.kernel.work:

@@ -7,6 +7,7 @@ from psyclone_opencl.ir.launch import Launch
 from psyclone_opencl.ir.plan import CallGroup, InvokePlan, ModuleOptions, Steps
 from psyclone_opencl.options import Options
 from psyclone_opencl.passes.alternate import alternate
+from psyclone_opencl.passes.checks import lower_checks
 from psyclone_opencl.passes.clean_halos import drop_clean_exchanges
 from psyclone_opencl.passes.compact import compact
 from psyclone_opencl.passes.contract import contract
@@ -57,6 +58,7 @@ def passes(options: Options, module: ModuleOptions) -> list[Pass]:
         Pass("hoist", _each(hoist)),
         Pass("reciprocals", _each(use_reciprocals), options.specialise and inexact),
         Pass("traps", _each(lower_traps), paths=_BOTH),
+        Pass("checks", _each(lower_checks), paths=_BOTH),
         Pass("registers", _each(keep_in_registers)),
         Pass("contract", _each(contract), inexact, _BOTH),
         Pass("sum order", _each(keep_sum_order), module.fp_mode != "fast", _BOTH),

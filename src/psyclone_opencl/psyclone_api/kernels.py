@@ -87,11 +87,11 @@ def separate_namesakes(container: Any) -> None:
 class Kernels:
     """Gives the IR of the kernel behind each call, and translates each kernel only once."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, checks_bounds: bool) -> None:
         self._sources = program.sources
         self._stated = ["go_wp"] if program.precision else []
         self.kinds = program.kinds
-        self.reader = KernelReader(program)
+        self.reader = KernelReader(program, checks_bounds)
         self._read: dict[tuple[Any, ...], Kernel] = {}
 
     def of(self, kern: Any) -> Kernel:

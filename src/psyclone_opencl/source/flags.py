@@ -15,6 +15,9 @@ _FORMS = {"-ffixed-form": True, "-fixed": True, "-Mfixed": True}
 _FORMS |= {"-ffree-form": False, "-free": False, "-Mfree": False}
 _LINE_LENGTH = re.compile(r"-ffixed-line-length[-=](\w+)|-(80|132)|-extend[-_]source|-Mextend")
 _OPENMP = ("-fopenmp", "-fopenmp-simd", "-qopenmp", "-mp")
+_BOUNDS = re.compile(
+    r"(?<!\S)-(fcheck=\S+|check \S+|f(?:no-)?bounds-check|M(?:no)?bounds|CB)(?!\S)"
+)
 _NO_LIMIT = 2**31
 
 
@@ -66,6 +69,13 @@ class CompilerFlags:
     def saves_locals(self) -> bool:
         """Whether every local variable keeps its value from one call to the next."""
         return self.has("-fno-automatic", "-save", "-noauto", "-Msave")
+
+    @property
+    def checks_bounds(self) -> bool:
+        """Whether the program checks its subscripts. The last flag that speaks of them counts."""
+        found = _BOUNDS.findall(" ".join(self.words))
+        named = [word for text in found for word in re.findall(r"[\w-]*(?:bounds|all|CB)", text)]
+        return bool(named) and "no" not in named[-1]
 
     def has(self, *flags: str) -> bool:
         return not set(flags).isdisjoint(self.words)

@@ -24,6 +24,7 @@ from psyclone_opencl.ir.launch import (
     Load,
     MarkTrap,
     Position,
+    ReportFault,
     Stage,
     Store,
     Total,
@@ -103,6 +104,8 @@ class LaunchPrinter(Printer):
                 return [f"{self.expr(value)};"]
             case MarkTrap(marks, number):
                 return [f"PSY_MARK_TRAP({marks}, {self.expr(number)});"]
+            case ReportFault(faults, fault):
+                return [f"PSY_REPORT_FAULT({faults}, {self.expr(fault)})"]
             case NoteRead(array, indices):
                 point = ", ".join(map(self.expr, indices))
                 return [f"psy_note_read(&probe, {self._slots[array]}, {point});"]

@@ -16,7 +16,7 @@ from dataclasses import replace
 from psyclone_opencl.errors import Diagnostic
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Type
-from psyclone_opencl.ir.walk import spliced, walk
+from psyclone_opencl.ir.walk import spliced, walk, without_checks
 from psyclone_opencl.kernels.host_code.assigned import read_before_assigned
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -32,7 +32,7 @@ def with_reductions(kernel: ir.Kernel, rows_first: bool = True) -> ir.Kernel:
     changed = {name for node in walk(kernel.body) if (name := _changed(node)) in scalars}
     if not changed:
         return kernel
-    finder = _Finder(kernel, changed)
+    finder = _Finder(replace(kernel, body=without_checks(kernel.body)), changed)
     found: list[ir.Reduction] = []
     problems = list(kernel.problems)
     for variable in (scalars[name] for name in scalars if name in changed):

@@ -10,7 +10,7 @@ module psyocl_traps
   use psyocl_messages, only: say
   use psyocl_queues, only: order_after, note_command
   use psyocl_buffers, only: transfer_bytes
-  use psyocl_scratch, only: scratch_type, reserve
+  use psyocl_scratch, only: scratch_type, reserve, clear
   use psyocl_arguments, only: OCL_WRITE, ocl_add_buffer, ocl_set_count
   use psyocl_launches, only: ocl_launch
   implicit none
@@ -34,7 +34,7 @@ contains
     type(ocl_launch), intent(inout) :: launch
     if (marks%bytes < 2 * elements(launch%window)) then
       call reserve(marks, 2 * elements(launch%window), 'the points at which kernels need the host')
-      call clear_marks()
+      call clear(marks)
     end if
     call ocl_add_buffer(launch, marks%buffer, OCL_WRITE)
     call ocl_set_count(launch, launch%window(2))
@@ -44,15 +44,6 @@ contains
     integer, intent(in) :: box(4)
     elements = HEADER + int(box(2), long) * box(4)
   end function elements
-
-  subroutine clear_marks()
-    integer(c_int16_t), target :: zero
-    zero = 0
-    call order_after(1, marks%buffer, .true.)
-    call check(clEnqueueFillBuffer(state%queues(1), marks%buffer%memory, c_loc(zero), 2_c_size_t, 0_c_size_t, &
-               int(marks%bytes, c_size_t), NO_EVENTS, c_null_ptr, c_null_ptr), 'clEnqueueFillBuffer', marks%buffer%name)
-    call note_command(1, marks%buffer, .true.)
-  end subroutine clear_marks
 
   !> Wait for the launch, and say whether any of its points reached a trap.
   logical function ocl_trapped()
@@ -69,7 +60,7 @@ contains
     if (allocated(numbers)) deallocate(numbers)
     allocate(numbers(elements(window)))
     call transfer_bytes(marks%buffer, address(c_loc(numbers)), 2 * elements(window), .false., counted=.false.)
-    call clear_marks()
+    call clear(marks)
     if (restore) call copy_fields(launch, back=.true.)
   end subroutine ocl_take_over
 
