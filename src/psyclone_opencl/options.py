@@ -46,6 +46,12 @@ class Options:
         None, str, "All the flags that your build gives the compiler, for their macros and kinds."
     )
     fuse: bool = _option(True, bool, "Reorder kernel calls and merge them into fewer launches.")
+    sweeps: bool = _option(True, bool, "Fuse launches across invokes and host statements.")
+    recompute: bool = _option(True, bool, "In a sweep, compute a neighbour's new value again.")
+    share_copies: bool = _option(True, bool, "In a sweep, let a copy share its source's memory.")
+    omit_stores: bool = _option(True, bool, "In a sweep, store no field that nothing else reads.")
+    join_wraps: bool = _option(True, bool, "Let periodic wraps join a sweep.")
+    join_reductions: bool = _option(True, bool, "Let reductions join a sweep.")
     specialise: bool = _option(True, bool, "Build extents and regular grid arrays into kernels.")
     compact: bool = _option(True, bool, "Run boundary kernels over a list of their points.")
     tune: bool = _option(True, bool, "Time work-group shapes on the device; keep the fastest.")

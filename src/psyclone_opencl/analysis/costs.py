@@ -38,6 +38,22 @@ def live_values(calls: Sequence[KernelCall]) -> int:
     return private + sum(max(len(access.offsets), 1) for access in accesses)
 
 
+def operations(body: ir.Body) -> int:
+    """Roughly the instructions that a point takes. A loop or a call counts as very many."""
+
+    def weight(node: ir.Node) -> int:
+        match node:
+            case ir.Binary("/") | ir.Builtin("sqrt"):
+                return 12
+            case ir.Builtin():
+                return 40 if is_costly(node) else 1
+            case ir.Binary() | ir.Select() | ir.Branch():
+                return 1
+        return 200 * is_costly(node)
+
+    return sum(map(weight, walk(body)))
+
+
 def is_light(call: KernelCall) -> bool:
     """Whether the call adds next to nothing to a launch, and leaves it vectorisable."""
     if any(x.written and not x.pointwise for x in call.accesses.values()):

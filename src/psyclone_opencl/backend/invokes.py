@@ -150,7 +150,10 @@ class InvokeWriter:
         """`on_success` runs if the device has done every point, and the host none."""
         launch, set_args = self._launches.add(step, self._plan.name)
         halos, wanted = self._wanted(step.during) if step.during else ("", [])
-        running = [f"call ocl_enqueue({launch})"]
+        running = [f"call {'ocl_defer' if step.launch.parts else 'ocl_enqueue'}({launch})"]
+        if step.launch.parts:
+            self._body.support.add("deferral")
+            wanted.append(f"call ocl_begin_deferred({launch})")
         if step.has_reductions:
             running = self._reduction(step, launch)
         if step.during:
@@ -217,7 +220,8 @@ class InvokeWriter:
             before = [f"ocl_results = [real(c_double) :: {scalars}]"]
         if step.launch.traps:
             lines = block("if (.not. ocl_trapped()) then", lines, "end if")
-        test = f"if (ocl_reduce({launch}, {len(totals)}, ocl_totals)) then"
+        reducing = "ocl_reduce_deferred" if step.launch.parts else "ocl_reduce"
+        test = f"if ({reducing}({launch}, {len(totals)}, ocl_totals)) then"
         return [*before, *block(test, lines, "end if")]
 
     def _loops(self, call: HostCall, before_point: Iterable[str] = ()) -> list[str]:

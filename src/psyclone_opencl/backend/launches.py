@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from psyclone_opencl.backend.fallbacks import fault_report
+from psyclone_opencl.backend.parts import part_descriptions
 from psyclone_opencl.backend.set_args import set_args_call, set_args_routine
 from psyclone_opencl.backend.text import logical, quoted
 from psyclone_opencl.ir.launch import Launch
@@ -20,8 +21,9 @@ class Launches:
     #: By the name of its OpenCL kernel, each distinct launch; and their set_args routines.
     kernels: dict[str, Launch] = field(default_factory=dict)
     routines: list[list[str]] = field(default_factory=list)
-    #: The statement that describes each launch to the support code.
+    #: The statement that describes each launch to the support code, and those for their parts.
     definitions: list[str] = field(default_factory=list)
+    parts: list[str] = field(default_factory=list)
     queues: int = 1
     _known: dict[Launch, tuple[str, int]] = field(default_factory=dict)
     _names: NamePool = field(default_factory=NamePool)
@@ -46,6 +48,7 @@ class Launches:
             f"specialised={logical(launch.specialised)}, compact={logical(launch.space.listed)}"
             f"{', packed=.true.' * launch.packed}{_constants(launch)})"
         )
+        self.parts += part_descriptions(variable, launch)
         return variable, set_args_call(f"{name}_set_args", variable, launch)
 
     def fault_test(self, launch: Launch, variable: str) -> str:

@@ -47,14 +47,19 @@ def kernel_file(module: str, kernels: Mapping[str, Launch], wp: Type) -> KernelF
             for number, (name, launch) in enumerate(kernels.items(), 1)
         ),
     ]
-    body = "\n".join(
-        part
-        for line in "\n".join(parts).split("\n")
-        for part in wrapped(line, WIDTH, C_DIRECTIVE if _is_in_directive(line) else C)
-    )
+    body = fitted("\n".join(parts))
     marker = f"psy_marker_{hashlib.sha256(body.encode()).hexdigest()[:24]}"
     text = f"{body}\n#ifndef PSY_ONLY\n__kernel void {marker}(__global int *unused) {{}}\n#endif\n"
     return KernelFile(text, marker, needs_double)
+
+
+def fitted(text: str) -> str:
+    """With no line longer than WIDTH."""
+    return "\n".join(
+        part
+        for line in text.split("\n")
+        for part in wrapped(line, WIDTH, C_DIRECTIVE if _is_in_directive(line) else C)
+    )
 
 
 def _is_in_directive(line: str) -> bool:
@@ -65,17 +70,24 @@ def preamble(launches: list[Launch]) -> str:
     """All that the code of these launches refers to: macros, functions and constant arrays."""
     divides = any(isinstance(node, ConstantDivision) for x in launches for node in walk(x.body))
     parts = [
-        _resource("prelude.cl"),
-        "/* The first parameters of every kernel: the points to visit. */",
-        f"#define PSY_WINDOW {', '.join(map(declaration, WINDOW_SLOTS))} PSY_LOOPS_CUT\n",
-        *([_resource("probe.cl")] if any(launch.probe for launch in launches) else []),
-        *([_resource("divide.cl")] if divides else []),
-        *([_resource("reduce.cl")] if any(launch.totals for launch in launches) else []),
-        *([_resource("checks.cl")] if any(x.entries(FaultEntry) for x in launches) else []),
+        common_macros(),
+        *([resource("probe.cl")] if any(launch.probe for launch in launches) else []),
+        *([resource("divide.cl")] if divides else []),
+        *([resource("reduce.cl")] if any(launch.totals for launch in launches) else []),
+        *([resource("checks.cl")] if any(x.entries(FaultEntry) for x in launches) else []),
         definitions(launches),
     ]
     return "\n".join(parts)
 
 
-def _resource(name: str) -> str:
+def common_macros() -> str:
+    lines = [
+        resource("prelude.cl"),
+        "/* The first parameters of every kernel: the points to visit. */",
+        f"#define PSY_WINDOW {', '.join(map(declaration, WINDOW_SLOTS))} PSY_LOOPS_CUT\n",
+    ]
+    return "\n".join(lines)
+
+
+def resource(name: str) -> str:
     return files(__package__).joinpath(name).read_text("ascii")

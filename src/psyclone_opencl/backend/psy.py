@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from psyclone_opencl.backend.invokes import InvokeWriter, RoutineBody
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.opencl import WIDTH, KernelFile, kernel_file
+from psyclone_opencl.backend.parts import parts_source
 from psyclone_opencl.backend.support import support_name, support_text
 from psyclone_opencl.backend.text import block, continued, logical
-from psyclone_opencl.ir.plan import ModulePlan
+from psyclone_opencl.ir.plan import SWEEP_SWITCHES, ModulePlan
 from psyclone_opencl.text import indent
 
 #: Below Fortran's limit of 255 continuation lines.
@@ -27,6 +28,8 @@ _ALWAYS = {
 _FOR_HOST_STATEMENTS = ("operations", "reductions")
 #: What the invokes must not see, lest it clash with their arguments.
 _PRIVATE = "r2d_field, settings_type, source_type, load_override, argument_type, arguments_type"
+#: For each variable that holds OpenCL C, the constants with its lines.
+_Texts = dict[str, dict[str, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -92,9 +95,11 @@ def module_lines(
     """
     imported = dict.fromkeys([*_ALWAYS, *parts], "") | _ALWAYS
     used = {support_name(support_tag, part): names for part, names in imported.items()}
-    specification = [*_specification(used, launches, file), *declarations]
+    sources = {"source": file.text, "parts": parts_source(launches.kernels.values(), plan.settings)}
+    texts = {name: _chunks(name, text) for name, text in sources.items() if text}
+    specification = [*_specification(used, launches, texts), *declarations]
     checks = [_kinds_check(plan.name, support_name(support_tag, "system"), sizes)] if sizes else []
-    init = _init(plan, launches, file, may_override, checks_kinds=bool(checks))
+    init = _init(plan, launches, file, texts, may_override, checks_kinds=bool(checks))
     contained = (init, *checks, *launches.routines, *routines)
     return [
         *block(f"module {name}", specification, "contains"),
@@ -104,12 +109,13 @@ def module_lines(
     ]
 
 
-def _chunks(file: KernelFile) -> list[list[str]]:
-    lines = file.text.replace("\\", "@").replace("'", "''").splitlines()
-    return [lines[k : k + _LINES_A_STATEMENT] for k in range(0, len(lines), _LINES_A_STATEMENT)]
+def _chunks(source: str, text: str) -> dict[str, list[str]]:
+    lines = text.replace("\\", "@").replace("'", "''").splitlines()
+    starts = enumerate(range(0, len(lines), _LINES_A_STATEMENT), 1)
+    return {f"{source.upper()}_{n}": lines[k : k + _LINES_A_STATEMENT] for n, k in starts}
 
 
-def _specification(used: dict[str, str], launches: Launches, file: KernelFile) -> list[str]:
+def _specification(used: dict[str, str], launches: Launches, texts: _Texts) -> list[str]:
     lines = [
         "use, intrinsic :: iso_c_binding, only: c_float, c_double",
         "use, intrinsic :: iso_c_binding, only: c_int8_t, c_int16_t, c_int32_t, c_int64_t",
@@ -119,11 +125,11 @@ def _specification(used: dict[str, str], launches: Launches, file: KernelFile) -
         f"private :: {_PRIVATE}",
         "",
         f"type(ocl_launch), target, save :: ocl_launches({len(launches.definitions)})",
-        "type(source_type), target, save, private :: source",
+        f"type(source_type), target, save, private :: {', '.join(texts)}",
     ]
-    for number, chunk in enumerate(_chunks(file), 1):
+    for name, chunk in (item for chunks in texts.values() for item in chunks.items()):
         kind = f"character(len={WIDTH})"
-        lines += ["", f"{kind}, parameter, private :: TEXT_{number}(*) = [{kind} :: &"]
+        lines += ["", f"{kind}, parameter, private :: {name}(*) = [{kind} :: &"]
         lines += [f"'{line}', &" for line in chunk[:-1]] + [f"'{chunk[-1]}' &", "]"]
     return [*lines, ""]
 
@@ -144,7 +150,12 @@ def _kinds_check(name: str, system: str, sizes: Mapping[str, int]) -> list[str]:
 
 
 def _init(
-    plan: ModulePlan, launches: Launches, file: KernelFile, may_override: bool, checks_kinds: bool
+    plan: ModulePlan,
+    launches: Launches,
+    file: KernelFile,
+    texts: _Texts,
+    may_override: bool,
+    checks_kinds: bool,
 ) -> list[str]:
     settings = plan.settings
     flags = {
@@ -157,6 +168,7 @@ def _init(
         "tune": settings.tune,
         "debug": settings.debug,
         "separate": settings.debug or settings.verify,
+        **{name: getattr(settings, name) for name in SWEEP_SWITCHES},
     }
     values = [
         f"name='{plan.name}', real_bits={8 * settings.wp.bytes}, queues={launches.queues}",
@@ -167,8 +179,9 @@ def _init(
         "if (allocated(source%text)) return",
         *["call ocl_check_kinds()"] * checks_kinds,
         f"call ocl_start(settings_type({', '.join(values)}))",
-        *(f"call ocl_add_lines(source, TEXT_{n + 1})" for n in range(len(_chunks(file)))),
+        *(f"call ocl_add_lines({x}, {name})" for x, chunks in texts.items() for name in chunks),
         *[f"call load_override(source, '{file.marker}', '{plan.name}')"] * may_override,
         *launches.definitions,
+        *launches.parts,
     ]
     return block("subroutine psy_init()", lines, "end subroutine psy_init")

@@ -40,6 +40,8 @@ class Offloading:
     def select(self, host: HostProgram, is_editable: Callable[[Scope], bool]) -> None:
         if not self._options.offload or self._program.has_unknown_branches:
             return
+        if host.names_buffers:
+            self._options = replace(self._options, sweeps=False)
         reader = HostCodeReader(self._program)
         self.settings = module_options(self._options, reader.wp, self.verify)
         translator = Translator(reader, self._options.fp_mode == "strict", self.verify)

@@ -1,6 +1,6 @@
 """From a schedule to the plan of its invoke."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from psyclone_opencl.analysis.dependences import forwarded, obstacle
@@ -58,6 +58,8 @@ class Planner:
             one_rank_only=_stop_message(anywhere[0]) if anywhere else "",
             deep_reads=tuple(dict.fromkeys(deep)),
         )
+        if plan.boundary.everything or plan.boundary.names_buffers:
+            options = replace(options, sweeps=False)
         return run_passes(plan, options, self.settings)
 
     def _problems(self, bound: list[Bound]) -> list[Diagnostic]:

@@ -11,7 +11,7 @@ from psyclone_opencl.errors import Diagnostic, Error, OptionError, Refusal
 from psyclone_opencl.files import encode, write_files
 from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.ir.kernel import Type
-from psyclone_opencl.ir.plan import InvokePlan, ModuleOptions, ModulePlan
+from psyclone_opencl.ir.plan import SWEEP_SWITCHES, InvokePlan, ModuleOptions, ModulePlan
 from psyclone_opencl.kernels import opened_copy
 from psyclone_opencl.options import SPECS, Options
 from psyclone_opencl.psyclone_api.configuration import psyclone_settings
@@ -138,6 +138,7 @@ def module_options(options: Options, wp: Type, verify: bool) -> ModuleOptions:
         devices_per_node=config.devices_per_node,
         debug=config.debug,
         verify=verify,
+        **{name: getattr(options, name) for name in SWEEP_SWITCHES},
     )
 
 

@@ -25,7 +25,7 @@ _INTRINSICS = ("allocated", "any", "lbound", "ubound", "assignment(=)")
 
 def device_assignments(program: HostProgram, is_open: Callable[[Step], bool]) -> list[Step]:
     """The assignments that can be replaced, among the statements that `is_open` accepts."""
-    if _names_buffers(program):
+    if program.names_buffers:
         return []
     steps = (step for step, facts in program.facts.items() if facts.assignment)
     return [step for step in steps if is_open(step) and _can_assign(program, step)]
@@ -50,16 +50,11 @@ def device_moves(program: HostProgram, is_open: Callable[[Step], bool]) -> list[
         are_fit = all(side.field or is_carrier(side) for side in sides)
         return are_fit and any(side.field for side in sides) and is_open(step)
 
-    found = [] if _names_buffers(program) else list(moves)
+    found = [] if program.names_buffers else list(moves)
     while unfit := [step for step in found if not is_fit(step)]:
         used.update(side.last for step in unfit for side in moves[step])
         found = [step for step in found if step not in unfit]
     return found
-
-
-def _names_buffers(program: HostProgram) -> bool:
-    """Code that launches kernels of its own counts on each field keeping its buffer."""
-    return any("device_ptr" in program.semantics.words(file) for file in program.files)
 
 
 def _can_assign(program: HostProgram, step: Step) -> bool:

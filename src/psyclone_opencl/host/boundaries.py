@@ -85,7 +85,12 @@ class Boundaries:
             elif actions:
                 fetch.add(text)
         grids = any(cause.action is Action.GRIDS for cause in self._causes)
-        return Boundary(frozenset(fetch), frozenset(resend), grids=grids)
+        return Boundary(
+            frozenset(fetch),
+            frozenset(resend),
+            grids=grids,
+            names_buffers=self._program.names_buffers,
+        )
 
     def causes(self, invokes: list[Step]) -> list[Cause]:
         """Those that affect any of these invokes."""

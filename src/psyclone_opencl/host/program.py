@@ -69,6 +69,11 @@ class HostProgram:
         }
         self._is_written = cache(self._find_write)
 
+    @property
+    def names_buffers(self) -> bool:
+        """Code that launches kernels of its own counts on each field keeping its buffer."""
+        return any("device_ptr" in self.semantics.words(file) for file in self.files)
+
     def _scan(self, mains: list[Scope]) -> None:
         """Indirect calls and overriding depend on what has been found, so scan until it settles."""
         self._add_files([unit.file for unit in (*mains, *self.open)])

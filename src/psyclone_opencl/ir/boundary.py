@@ -15,6 +15,8 @@ class Boundary:
     everything: bool = False
     #: Look for changes of the grid arrays at the start of the invoke.
     grids: bool = False
+    #: Host code uses the buffers itself, so each launch must be enqueued at once, into those.
+    names_buffers: bool = False
 
 
 ALWAYS = Boundary(everything=True, grids=True)

@@ -32,7 +32,7 @@ from psyclone_opencl.ir.kernel import (
 )
 from psyclone_opencl.ir.operands import HERE, Offset, Reach
 from psyclone_opencl.ir.probe import Probe
-from psyclone_opencl.ir.slots import Entry
+from psyclone_opencl.ir.slots import Entry, Slot
 from psyclone_opencl.ir.walk import rewrite
 
 E = TypeVar("E", bound=Entry)
@@ -273,6 +273,8 @@ class Launch:
     checks: tuple[Subscript, ...] = ()
     bounds_checks: tuple[BoundsCheck, ...] = ()
     rounding: Rounding = Rounding.ANY
+    #: One for each stage, if the launch may be put off and run as part of a sweep.
+    parts: tuple[Part, ...] = ()
 
     def entries(self, category: type[E]) -> list[E]:
         return [entry for entry in self.arguments if isinstance(entry, category)]
@@ -292,6 +294,34 @@ class Launch:
             body=rewrite(self.body, change),
             selection=rewrite(self.selection, change),
         )
+
+
+@dataclass(frozen=True)
+class Part:
+    """A stage as a function from the values of fields at one point to its results there."""
+
+    #: Has the one stage, in which each value of a field is the variable of `register_for`.
+    code: Launch
+    #: The values that it is given, other than those of `results`.
+    reads: tuple[Load, ...]
+    results: tuple[Load, ...]
+    #: The arrays of those results whose old value it reads, or may leave as it was.
+    kept: frozenset[str]
+    #: The names of the other entries that it uses.
+    arguments: tuple[str, ...]
+    #: How far away it loads grid arrays ahead of its own tests.
+    reach: Reach
+    #: Roughly its number of instructions.
+    cost: int
+    is_copy: bool
+
+    @property
+    def stage(self) -> Stage:
+        return next(node for node in self.code.body if isinstance(node, Stage))
+
+    @property
+    def slots(self) -> list[Slot]:
+        return [slot for x in self.code.arguments if x.name in self.arguments for slot in x.slots]
 
 
 def index_at(offset: Offset) -> tuple[Expr, ...]:

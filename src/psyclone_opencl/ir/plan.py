@@ -182,6 +182,15 @@ class ModuleOptions:
     devices_per_node: int = 1
     debug: bool = False
     verify: bool = False
+    recompute: bool = True
+    share_copies: bool = True
+    omit_stores: bool = True
+    join_wraps: bool = True
+    join_reductions: bool = True
+
+
+#: The options that the support code follows when it plans a sweep.
+SWEEP_SWITCHES = ("recompute", "share_copies", "omit_stores", "join_wraps", "join_reductions")
 
 
 @dataclass(frozen=True)

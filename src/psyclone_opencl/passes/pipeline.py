@@ -18,6 +18,7 @@ from psyclone_opencl.passes.lower import lower
 from psyclone_opencl.passes.mirror import mirror
 from psyclone_opencl.passes.overlap import overlap
 from psyclone_opencl.passes.pack import pack_scalars
+from psyclone_opencl.passes.parts import add_parts
 from psyclone_opencl.passes.probe import add_probes
 from psyclone_opencl.passes.reciprocals import use_reciprocals
 from psyclone_opencl.passes.registers import keep_in_registers
@@ -42,6 +43,9 @@ _BOTH = ("general", "optimised")
 
 def passes(options: Options, module: ModuleOptions) -> list[Pass]:
     inexact = module.fp_mode != "strict"
+    may_defer = options.fuse and options.specialise and module.managed and not module.verify
+    before: list[Callable[[Launch], Launch]] = [hoist, *[use_reciprocals] * inexact]
+    after = [*[contract] * inexact, *[keep_sum_order] * (module.fp_mode != "fast")]
     return [
         Pass("assume distinct fields", assume_distinct),
         Pass("drop clean exchanges", drop_clean_exchanges),
@@ -64,6 +68,7 @@ def passes(options: Options, module: ModuleOptions) -> list[Pass]:
         Pass("sum order", _each(keep_sum_order), module.fp_mode != "fast", _BOTH),
         Pass("rounding", _each(require_rounding), not inexact, _BOTH),
         Pass("pack scalars", _each(pack_scalars), paths=_BOTH),
+        Pass("parts", lambda steps: add_parts(steps, before, after), options.sweeps and may_defer),
     ]
 
 

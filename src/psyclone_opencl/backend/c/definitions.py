@@ -13,14 +13,18 @@ from psyclone_opencl.ir.walk import walk
 
 def definitions(launches: Sequence[Launch]) -> str:
     """The text that must come before the kernels, with each definition once, callees first."""
+    return "".join(f"{text}\n\n" for text in named_definitions(launches).values())
+
+
+def named_definitions(launches: Sequence[Launch]) -> dict[str, str]:
     constants = {item.name: item for launch in launches for item in launch.constants}
     functions = {item.name: item for launch in launches for item in launch.functions}
-    parts = [
-        *(library.helper(*key) for key in dict.fromkeys(_helpers(launches))),
-        *map(_constant, constants.values()),
-        *(_function(item, Printer()) for item in functions.values()),
-    ]
-    return "".join(f"{part}\n\n" for part in parts)
+    helpers = dict.fromkeys(_helpers(launches))
+    return {
+        **{library.function_name(*key): library.helper(*key) for key in helpers},
+        **{name: _constant(item) for name, item in constants.items()},
+        **{name: _function(item, Printer()) for name, item in functions.items()},
+    }
 
 
 def uses_double(launch: Launch) -> bool:

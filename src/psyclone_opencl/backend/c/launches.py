@@ -188,7 +188,7 @@ def point_functions(name: str, launch: Launch) -> list[str]:
     lines = [
         f"#define PSY_PARAMETERS(R) {parameters}",
         *(_layer_macro(entry) for entry in launch.entries(FieldEntry) if entry.most_layers),
-        *(_totals_definitions(name, launch) if launch.totals else []),
+        *(totals_definitions(name, launch) if launch.totals else []),
         *block(f"PSY_INLINE void {name}_point({declared}) {{", code, "}"),
     ]
     if launch.space.listed:
@@ -212,7 +212,7 @@ def _layer_macro(entry: FieldEntry) -> str:
     return f"#define {name}_layer(k) ({''.join(tests)}{name}_{last})"
 
 
-def _totals_definitions(name: str, launch: Launch) -> list[str]:
+def totals_definitions(name: str, launch: Launch) -> list[str]:
     """The host reads each total from eight bytes of its own."""
     totals = (item.target for item in launch.totals if isinstance(item.target, Total))
     members = [f"{x.type.stored} {x.name} __attribute__((aligned(8)));" for x in totals]
@@ -282,15 +282,15 @@ def _opening(name: str, launch: Launch, fixed: bool) -> list[str]:
     variables, constants = [], count(1)
     for number, slot in enumerate(slots_of(launch.arguments)):
         if fixed and slot.is_fixable:
-            variables.append(f"const {_from_bits(slot, f'FIX_{next(constants)}')}")
+            variables.append(f"const {from_bits(slot, f'FIX_{next(constants)}')}")
         elif launch.packed and not slot.is_buffer:
-            variables.append(_from_bits(slot, f"packed[{number}]"))
+            variables.append(from_bits(slot, f"packed[{number}]"))
         else:
             parameters.append(declaration(slot, restrict))
     return [f"__kernel void {name}({', '.join(parameters)}) {{", *indent(variables)]
 
 
-def _from_bits(slot: Slot, bits: str) -> str:
+def from_bits(slot: Slot, bits: str) -> str:
     value = _REAL_FROM_BITS.get(slot.type, f"({slot.type.stored}){{}}").format(bits)
     return f"{declaration(slot)} = {value};"
 

@@ -11,12 +11,12 @@ from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.offload.expressions import StaysOnHost, text_of
 from psyclone_opencl.host.offload.outline import HostValue, Operand, Origin, Outline
 from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.ir.assigned import read_before_assigned
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.operands import Argument, Box, Field, Grid, Scalar, Table
 from psyclone_opencl.ir.operation import Accumulation, Operation, OperationArgument
 from psyclone_opencl.ir.plan import CallGroup, HostCall, InvokePlan, KernelCall
 from psyclone_opencl.ir.walk import walk
-from psyclone_opencl.kernels.host_code.assigned import read_before_assigned
 from psyclone_opencl.kernels.host_code.magnitudes import with_magnitudes
 from psyclone_opencl.kernels.host_code.reader import HostCodeReader, KernelArgument, KernelText
 from psyclone_opencl.kernels.host_code.reductions import with_reductions
@@ -97,7 +97,9 @@ class Translator:
             is_optional = item.default is not MISSING and item.name not in _UNDERSTOOD
             if is_optional and getattr(kernel, item.name) != item.default:
                 raise StaysOnHost("it draws random numbers, may stop, or needs work arrays")
-        if read_before_assigned(kernel, {f"{name}_" for name in outline.locals}):
+        if read_before_assigned(
+            kernel.body, kernel.functions, {f"{name}_" for name in outline.locals}
+        ):
             raise StaysOnHost("a scalar keeps its value from one point to the next")
         if not outline.forwards and any(reduction.place for reduction in kernel.reductions):
             raise StaysOnHost("its result depends on the order of a loop that runs backwards")

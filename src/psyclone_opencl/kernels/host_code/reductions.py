@@ -15,9 +15,9 @@ from dataclasses import replace
 
 from psyclone_opencl.errors import Diagnostic
 from psyclone_opencl.ir import kernel as ir
+from psyclone_opencl.ir.assigned import read_before_assigned
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.walk import spliced, walk, without_checks
-from psyclone_opencl.kernels.host_code.assigned import read_before_assigned
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _EXTREMES = {"max": "max", "fmax": "max", "min": "min", "fmin": "min"}
@@ -92,7 +92,8 @@ class _Finder:
             _changed(node) == variable.name and not isinstance(node, ir.Assign)
             for node in self._nodes
         )
-        if is_only_assigned and not read_before_assigned(self._kernel, {variable.name}):
+        body, functions = self._kernel.body, self._kernel.functions
+        if is_only_assigned and not read_before_assigned(body, functions, {variable.name}):
             return ir.Reduction("=", (variable,), _place_of(variable))
         return None
 

@@ -22,6 +22,9 @@ module psyocl_arguments
   type :: argument_type
     integer(long) :: bits = 0, serial = 0
     integer :: bytes = 0, use = 0
+    !> Its buffer's `number`, and that buffer's `host_uses` when they were last looked at.
+    integer(long) :: number = 0
+    integer :: host_uses = 0
     !> For a work array: the bytes that each work-item needs.
     integer(long) :: work_bytes = 0
     logical :: is_buffer = .false.
@@ -39,6 +42,8 @@ module psyocl_arguments
     integer :: window(4) = 0, limits(4) = 0
     integer(long) :: largest_array = 0, bytes_per_point = 0, mask_serial = 0
     logical :: full_grids = .true., has_work = .false.
+    !> The launch may be put off, so its fields are made ready only when it runs.
+    logical :: is_deferred = .false.
     !> Whether the geometry or a mask has changed since this was last cleared.
     logical :: changed = .true.
   end type arguments_type
@@ -65,9 +70,10 @@ contains
     type(r2d_field), intent(in) :: field
     integer, intent(in) :: use
     type(buffer_type), pointer :: buffer
-    buffer => attached_buffer(field)
+    if (args%is_deferred) buffer => attached_buffer(field, as_it_is=.true.)
+    if (.not. args%is_deferred) buffer => attached_buffer(field)
     call bring_to_device(buffer)
-    if (iand(use, OCL_WRITE) /= 0) call prepare_write(buffer)
+    if (iand(use, OCL_WRITE) /= 0 .and. .not. args%is_deferred) call prepare_write(buffer)
     call ocl_add_buffer(args, buffer, use)
     args%bytes_per_point = args%bytes_per_point + WP_BYTES * count([btest(use, 0), btest(use, 1)])
     if (iand(use, OCL_WRITE) /= 0) args%limits(2::2) = min(args%limits(2::2), [buffer%nx, buffer%ny])
@@ -267,6 +273,7 @@ contains
     call add(args, int(buffer%memory, long), storage_size(buffer%memory) / 8, .false.)
     args%list(args%count)%is_buffer = .true.
     args%list(args%count)%buffer => buffer
+    args%list(args%count)%number = buffer%number
     args%list(args%count)%use = use
     args%largest_array = max(args%largest_array, int(buffer%nx, long) * (buffer%ny + 2))
   end subroutine ocl_add_buffer

@@ -6,12 +6,22 @@ module psyocl_buffers
   use psyocl_state
   use psyocl_queues
   use psyocl_profile, only: tally
-  use psyocl_storage, only: new_storage, drop_storage, prepare_write
+  use psyocl_storage, only: new_storage, drop_storage, prepare_write, is_key
   use psyocl_staging, only: STAGED_BYTES, transfer_staged
   implicit none
   private
   public :: new_buffer, release_buffer, register, find_buffer, evict, transfer_bytes, transfer_box, keep_shadow
-  public :: host_values, whole_box
+  public :: host_values, whole_box, settle, asks_settler, run_all_waiting
+
+  abstract interface
+    !> Gives 1 if it has taken on the wrap.
+    integer(c_int) function settler_interface(buffer, request, wrap) bind(c)
+      import :: c_int, c_ptr
+      type(c_ptr), value :: buffer
+      integer(c_int), value :: request
+      integer(c_int), intent(in) :: wrap(6)
+    end function settler_interface
+  end interface
 
 contains
 
@@ -25,13 +35,52 @@ contains
     buffer%name = name
     buffer%in_place = present(host)
     call new_storage(buffer, bytes, host)
-    buffer%key = buffer%memory
+    state%serial = state%serial + 1
+    buffer%number = state%serial
+    ! Spare memory may still be the key of the field that had it first. No handle is odd.
+    buffer%key = merge(int(2 * buffer%number + 1, handle), buffer%memory, is_key(buffer%memory))
   end function new_buffer
+
+  !> Before any use of a buffer but by a launch that may wait: do the work that has been put off.
+  subroutine settle(buffer)
+    type(buffer_type), target, intent(inout) :: buffer
+    logical :: ignored
+    buffer%unread = -1
+    ignored = asks_settler(buffer, MAKE_CURRENT)
+    buffer%unread = -1
+  end subroutine settle
+
+  !> Enqueue every launch that waits.
+  subroutine run_all_waiting()
+    type(buffer_type), pointer :: buffer
+    logical :: ignored
+    buffer => state%buffers
+    do while (associated(buffer))
+      if (buffer%pending > 0) ignored = asks_settler(buffer, RUN_WAITING_ONLY)
+      buffer => buffer%next
+    end do
+  end subroutine run_all_waiting
+
+  !> True if the wrap of a JOIN_WRAP now waits with the launches. If not, the buffer has been made current.
+  logical function asks_settler(buffer, request, wrap)
+    type(buffer_type), target, intent(inout) :: buffer
+    integer(c_int), intent(in) :: request
+    integer, optional, intent(in) :: wrap(6)
+    procedure(settler_interface), pointer :: settler
+    integer(c_int) :: given(6)
+    asks_settler = .false.
+    if (buffer%settler == 0) return
+    given = 0
+    if (present(wrap)) given = int(wrap, c_int)
+    call c_f_procpointer(transfer(buffer%settler, c_null_funptr), settler)
+    asks_settler = settler(c_loc(buffer), request, given) == 1
+  end function asks_settler
 
   recursive subroutine release_buffer(buffer)
     type(buffer_type), pointer, intent(inout) :: buffer
     type(buffer_type), pointer :: before
     if (.not. associated(buffer)) return
+    if (buffer%settler /= 0) call settle(buffer)
     associate (probes => buffer%probes)
       if (associated(probes%marks)) deallocate(probes%marks, probes%wanted%offsets, probes%changed%offsets)
       call release_buffer(probes%wanted%table)

@@ -5,13 +5,14 @@ module psyocl_coherence
   use psyocl_state
   use psyocl_profile, only: record_event
   use psyocl_queues, only: map_to_host
-  use psyocl_storage, only: prepare_write
+  use psyocl_storage, only: prepare_write, new_storage, drop_storage
   use psyocl_buffers
   use psyocl_points
   use psyocl_shadows, only: update_shadow, check_unchanged
   implicit none
   private
   public :: bring_to_device, bring_to_host, device_wrote, host_wrote, read_box, write_box, read_points, write_points
+  public :: leave_host_array
 
 contains
 
@@ -43,7 +44,7 @@ contains
   !> The host's copy is, or is about to be, the only current one.
   subroutine host_wrote(buffer)
     type(buffer_type), intent(inout) :: buffer
-    if (buffer%in_place) call map_to_host(buffer)
+    if (buffer%in_place) call give_to_host(buffer, whole_box(buffer))
     ! A field that shares the storage then need not copy it.
     call prepare_write(buffer, keep=.false.)
     call record_event('changed', buffer%name, 0, 0_long, 0.0_c_double)
@@ -52,12 +53,30 @@ contains
     call forget_changed(buffer%probes)
   end subroutine host_wrote
 
+  !> A few points would cost little from device memory too, so they do not count as a use.
+  subroutine give_to_host(buffer, box)
+    type(buffer_type), intent(inout) :: buffer
+    integer, intent(in) :: box(4)
+    call map_to_host(buffer)
+    if (.not. is_small(buffer, clipped(buffer, box))) buffer%host_uses = mod(buffer%host_uses + 1, huge(1))
+  end subroutine give_to_host
+
+  !> Move a buffer that lies in its host array, and is current on the device, to memory of its own.
+  subroutine leave_host_array(buffer)
+    type(buffer_type), intent(inout) :: buffer
+    call bring_to_host(buffer)
+    call drop_storage(buffer, reusable=.false.)
+    buffer%in_place = .false.
+    call new_storage(buffer, buffer%host_bytes)
+    call transfer_bytes(buffer, buffer%host, buffer%host_bytes, .true., counted=.false.)
+  end subroutine leave_host_array
+
   !> Make the host's copy of the box current.
   subroutine read_box(buffer, box)
     type(buffer_type), target, intent(inout) :: buffer
     integer, intent(in) :: box(4)
     if (buffer%in_place) then
-      call map_to_host(buffer)
+      call give_to_host(buffer, box)
       if (buffer%newer == ON_DEVICE) buffer%newer = NEITHER
     else if (buffer%newer == ON_DEVICE) then
       call check_unchanged(buffer, clipped(buffer, box))

@@ -7,8 +7,9 @@ module psyocl_copies
   use psyocl_system
   use psyocl_state
   use psyocl_profile, only: tally
-  use psyocl_storage, only: share_storage, drop_storage, new_storage
-  use psyocl_buffers, only: find_buffer, release_buffer, transfer_bytes, whole_box, keep_shadow
+  use psyocl_storage, only: share_storage
+  use psyocl_buffers, only: find_buffer, release_buffer, whole_box, keep_shadow, asks_settler
+  use psyocl_coherence, only: leave_host_array, read_box
   use psyocl_shadows, only: poison, check_unchanged
   use psyocl_fields
   use psyocl_points, only: is_small
@@ -127,7 +128,7 @@ contains
     type(buffer_type), pointer :: source, buffer
     source => buffer_of(from)
     buffer => buffer_of(to)
-    if (associated(source)) call leave_host_array(source, from)
+    if (associated(source)) call count_assignment(source, from)
     if (is_device_result(buffer) .and. .not. current_on_device(source)) then
       ! The values would have to be sent anyway. If `from` keeps them, it need not be sent again.
       if (.not. associated(source)) call attach(from, copy_name(buffer), buffer%managed, separate=.true.)
@@ -206,19 +207,15 @@ contains
 
   !> Storage in a host array cannot be shared. One assignment may be a snapshot, but a field that
   !! is assigned again and again is a time level, and is better off in memory of its own.
-  subroutine leave_host_array(buffer, field)
+  subroutine count_assignment(buffer, field)
     type(buffer_type), intent(inout) :: buffer
     type(r2d_field), target, intent(inout) :: field
     if (.not. buffer%in_place .or. buffer%newer == ON_HOST) return
     buffer%assignments = buffer%assignments + 1
     if (buffer%assignments <= ASSIGNMENTS_IN_PLACE) return
-    call bring_to_host(buffer)
     call number(field, buffer)
-    call drop_storage(buffer, reusable=.false.)
-    buffer%in_place = .false.
-    call new_storage(buffer, buffer%host_bytes)
-    call transfer_bytes(buffer, buffer%host, buffer%host_bytes, .true., counted=.false.)
-  end subroutine leave_host_array
+    call leave_host_array(buffer)
+  end subroutine count_assignment
 
   function copy_name(source) result(name)
     type(buffer_type), intent(in) :: source
@@ -271,7 +268,7 @@ contains
           all(extent > 0 .and. min(from, to) >= 1 .and. max(from, to) + extent - 1 <= shape(field%data))) then
         if (is_small(buffer, [1, extent(1), 1, extent(2)]) .and. .not. associated(buffer%shadow)) then
           call bring_to_device(buffer)
-          call add_wrap(buffer, to, from, extent)
+          if (.not. asks_settler(buffer, JOIN_WRAP, [to, from, extent])) call add_wrap(buffer, to, from, extent)
           call device_wrote(buffer)
         else
           call catch_up(buffer)
@@ -280,18 +277,26 @@ contains
         return
       end if
     end if
+    if (associated(buffer)) then
+      if (buffer%in_place .and. is_small(buffer, [1, extent(1), 1, extent(2)])) then
+        call read_box(buffer, [src%xstart, src%xstop, src%ystart, src%ystop])
+        call copy_field(field, src, dest)
+        buffer%halo_clean = .false.
+        return
+      end if
+    end if
     call before_host_write(field)
     call copy_field(field, src, dest)
   end subroutine copy_region
 
-  !> As buffer_of, but region copies that have been put off stay so.
+  !> As buffer_of, but work that has been put off stays so.
   function wrapping_buffer(field) result(buffer)
     type(r2d_field), target, intent(in) :: field
     type(buffer_type), pointer :: buffer
     if (started() .and. allocated(field%data) .and. field%data_on_device) then
       buffer => find_buffer(field%device_ptr)
       if (mirrors(buffer, field)) then
-        if (buffer%wrap_count > 0) return
+        if (buffer%wrap_count > 0 .or. buffer%settler /= 0) return
       end if
     end if
     buffer => buffer_of(field)

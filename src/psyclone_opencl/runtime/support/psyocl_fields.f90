@@ -36,7 +36,7 @@ contains
     type(buffer_type), pointer :: buffer
 
     if (.not. allocated(field%data)) call fail('field ' // name // ' is passed to an invoke, but has no data')
-    buffer => own_buffer(field)
+    buffer => own_buffer(field, as_it_is=.true.)
     if (.not. associated(buffer) .and. .not. settings%managed) buffer => inherited_buffer(field, name)
     if (associated(buffer)) then
       buffer%home = address(c_loc(field))
@@ -44,7 +44,7 @@ contains
       call check_unchanged(buffer, whole_box(buffer))
     else
       call attach(field, name, settings%managed)
-      buffer => attached_buffer(field)
+      buffer => attached_buffer(field, as_it_is=.true.)
       call bring_to_device(buffer)
     end if
   end subroutine ocl_initialise_buffer
@@ -53,7 +53,7 @@ contains
   logical function ocl_is_on_device(field)
     type(r2d_field), target, intent(in) :: field
     type(buffer_type), pointer :: buffer
-    buffer => buffer_of(field)
+    buffer => buffer_of(field, as_it_is=.true.)
     ocl_is_on_device = associated(buffer)
     if (ocl_is_on_device) ocl_is_on_device = buffer%newer /= ON_HOST
   end function ocl_is_on_device
@@ -111,9 +111,10 @@ contains
   end function data_address
 
   !> The buffer that the field owns, if any. Seeing a copy changes its flag, which is ours to set
-  !! even where the host code only reads the field.
-  function own_buffer(field) result(buffer)
+  !! even where the host code only reads the field. With `as_it_is`, the caller does not need its values.
+  function own_buffer(field, as_it_is) result(buffer)
     type(r2d_field), target, intent(in) :: field
+    logical, optional, intent(in) :: as_it_is
     type(buffer_type), pointer :: buffer
     type(r2d_field), pointer :: copy
     buffer => null()
@@ -121,7 +122,7 @@ contains
     if (.not. field%data_on_device) return
     buffer => find_buffer(field%device_ptr)
     if (mirrors(buffer, field)) then
-      call catch_up(buffer)
+      if (.not. present(as_it_is) .or. buffer%wrap_count > 0 .or. associated(buffer%saved)) call catch_up(buffer)
       if (associated(buffer)) return
     else if (.not. is_managed(buffer)) then
       buffer => null()
@@ -149,12 +150,13 @@ contains
 
   !> For host code: the field's buffer, if it has one. If not, any mirror of its memory is a
   !! freed field's.
-  function buffer_of(field) result(buffer)
+  function buffer_of(field, as_it_is) result(buffer)
     type(r2d_field), target, intent(in) :: field
+    logical, optional, intent(in) :: as_it_is
     type(buffer_type), pointer :: buffer
     buffer => null()
     if (.not. started() .or. .not. allocated(field%data)) return
-    buffer => own_buffer(field)
+    buffer => own_buffer(field, as_it_is)
     if (.not. associated(buffer)) call evict(data_address(field), WP_BYTES * size(field%data, kind=long))
   end function buffer_of
 
@@ -166,11 +168,13 @@ contains
   end subroutine release_field
 
   !> The buffer of a field that has been through ocl_initialise_buffer in this invoke.
-  function attached_buffer(field) result(buffer)
+  function attached_buffer(field, as_it_is) result(buffer)
     type(r2d_field), intent(in) :: field
+    logical, optional, intent(in) :: as_it_is
     type(buffer_type), pointer :: buffer
     buffer => find_buffer(field%device_ptr)
     if (.not. associated(buffer)) call fail('a field of this invoke shares host memory with another field')
+    if (.not. present(as_it_is)) call settle(buffer)
   end function attached_buffer
 
   !> Reclaim device memory from the earlier fields of the variable at `home`. They have almost
@@ -188,6 +192,7 @@ contains
       if (buffer%home /= home .or. .not. buffer%managed .or. buffer%in_place .or. .not. associated(buffer%storage)) cycle
       seen = seen + 1
       if (seen <= EARLIER_KEPT) cycle
+      call settle(buffer)
       if (buffer%newer /= ON_DEVICE) then
         call release_buffer(buffer)
       else if (buffer%probes%changed%count == 0 .and. buffer%wrap_count == 0) then
@@ -204,6 +209,7 @@ contains
     type(buffer_type), pointer, intent(inout) :: buffer
     integer, optional, intent(in) :: written(4)
     real(go_wp), pointer, contiguous :: saved(:,:), values(:,:)
+    call settle(buffer)
     if (buffer%wrap_count > 0) call run_wraps(buffer)
     if (.not. associated(buffer%saved)) return
     if (present(written)) then

@@ -43,7 +43,7 @@ contains
     ! Lists of points are built from the mask. Where the host reports changes at all, it is worth
     ! knowing whether the mask is among them.
     if ((is_mask .and. state%grid_epoch > 0) .or. checking()) call keep_shadow(buffer, host, buffer%host_bytes)
-    device = pointer_to(buffer%memory)
+    device = pointer_to(buffer%key)
   end function grid_buffer
 
   !> Whether to look for changes that the host has not announced.

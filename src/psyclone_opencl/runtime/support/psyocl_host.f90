@@ -125,7 +125,7 @@ contains
   impure elemental subroutine ocl_host_point(field)
     type(r2d_field), target, intent(in) :: field
     type(buffer_type), pointer :: ignored
-    ignored => buffer_of(field)
+    ignored => buffer_of(field, as_it_is=.true.)
   end subroutine ocl_host_point
 
   !> Before or after the host changes a grid array.

@@ -6,6 +6,7 @@ module psyocl_invokes
   use psyocl_state
   use psyocl_startup, only: settings
   use psyocl_queues, only: finish_queues, flush_queues
+  use psyocl_buffers, only: run_all_waiting
   implicit none
   private
   public :: ocl_identity, ocl_identify, ocl_may_fuse, ocl_end_invoke
@@ -39,6 +40,7 @@ contains
   subroutine ocl_end_invoke(name, barrier)
     character(len=*), intent(in) :: name
     logical, intent(in) :: barrier
+    if (barrier) call run_all_waiting()
     if (barrier .or. state%shares_memory .or. settings%debug) then
       call finish_queues(name)
     else

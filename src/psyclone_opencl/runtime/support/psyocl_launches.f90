@@ -12,11 +12,11 @@ module psyocl_launches
   use psyocl_limits, only: cuts_long_loops
   use psyocl_shapes
   use psyocl_kernels, only: kernel_object
-  use psyocl_sweeps
+  use psyocl_enqueuing
   implicit none
   private
   public :: ocl_launch, ocl_define, ocl_enqueue, choose_variant, enqueue_window
-  public :: variant_type, list_type, make_kernel, set_arguments, note_buffers, count_launch, area
+  public :: variant_type, list_type, make_kernel, set_arguments, note_buffers, count_launch, area, POINTS_TO_TUNE
 
   !> Past this many variants, or point lists, a launch uses its general kernel.
   integer, parameter :: MAX_VARIANTS = 8

@@ -9,7 +9,7 @@ module psyocl_startup
   use psyocl_profile, only: print_profile
   implicit none
   private
-  public :: settings_type, settings, ocl_start
+  public :: settings_type, settings, ocl_start, runs_before_sweeps
 
   !> The choices that this PSy file was generated with.
   type :: settings_type
@@ -17,6 +17,7 @@ module psyocl_startup
     integer :: real_bits = 64, queues = 1, devices_per_node = 1
     logical :: needs_double = .false., fast_math = .false., enable_profiling = .false., out_of_order = .false.
     logical :: managed = .false., specialise = .false., tune = .false., debug = .false., separate = .false.
+    logical :: recompute = .true., share_copies = .true., omit_stores = .true., join_wraps = .true., join_reductions = .true.
   end type settings_type
 
   type(settings_type), protected :: settings
@@ -37,6 +38,20 @@ contains
         'or build with --precision single')
     end if
   end subroutine ocl_start
+
+  !> A sweep costs a build, so a sequence of launches must first have run this often without one.
+  integer function runs_before_sweeps() result(runs)
+    integer, save :: chosen = -1
+    character(len=:), allocatable :: text
+    if (chosen < 0) then
+      text = environment('PSYCLONE_OPENCL_SWEEP_AFTER')
+      if (verify(text, '0123456789') > 0 .or. len(text) > 9) call fail('PSYCLONE_OPENCL_SWEEP_AFTER should be a ' // &
+                                                                       'number of steps, not "' // text // '"')
+      chosen = 2
+      if (text /= '') read(text, *) chosen
+    end if
+    runs = chosen
+  end function runs_before_sweeps
 
   subroutine start_opencl()
     integer(handle) :: device

@@ -12,10 +12,12 @@ module psyocl_state
   implicit none
   private :: go_wp, handle, long, cl_context, cl_device, published_state, publish_state
 
-  integer, parameter, private :: LAYOUT = 3
+  integer, parameter, private :: LAYOUT = 4
   integer, parameter :: MAX_QUEUES = 64, MAX_LANES = 8, MAX_WRAPS = 4
   !> Which copy of an array is the newer.
   integer, parameter :: NEITHER = 0, ON_HOST = 1, ON_DEVICE = 2
+  !> What a buffer's `settler` can be asked to do.
+  integer(c_int), parameter :: MAKE_CURRENT = 0, RUN_WAITING_ONLY = 1, JOIN_WRAP = 2
 
   !> Device memory. Several fields use the same while they hold the same values.
   type :: storage_type
@@ -28,6 +30,8 @@ module psyocl_state
     integer :: writer = 0, users = 0
     !> Where it is mapped, if it lies in a host array that the host is now using.
     integer(handle) :: mapped = 0
+    !> One of its users has had to move to a copy.
+    logical :: was_copied = .false.
     type(storage_type), pointer :: next => null()
   end type storage_type
 
@@ -59,6 +63,8 @@ module psyocl_state
     !> The handle and the serial number of its present storage.
     integer(handle) :: memory = 0
     integer(long) :: serial = 0
+    !> A number that no other buffer has had.
+    integer(long) :: number = 0
     !> What its field or grid keeps in order to find it, and where that field was last seen.
     integer(handle) :: key = 0, home = 0
     integer(handle) :: host = 0
@@ -72,6 +78,8 @@ module psyocl_state
     integer :: epoch = 0
     !> How often values that the device wrote in place have been assigned to another field.
     integer :: assignments = 0
+    !> How often the host has used the array that it lies in.
+    integer :: host_uses = 0
     !> `managed`: the host's accesses are announced. `in_place`: the device uses the host array.
     logical :: managed = .false., in_place = .false., halo_clean = .false., in_exchange = .false.
     !> The number of the exchange that made the halo clean; see psyocl_halos.
@@ -88,6 +96,12 @@ module psyocl_state
     type(probes_type) :: probes
     !> Copies within the field that have yet to run; see psyocl_wraps.
     integer :: wraps(6,MAX_WRAPS) = 0, wrap_count = 0
+    !> The routine of psyocl_deferral that has put off work on it, or 0. There, `pending` is its place
+    !! among the buffers of launches that wait, and `debt` says which sweep has not stored it.
+    integer(handle) :: settler = 0
+    integer :: pending = 0, debt = 0
+    !> How often in a row it has been overwritten unread, and how often it must be for a sweep to omit it.
+    integer :: unread = 0, patience = 1
     type(buffer_type), pointer :: next => null()
   end type buffer_type
 

@@ -8,10 +8,10 @@ module psyocl_storage
   use psyocl_profile, only: tally, event_seconds
   implicit none
   private
-  public :: new_storage, drop_storage, share_storage, prepare_write
+  public :: new_storage, drop_storage, share_storage, prepare_write, is_key
 
-  !> Swaps and local fields give up storage and need it again in every step, so some is kept.
-  integer, parameter :: MAX_SPARES = 4
+  !> Swaps, sweeps and local fields give up storage and need it again in every step, so some is kept.
+  integer, parameter :: MAX_SPARES = 32
 
 contains
 
@@ -118,6 +118,7 @@ contains
     if (present(keep)) then
       if (.not. keep) return
     end if
+    shared%storage%was_copied = .true.
     call copy_storage(buffer, shared)
   end subroutine prepare_write
 

@@ -1,212 +1,256 @@
-!> A launch, and the steps of enqueuing one build of its kernel: arguments, barriers and pieces.
+!> Runs a sweep, and keeps account of the fields that it has not stored.
+!!
+!! Those fields are a debt. It holds on to the memory that they can be computed from, until they
+!! are overwritten or somebody asks for one of them.
 module psyocl_sweeps
   use, intrinsic :: iso_c_binding
+  use parallel_mod, only: get_rank
   use psyocl_system
   use psyocl_state
-  use psyocl_queues, only: order_after, note_command
-  use psyocl_profile, only: launch_counter, record_event
-  use psyocl_programs, only: source_type, create_kernel
-  use psyocl_fields, only: device_wrote
-  use psyocl_arguments, only: arguments_type, OCL_WRITE
-  use psyocl_grids, only: update_table
-  use psyocl_limits, only: cuts_long_loops, limits_passed
-  use psyocl_work, only: piece_for_work, reserve_work
-  use psyocl_shapes
-  use psyocl_kernels
+  use psyocl_storage, only: share_storage, drop_storage, prepare_write
+  use psyocl_programs, only: source_type
+  use psyocl_utilities, only: buffer_pointer
+  use psyocl_arguments, only: OCL_READ, OCL_WRITE, ocl_begin_args, ocl_add_buffer, ocl_set_scalar
+  use psyocl_launches, only: ocl_launch, ocl_define, ocl_enqueue, area
+  use psyocl_reductions, only: ocl_reduce
+  use psyocl_sequences, only: sequence_type, replaces
+  use psyocl_plans
+  use psyocl_composing
   implicit none
   private
-  public :: ocl_launch, variant_type, list_type, make_kernel, enqueue_rectangle, enqueue_list
-  public :: set_arguments, note_buffers, count_launch, area
+  public :: sweep_type, compose, run_sweep, is_being_tuned, may_owe, pay_debt, clear_debts
 
-  !> Every kernel starts with these: the window's four bounds, the point list and its length.
-  integer, parameter :: LEADING = 6
+  !> A field whose debt is paid before so many steps is then stored until that many go by unread.
+  integer, parameter :: PATIENCE = 8
 
-  type :: variant_type
-    integer(long), allocatable :: key(:)
-    character(len=:), allocatable :: options
-    type(kernel_object) :: object
-    type(shape_type) :: built
-    type(search_type) :: search
-    integer :: calls = 0
-  end type variant_type
+  type :: sweep_type
+    type(sequence_type), pointer :: sequence => null()
+    type(plan_type) :: plan
+    character(len=:), allocatable :: label
+    type(source_type) :: source
+    type(ocl_launch) :: main, rim
+    type(sweep_type), pointer :: payment => null()
+  end type sweep_type
 
-  type :: list_type
-    integer(long), allocatable :: key(:)
-    !> Not associated where too many points are active.
-    type(buffer_type), pointer :: buffer => null()
-    integer :: count = 0
-  end type list_type
+  type :: debt_type
+    !> Not associated once the debt is closed.
+    type(sweep_type), pointer :: sweep => null()
+    !> For each array: the omitted field itself, or else a buffer with the memory that was retained.
+    type(buffer_pointer), allocatable :: buffers(:)
+    integer(long), allocatable :: scalars(:)
+    !> For how many steps in a row none of the fields had been read.
+    integer :: unread = 0
+  end type debt_type
 
-  !> One place in an invoke where a kernel is launched.
-  type, extends(arguments_type) :: ocl_launch
-    type(source_type), pointer :: source => null()
-    character(len=:), allocatable :: kernel, label, options
-    integer :: queue = 1, local_size = 0
-    !> `optimised`: the invoke has checked that the fields are distinct.
-    logical :: optimised = .false., specialised = .false., compact = .false.
-    !> Whether its scalars are passed in a buffer, and that buffer.
-    logical :: packed = .false.
-    type(buffer_type), pointer :: scalars => null()
-    !> The number of its constant arrays, and their bytes.
-    integer :: constants(2) = 0
-    type(variant_type), allocatable :: variants(:)
-    type(list_type), allocatable :: lists(:)
-    integer :: variant_count = 0, list_count = 0
-    !> What the present arguments select. `points` is 0 where the whole window is visited.
-    integer :: variant = 0, points = 0
-    type(counter_type), pointer :: counter => null()
-    !> For a reduction: its partial totals on the device.
-    type(list_type) :: partials
-    integer(long) :: partials_bytes = 0
-  end type ocl_launch
+  type(debt_type) :: debts(32)
+  integer :: composed = 0
 
 contains
 
-  subroutine make_kernel(launch, object, options, from_text)
-    type(ocl_launch), intent(inout) :: launch
-    type(kernel_object), intent(inout) :: object
-    character(len=*), intent(in) :: options
-    logical, optional, intent(in) :: from_text
-    character(len=:), allocatable :: subject
-    integer :: k, bytes
-    object%fixed = index(options, '-DPSY_FIXED') > 0
-    bytes = 8 * LEADING + sum(launch%list%bytes, [(is_passed(launch, object, k), k = 1, size(launch%list))])
-    subject = 'kernel ' // launch%label // limits_passed(bytes, launch%constants)
-    call adopt_kernel(object, create_kernel(launch%source, launch%kernel, options, subject, from_text), &
-                      LEADING + 2 + launch%count, subject)
-    if (cuts_long_loops()) call watch_loops(object, LEADING + 1)
-  end subroutine make_kernel
+  !> Write the source of a sweep that has its sequence, plan and label.
+  subroutine compose(sweep)
+    type(sweep_type), target, intent(inout) :: sweep
+    character(len=:), allocatable :: folder, path
+    integer :: unit, status
+    if (.not. sweep%plan%has_kernel) return
+    sweep%source%text = sweep_text(sweep%plan, sweep%sequence, sweep%label)
+    call ocl_define(sweep%main, sweep%source, 'sweep', 1, sweep%label, 1, 0, .true., .false., .false.)
+    call ocl_define(sweep%rim, sweep%source, 'rim', 2, 'rim+' // sweep%label, 1, 0, .true., .false., .false.)
+    folder = environment('PSYCLONE_OPENCL_SWEEP_FILES')
+    if (folder == '') return
+    composed = composed + 1
+    path = folder // '/sweep_' // decimal(get_rank()) // '_' // decimal(composed) // '.cl'
+    open(newunit=unit, file=path, access='stream', status='replace', action='write', iostat=status)
+    if (status == 0) write(unit, iostat=status) sweep%source%text
+    if (status /= 0) call fail('cannot write ' // path // '; PSYCLONE_OPENCL_SWEEP_FILES must name a folder that exists')
+    close(unit)
+  end subroutine compose
 
-  !> Whether an argument is one of the kernel's own, and is neither built in nor packed.
-  logical function is_passed(launch, object, k)
-    type(ocl_launch), intent(in) :: launch
-    type(kernel_object), intent(in) :: object
-    integer, intent(in) :: k
-    is_passed = launch%list(k)%is_buffer .or. .not. (launch%packed .or. (object%fixed .and. launch%list(k)%fixable))
-  end function is_passed
+  !> `totals` is allocated if the sweep has any, and then the sweep has ended.
+  subroutine run_sweep(sweep, buffers, scalars, totals)
+    type(sweep_type), target, intent(inout) :: sweep
+    type(buffer_pointer), intent(in) :: buffers(:)
+    integer(long), intent(in) :: scalars(:)
+    integer(long), allocatable, intent(out) :: totals(:)
+    type(buffer_type), allocatable, target :: old(:)
+    logical :: ignored
+    integer :: a
 
-  !> With `list`, this is a search for points, which needs no work arrays.
-  real(c_double) function enqueue_rectangle(launch, object, window, shape, list) result(elapsed)
-    type(ocl_launch), intent(inout) :: launch
-    type(kernel_object), intent(inout) :: object
-    integer, intent(in) :: window(4)
-    type(shape_type), intent(in) :: shape
-    type(list_type), optional, intent(in) :: list
-    ! Some GPUs take no more than 65535 groups along j.
-    integer, parameter :: BAND = 65535
-    integer :: piece(2), extent(2), i, j
-    logical :: works
-
-    piece = [window(2) - window(1) + 1, min(window(4) - window(3) + 1, BAND)]
-    works = launch%has_work .and. .not. present(list)
-    if (works) piece = piece_for_work(launch, shape, piece)
-    if (works) call reserve_work(launch, shape, piece, launch%label)
-    elapsed = 0
-    do j = window(3), window(4), piece(2)
-      do i = window(1), window(2), piece(1)
-        extent = min(piece, window(2::2) - [i, j] + 1)
-        call set_arguments(launch, object, [i, i + extent(1) - 1, j, j + extent(2) - 1], list)
-        elapsed = elapsed + enqueue_range(object, launch%queue, work_items(shape, extent), [max(shape%width, 1), shape%height])
-        ! The next piece takes over the work arrays, so it must wait.
-        if (works) call note_buffers(launch)
+    allocate(old(size(buffers)))
+    associate (plan => sweep%plan)
+      if (any(plan%fates == OMITTED)) call open_debt(sweep, buffers, scalars)
+      do a = 1, size(buffers)
+        if (takes_old(plan, a) .or. any(plan%fates == SHARES_OLD .and. plan%partners == a)) call hold(old(a), buffers(a)%buffer)
       end do
+      do a = 1, size(buffers)
+        if (takes_new(plan, a)) call prepare_write(buffers(a)%buffer, keep=plan%fates(a) == IN_PLACE)
+      end do
+      if (plan%has_kernel .and. any(plan%main /= plan%window)) then
+        call set_all(sweep%rim, [1, RIM_WIDTH, 1, int((area(plan%window) - area(plan%main) - 1) / RIM_WIDTH) + 1])
+        call ocl_enqueue(sweep%rim)
+      end if
+      if (plan%has_kernel) call set_all(sweep%main, plan%main)
+      if (plan%has_kernel .and. plan%totals == 0) call ocl_enqueue(sweep%main)
+      if (plan%totals > 0) ignored = ocl_reduce(sweep%main, plan%totals, totals)
+      do a = 1, size(buffers)
+        if (plan%fates(a) == SHARES_OLD) call share_storage(buffers(a)%buffer, old(plan%partners(a)))
+        if (plan%fates(a) == SHARES_NEW) call share_storage(buffers(a)%buffer, buffers(plan%partners(a))%buffer)
+      end do
+    end associate
+    do a = 1, size(buffers)
+      call drop_storage(old(a), reusable=.true.)
     end do
-  end function enqueue_rectangle
 
-  real(c_double) function enqueue_list(launch, object, list) result(elapsed)
-    type(ocl_launch), intent(inout) :: launch
-    type(kernel_object), intent(inout) :: object
-    type(list_type), intent(in) :: list
-    elapsed = 0
-    if (list%count == 0) return
-    call set_arguments(launch, object, launch%window, list)
-    elapsed = enqueue_items(object, launch%queue, list%count)
-  end function enqueue_list
+  contains
 
-  !> Set what has changed, and put up the barriers that the buffers call for.
-  subroutine set_arguments(launch, object, window, list)
-    type(ocl_launch), intent(inout) :: launch
-    type(kernel_object), intent(inout) :: object
-    integer, intent(in) :: window(4)
-    type(list_type), optional, intent(in) :: list
-    integer :: k, position
-    do k = 1, 4
-      call set_argument(object, k, int(window(k), long), 4)
+    !> In the order of the parameters that psyocl_composing writes.
+    subroutine set_all(launch, window)
+      type(ocl_launch), intent(inout) :: launch
+      integer, intent(in) :: window(4)
+      type(buffer_type), pointer :: held
+      integer :: n
+      associate (plan => sweep%plan)
+        call ocl_begin_args(launch, count([(takes_old(plan, n), takes_new(plan, n), n = 1, size(buffers)), plan%takes_scalar]))
+        do n = 1, size(buffers)
+          held => old(n)
+          if (takes_old(plan, n)) call ocl_add_buffer(launch, held, OCL_READ)
+          if (takes_new(plan, n)) call ocl_add_buffer(launch, buffers(n)%buffer, OCL_READ + OCL_WRITE)
+        end do
+        do n = 1, size(plan%takes_scalar)
+          if (plan%takes_scalar(n)) call ocl_set_scalar(launch, scalars(n))
+        end do
+        launch%window = window
+        launch%full_grids = .false.
+        launch%bytes_per_point = nint(plan%bytes_per_point, long)
+      end associate
+    end subroutine set_all
+
+  end subroutine run_sweep
+
+  !> Give a buffer of our own the memory that another has now, which then lasts unchanged.
+  subroutine hold(holder, buffer)
+    type(buffer_type), intent(inout) :: holder
+    type(buffer_type), intent(in) :: buffer
+    holder%name = buffer%name
+    holder%nx = buffer%nx
+    holder%ny = buffer%ny
+    call share_storage(holder, buffer)
+  end subroutine hold
+
+  logical function is_being_tuned(sweep)
+    type(sweep_type), intent(in) :: sweep
+    is_being_tuned = sweep%main%variant > 0
+    if (is_being_tuned) is_being_tuned = sweep%main%variants(sweep%main%variant)%search%active .and. sweep%plan%totals == 0
+  end function is_being_tuned
+
+  !> Whether there is room for another debt.
+  logical function may_owe()
+    may_owe = free_debt() > 0
+  end function may_owe
+
+  integer function free_debt() result(number)
+    do number = size(debts), 1, -1
+      if (.not. associated(debts(number)%sweep)) return
     end do
-    if (present(list)) then
-      call set_buffer(object, 5, list%buffer)
-      call set_argument(object, 6, int(list%count, long), 4)
-      call order_after(launch%queue, list%buffer, .false.)
-    else
-      call set_argument(object, 5, 0_long, storage_size(0_handle) / 8)
-      call set_argument(object, 6, 0_long, 4)
-    end if
-    position = LEADING + merge(1, 0, object%watches_loops)
-    if (launch%packed) then
-      position = position + 1
-      call send_scalars(launch)
-      call set_buffer(object, position, launch%scalars)
-      call order_after(launch%queue, launch%scalars, .false.)
-    end if
-    do k = 1, launch%count
-      if (.not. is_passed(launch, object, k)) cycle
-      position = position + 1
-      associate (argument => launch%list(k))
-        if (associated(argument%buffer)) then
-          ! A field may have been given other memory since it was collected.
-          call set_argument(object, position, merge(int(argument%buffer%memory, long), 0_long, argument%bits /= 0), &
-                            argument%bytes, argument%buffer%serial)
-          if (argument%use /= 0) call order_after(launch%queue, argument%buffer, iand(argument%use, OCL_WRITE) /= 0)
-        else
-          call set_argument(object, position, argument%bits, argument%bytes)
+  end function free_debt
+
+  subroutine open_debt(sweep, buffers, scalars)
+    type(sweep_type), target, intent(in) :: sweep
+    type(buffer_pointer), intent(in) :: buffers(:)
+    integer(long), intent(in) :: scalars(:)
+    integer :: number, a
+    number = free_debt()
+    associate (debt => debts(number))
+      debt%sweep => sweep
+      debt%scalars = scalars(:sweep%sequence%scalars)
+      debt%unread = huge(1)
+      allocate(debt%buffers(size(buffers)))
+      do a = 1, size(buffers)
+        debt%buffers(a)%buffer => null()
+        if (sweep%plan%fates(a) == OMITTED) then
+          debt%buffers(a)%buffer => buffers(a)%buffer
+          debt%unread = min(debt%unread, buffers(a)%buffer%unread)
+          buffers(a)%buffer%debt = number
+        else if (sweep%plan%is_retained(a)) then
+          allocate(debt%buffers(a)%buffer)
+          call hold(debt%buffers(a)%buffer, buffers(a)%buffer)
+          buffers(a)%buffer%storage%was_copied = .false.
         end if
+      end do
+    end associate
+  end subroutine open_debt
+
+  !> Compute and store the fields of a debt.
+  subroutine pay_debt(number)
+    integer, value :: number
+    type(sweep_type), pointer :: sweep
+    integer(long), allocatable :: no_totals(:)
+    sweep => debts(number)%sweep
+    if (.not. associated(sweep%payment)) then
+      allocate(sweep%payment)
+      sweep%payment%sequence => sweep%sequence
+      sweep%payment%label = 'omitted+' // sweep%label
+      call plan_payment(sweep%payment%plan, sweep%sequence, sweep%plan)
+      call compose(sweep%payment)
+    end if
+    call run_sweep(sweep%payment, debts(number)%buffers, debts(number)%scalars, no_totals)
+    call close_debt(debts(number), merge(PATIENCE, 0, debts(number)%unread < PATIENCE))
+  end subroutine pay_debt
+
+  !> Before a sequence runs: forget each debt whose fields it overwrites, and pay any other that it meets.
+  subroutine clear_debts(sequence, buffers)
+    type(sequence_type), intent(in) :: sequence
+    type(buffer_pointer), intent(in) :: buffers(:)
+    integer :: a, number
+    do a = 1, size(buffers)
+      number = buffers(a)%buffer%debt
+      if (number == 0) cycle
+      if (is_overwritten(debts(number))) then
+        call close_debt(debts(number), 0)
+      else
+        call pay_debt(number)
+      end if
+    end do
+
+  contains
+
+    logical function is_overwritten(debt)
+      type(debt_type), intent(in) :: debt
+      integer :: n, place
+      is_overwritten = .false.
+      do n = 1, size(debt%buffers)
+        if (debt%sweep%plan%fates(n) /= OMITTED) cycle
+        place = debt%buffers(n)%buffer%pending
+        if (place == 0) return
+        if (.not. replaces(sequence%covers(place), debt%sweep%sequence%covers(n))) return
+      end do
+      is_overwritten = .true.
+    end function is_overwritten
+
+  end subroutine clear_debts
+
+  !> If retained memory had to be copied for the debt's sake, its fields are always stored from now on.
+  subroutine close_debt(debt, least_patience)
+    type(debt_type), intent(inout) :: debt
+    integer, intent(in) :: least_patience
+    integer :: a, wait
+    wait = least_patience
+    do a = 1, size(debt%buffers)
+      if (.not. debt%sweep%plan%is_retained(a)) cycle
+      if (debt%buffers(a)%buffer%storage%was_copied) wait = huge(1)
+      call drop_storage(debt%buffers(a)%buffer, reusable=.true.)
+      deallocate(debt%buffers(a)%buffer)
+    end do
+    do a = 1, size(debt%buffers)
+      if (debt%sweep%plan%fates(a) /= OMITTED) cycle
+      associate (field => debt%buffers(a)%buffer)
+        field%debt = 0
+        field%patience = max(field%patience, wait)
+        if (field%pending == 0) field%settler = 0
       end associate
     end do
-  end subroutine set_arguments
-
-  subroutine send_scalars(launch)
-    type(ocl_launch), intent(inout) :: launch
-    integer(long), target :: bits(size(launch%list))
-    bits = merge(0_long, launch%list%bits, launch%list%is_buffer)
-    call update_table(launch%scalars, address(c_loc(bits)), 8 * size(bits, kind=long), 'of the scalars of ' // launch%label)
-  end subroutine send_scalars
-
-  subroutine note_buffers(launch)
-    type(ocl_launch), intent(inout) :: launch
-    logical :: writes
-    integer :: k
-    if (associated(launch%scalars)) call note_command(launch%queue, launch%scalars, .false.)
-    do k = 1, launch%count
-      if (launch%list(k)%use == 0) cycle
-      writes = iand(launch%list(k)%use, OCL_WRITE) /= 0
-      call note_command(launch%queue, launch%list(k)%buffer, writes)
-      if (writes) call device_wrote(launch%list(k)%buffer)
-    end do
-  end subroutine note_buffers
-
-  subroutine count_launch(launch, window, shape, elapsed, main)
-    type(ocl_launch), intent(inout) :: launch
-    integer, intent(in) :: window(4)
-    type(shape_type), intent(in) :: shape
-    real(c_double), intent(in) :: elapsed
-    logical, intent(in) :: main
-    integer(long) :: points
-    if (.not. associated(launch%counter)) launch%counter => launch_counter(launch%label)
-    points = area(window)
-    if (main) launch%counter%count = launch%counter%count + 1
-    if (main) launch%counter%shape = shape_text(shape)
-    if (launch%points > 0) then
-      points = launch%lists(launch%points)%count
-      launch%counter%shape = 'list=' // decimal(points)
-    end if
-    launch%counter%bytes = launch%counter%bytes + points * launch%bytes_per_point
-    launch%counter%seconds = launch%counter%seconds + elapsed
-    call record_event('launch', launch%label, merge(1, 0, main), points * launch%bytes_per_point, elapsed)
-  end subroutine count_launch
-
-  pure integer(long) function area(window)
-    integer, intent(in) :: window(4)
-    area = product(int(window(2::2) - window(1::2) + 1, long))
-  end function area
+    deallocate(debt%buffers)
+    debt%sweep => null()
+  end subroutine close_debt
 
 end module psyocl_sweeps

@@ -12,7 +12,7 @@ module psyocl_wraps
   use psyocl_utilities
   implicit none
   private
-  public :: add_wrap, run_wraps
+  public :: add_wrap, run_wraps, is_target, wrap_origin, target_of
 
   !> A sequence of copies, each [i and j of the target, i and j of the source, width, height].
   type :: pattern_type
@@ -98,7 +98,7 @@ contains
     type(pattern_type), intent(inout) :: pattern
     integer, intent(in) :: wraps(:,:)
     integer(long), allocatable, target :: pairs(:,:)
-    integer :: target(2), origin(2), done, k, earlier, i, j
+    integer :: target(2), origin(2), done, k, i, j
 
     pattern%count = sum(wraps(5,:) * wraps(6,:))
     allocate(pairs(2, pattern%count))
@@ -107,10 +107,7 @@ contains
       do j = 0, wraps(6,k) - 1
         do i = 0, wraps(5,k) - 1
           target = wraps(1:2,k) + [i, j]
-          origin = wraps(3:4,k) + [i, j]
-          do earlier = k - 1, 1, -1
-            if (is_target(origin, wraps(:, earlier:earlier))) origin = origin - wraps(1:2,earlier) + wraps(3:4,earlier)
-          end do
+          origin = wrap_origin(target, wraps(:, :k))
           if (is_target(origin, wraps) .or. is_target(target, wraps(:, :k - 1))) return
           done = done + 1
           pairs(:, done) = ([target(2), origin(2)] - 1_long) * pattern%pitch + [target(1), origin(1)] - 1
@@ -120,6 +117,23 @@ contains
     pattern%pairs => new_buffer(16_long * done, 'the points of region copies')
     call transfer_bytes(pattern%pairs, address(c_loc(pairs)), 16_long * done, .true., counted=.false.)
   end subroutine make_table
+
+  !> The point whose value before the wraps is this point's after them.
+  pure function wrap_origin(point, wraps) result(origin)
+    integer, intent(in) :: point(2), wraps(:,:)
+    integer :: origin(2), k
+    origin = point
+    do k = size(wraps, 2), 1, -1
+      if (is_target(origin, wraps(:, k:k))) origin = origin - wraps(1:2,k) + wraps(3:4,k)
+    end do
+  end function wrap_origin
+
+  !> The points that a wrap writes, as [i1, i2, j1, j2].
+  pure function target_of(wrap) result(box)
+    integer, intent(in) :: wrap(6)
+    integer :: box(4)
+    box = [wrap(1), wrap(1) + wrap(5) - 1, wrap(2), wrap(2) + wrap(6) - 1]
+  end function target_of
 
   pure logical function is_target(point, wraps)
     integer, intent(in) :: point(2), wraps(:,:)

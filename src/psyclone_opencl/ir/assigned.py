@@ -7,10 +7,12 @@ from psyclone_opencl.ir.walk import walk
 _Assigned = frozenset[str] | None
 
 
-def read_before_assigned(kernel: ir.Kernel, scalars: set[str]) -> set[str]:
-    """Those of `scalars` that some path through a kernel uses before it has given them a value."""
-    walker = _AssignmentWalker({item.name: item for item in kernel.functions}, scalars)
-    walker.body(kernel.body, frozenset())
+def read_before_assigned(
+    body: ir.Body, functions: tuple[ir.Function, ...], scalars: set[str]
+) -> set[str]:
+    """Those of `scalars` that some path through `body` uses before it has given them a value."""
+    walker = _AssignmentWalker({item.name: item for item in functions}, scalars)
+    walker.body(body, frozenset())
     return walker.early & scalars
 
 

@@ -1,0 +1,18 @@
+/* For sweeps, which the support code composes. A point `p` is a pair of variables, p_i and p_j. */
+#define PSY_FIXED
+#define PSY_POINT_IN(p, i1, i2, j1, j2) (p##_i >= i1 && p##_i <= i2 && p##_j >= j1 && p##_j <= j2)
+#define PSY_AT_POINT(p) PSY_AT(p##_i, p##_j, PSY_NX)
+#define PSY_VALUE(f, p) (PSY_POINT_IN(p, 1, PSY_NX, 1, PSY_NY) ? ((__global const psy_real *)f)[PSY_AT_POINT(p)] : 0)
+#define PSY_INNER_VALUE(f, p) ((__global const psy_real *)f)[PSY_AT_POINT(p)]
+#define PSY_STORE(f, p, value) ((__global psy_real *)f)[PSY_AT_POINT(p)] = value
+/* Moves a point that a region copy writes to the point that it was copied from. */
+#define PSY_UNWRAP(p, i1, i2, j1, j2, di, dj) if (PSY_POINT_IN(p, i1, i2, j1, j2)) { p##_i += di; p##_j += dj; }
+/* The points of one rectangle that lie outside another, numbered from 0: the rows to the south,
+ * those to the north, and then the ends of the rows between. */
+#define PSY_RIM_POINT(k, i1, i2, j1, j2, hole_i1, hole_i2, hole_j1, hole_j2) \
+  const int width = i2 - i1 + 1, below = hole_j1 - j1, in_rows = width * (below + j2 - hole_j2); \
+  const int west = hole_i1 - i1, ends = max(west + i2 - hole_i2, 1); \
+  const int column = k < in_rows ? k % width : (k - in_rows) % ends; \
+  const int row = k < in_rows ? k / width : (k - in_rows) / ends; \
+  const int i = k < in_rows || column < west ? i1 + column : hole_i2 + 1 + column - west; \
+  const int j = k >= in_rows ? hole_j1 + row : row < below ? j1 + row : hole_j2 + 1 + row - below;

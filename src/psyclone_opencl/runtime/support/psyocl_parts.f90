@@ -1,0 +1,49 @@
+!> What the generator says about each stage of a launch that may join a sweep.
+module psyocl_parts
+  use psyocl_programs, only: source_type
+  implicit none
+  private
+  public :: part_type, ocl_add_part
+
+  !> A function of OpenCL C that does one stage at one point. Arguments go by their place in the
+  !! launch's list.
+  type :: part_type
+    type(source_type), pointer :: source => null()
+    character(len=32) :: name = ''
+    !> The first argument of its bounds, and the arguments that the function takes as they are.
+    integer :: box = 0
+    integer, allocatable :: slots(:)
+    !> [field, offset along i, offset along j] of each value that it is given.
+    integer, allocatable :: reads(:,:)
+    !> [field, 1 if it needs the old value] of each result.
+    integer, allocatable :: writes(:,:)
+    !> The least and greatest offsets, along i and then j, at which it loads grid arrays.
+    integer :: reach(4) = 0
+    !> Roughly its instructions; and the number of its totals, if it is a reduction.
+    integer :: cost = 0, totals = 0
+    logical :: has_invariants = .false., is_copy = .false.
+  end type part_type
+
+contains
+
+  subroutine ocl_add_part(parts, source, name, box, slots, reads, writes, reach, cost, totals, has_invariants, is_copy)
+    type(part_type), allocatable, intent(inout) :: parts(:)
+    type(source_type), target, intent(inout) :: source
+    character(len=*), intent(in) :: name
+    integer, intent(in) :: box, slots(:), reads(:), writes(:), reach(4), cost, totals
+    logical, intent(in) :: has_invariants, is_copy
+    type(part_type), allocatable :: grown(:)
+    if (.not. allocated(parts)) allocate(parts(0))
+    allocate(grown(size(parts) + 1))
+    grown(:size(parts)) = parts
+    associate (part => grown(size(grown)))
+      part = part_type(name=name, box=box, reach=reach, cost=cost, totals=totals, has_invariants=has_invariants, is_copy=is_copy)
+      part%source => source
+      part%slots = slots
+      part%reads = reshape(reads, [3, size(reads) / 3])
+      part%writes = reshape(writes, [2, size(writes) / 2])
+    end associate
+    call move_alloc(grown, parts)
+  end subroutine ocl_add_part
+
+end module psyocl_parts
