@@ -69,9 +69,11 @@ def _point(part: Part) -> list[str]:
 
 
 def _constructor(part: Part, type: str, name: str, values: list[str]) -> list[str]:
-    head = f"PSY_INLINE {_NAME}_{type} {_NAME}_{name}({', '.join(_parameters(part))}) {{"
+    """It returns nothing, since Oclgrind cannot inline a function that returns a structure."""
+    parameters = ", ".join([f"{_NAME}_{type} *result", *_parameters(part)])
+    head = f"PSY_INLINE void {_NAME}_{name}({parameters}) {{"
     made = f"const {_NAME}_{type} made = {{{', '.join(values)}}};"
-    return block(head, [*_typed(part), made, "return made;"], "}")
+    return block(head, [*_typed(part), made, "*result = made;"], "}")
 
 
 def _variable(load: Load) -> ir.Var:

@@ -137,18 +137,18 @@ contains
   function shared_values(plan, stages) result(text)
     type(plan_type), intent(in) :: plan
     type(stage_type), intent(in) :: stages(:)
-    character(len=:), allocatable :: text, starts, name
+    character(len=:), allocatable :: text, name
     integer :: s
     text = ''
-    starts = ''
+    if (plan%totals > 0) text = '  sweep_totals start;' // NL
     do s = 1, size(stages)
       if (.not. runs(plan, s)) cycle
       name = trim(stages(s)%part%name)
-      if (stages(s)%part%has_invariants) text = text // '  const ' // name // '_shared shared' // decimal(s) // ' = ' // &
-        name // '_prepare(' // slot_values(stages(s)) // ');' // NL
-      if (reduces(plan, stages, s)) starts = starts // name // '_start(' // slot_values(stages(s)) // '), '
+      if (stages(s)%part%has_invariants) text = text // '  ' // name // '_shared shared' // decimal(s) // '; ' // &
+        name // '_prepare(&shared' // decimal(s) // ', ' // slot_values(stages(s)) // ');' // NL
+      if (reduces(plan, stages, s)) text = text // '  ' // name // '_start(&start.of' // decimal(s) // ', ' // &
+        slot_values(stages(s)) // ');' // NL
     end do
-    if (plan%totals > 0) text = text // '  const sweep_totals start = {' // starts // '};' // NL
   end function shared_values
 
   function slot_values(stage) result(text)
@@ -251,7 +251,8 @@ contains
         given = given // ', &totals.of' // decimal(node%subject)
       else if (stage%part%totals > 0) then
         ! It runs for its fields alone.
-        call add(name // '_totals unused' // decimal(n) // ' = ' // name // '_start(' // slot_values(stage) // ');')
+        call add(name // '_totals unused' // decimal(n) // '; ' // name // '_start(&unused' // decimal(n) // ', ' // &
+                 slot_values(stage) // ');')
         given = given // ', &unused' // decimal(n)
       end if
       call add('const bool ran' // decimal(n) // ' = inside || ' // within(node%point, stage%box) // ';')
