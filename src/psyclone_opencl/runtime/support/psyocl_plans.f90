@@ -270,6 +270,9 @@ contains
     associate (stages => sequence%stages(plan%first:plan%last), device => merge(2, 1, state%is_cpu))
       each_point = plan%bytes_per_point + INSTRUCTION_COST(device) * instructions(plan%interior, stages, repeats=.true.) + &
                    max(count(plan%interior%nodes%kind == LOAD) - FREE_LOADS, 0)
+      ! A CPU reads a line of memory before it writes to it.
+      if (state%is_cpu) each_point = each_point + sum(sequence%weights, plan%fates == REPLACED .or. &
+        (plan%fates == IN_PLACE .and. .not. arrays_read(plan%interior, stages, sequence%arrays)))
       cost = LAUNCH_COST(device) * (1 + count([any(plan%main /= plan%window), plan%totals > 0])) + &
              each_point * real(area(plan%window)) + &
              EDGE_COST(device) * instructions(plan%anywhere, stages) * real(area(plan%window) - area(plan%interior%region))
@@ -298,6 +301,7 @@ contains
         call mark(is_written, sequence%stages(s)%writes(1,:))
       end do
       if (launch%parts(1)%totals > 0) cost = 2 * cost
+      if (state%is_cpu) is_read = is_read .or. is_written
       cost = cost + (sum(sequence%weights, is_read) + sum(sequence%weights, is_written)) * real(area(launch%window))
     end associate
   end function cost_alone

@@ -37,8 +37,10 @@ module psyocl_schedules
   !> Members that run as one sweep, or a member that runs alone unless it writes shared memory.
   type :: segment_type
     integer :: members(2) = 0, form_count = 0
+    !> How often no form has fitted, since the last was added.
+    integer :: misfits = 0
     logical :: is_sweep = .false.
-    logical, allocatable :: writes(:), was_shared(:)
+    logical, allocatable :: writes(:)
     type(form_type) :: forms(MOST_FORMS)
   end type segment_type
 
@@ -248,7 +250,6 @@ contains
       segments(m)%is_sweep = is_sweep(ends(m))
       range = stage_range(sequence, segments(m)%members)
       segments(m)%writes = [(any([(writes_array(sequence%stages(s), a), s = range(1), range(2))]), a = 1, sequence%arrays)]
-      segments(m)%was_shared = spread(.false., 1, sequence%arrays)
     end do
   end subroutine cheapest_segments
 
@@ -265,7 +266,7 @@ contains
   end function free_memory
 
   !> The form of the segment's sweep for the present state of the buffers, or none to run it in turn.
-  !! A field that has once been shared is taken to be so from then on, which saves builds.
+  !! A further form costs a build, so it is added only once the need for it has come back.
   function sweep_for(segment, sequence, buffers) result(sweep)
     type(segment_type), intent(inout) :: segment
     type(sequence_type), target, intent(in) :: sequence
@@ -277,31 +278,35 @@ contains
     sweep => null()
     is_shared = segment%writes .and. [(buffers(a)%buffer%storage%users > 1, a = 1, size(buffers))]
     if (.not. (segment%is_sweep .or. any(is_shared)) .or. .not. associated(sequence%members(segment%members(1))%launch)) return
-    segment%was_shared = segment%was_shared .or. is_shared
     is_idle = segment%writes .and. [(buffers(a)%buffer%unread >= buffers(a)%buffer%patience, a = 1, size(buffers))]
     if (.not. may_owe()) is_idle = .false.
     do k = 1, segment%form_count
-      if (all((segment%forms(k)%is_idle .eqv. is_idle) .and. (segment%forms(k)%is_shared .eqv. segment%was_shared))) exit
+      if (all((segment%forms(k)%is_idle .eqv. is_idle) .and. (segment%forms(k)%is_shared .eqv. is_shared))) exit
     end do
-    if (k > MOST_FORMS) return
-    if (k > segment%form_count) call add_form(segment, sequence, is_idle)
+    if (k > segment%form_count) then
+      if (k > MOST_FORMS) return
+      segment%misfits = segment%misfits + 1
+      if (segment%misfits <= runs_before_sweeps() .and. (k > 1 .or. .not. segment%is_sweep)) return
+      call add_form(segment, sequence, is_idle, is_shared)
+    end if
     if (segment%forms(k)%sweep%plan%is_possible) sweep => segment%forms(k)%sweep
   end function sweep_for
 
   !> It shares the sweep of an earlier form, if the plan comes out the same.
-  subroutine add_form(segment, sequence, is_idle)
+  subroutine add_form(segment, sequence, is_idle, is_shared)
     type(segment_type), intent(inout) :: segment
     type(sequence_type), target, intent(in) :: sequence
-    logical, intent(in) :: is_idle(:)
+    logical, intent(in) :: is_idle(:), is_shared(:)
     type(sweep_type), pointer :: sweep
     integer :: k
+    segment%misfits = 0
     segment%form_count = segment%form_count + 1
     allocate(sweep)
     sweep%sequence => sequence
-    call plan_sweep(sweep%plan, sequence, segment%members, is_idle, segment%was_shared)
+    call plan_sweep(sweep%plan, sequence, segment%members, is_idle, is_shared)
     associate (form => segment%forms(segment%form_count))
       form%is_idle = is_idle
-      form%is_shared = segment%was_shared
+      form%is_shared = is_shared
       form%sweep => sweep
       do k = 1, segment%form_count - 1
         if (any(segment%forms(k)%sweep%plan%fates /= sweep%plan%fates)) cycle
