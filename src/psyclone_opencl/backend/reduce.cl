@@ -12,16 +12,25 @@
 /* One work-item does the whole tile, a row at a time, so that its loop over lanes is vectorised. */
 #define PSY_SYNCHRONISE
 #define PSY_LANE_SPACE
+/* Meanwhile each of the totals has an array of its own, with eight bytes for each lane. */
+#define PSY_EACH_WORD(Totals) _Pragma("unroll") for (int word = 0; word < (int)sizeof(Totals) / 8; ++word)
+#define PSY_IN_LANE(Totals, action) { \
+  union { Totals all; long words[sizeof(Totals) / 8]; } held; \
+  PSY_EACH_WORD(Totals) held.words[word] = columns[word][lane]; \
+  Totals totals = held.all; action; held.all = totals; \
+  PSY_EACH_WORD(Totals) columns[word][lane] = held.words[word]; }
 #define PSY_TILE(Totals) \
   const int width = min(PSY_LANES, window_i2 - west + 1); \
-  for (int lane = 0; lane < PSY_LANES; ++lane) lanes[lane] = start; \
+  long columns[sizeof(Totals) / 8][PSY_LANES] = {{0}}; \
+  for (int lane = 0; lane < PSY_LANES; ++lane) PSY_IN_LANE(Totals, totals = start) \
   for (int j = south; j <= north; ++j) { \
-    if (PSY_IN(inside, west, j) && west + width - 1 <= inside_i2) { \
-      for (int lane = 0; lane < width; ++lane) { \
-        const int i = west + lane; Totals totals = lanes[lane]; PSY_POINT(true); lanes[lane] = totals; } \
-    } else { \
-      for (int lane = 0; lane < width; ++lane) { \
-        const int i = west + lane; Totals totals = lanes[lane]; PSY_ANY_POINT; lanes[lane] = totals; } } }
+    int from = max(inside_i1 - west, 0), to = min(inside_i2 - west + 1, width); \
+    if (j < inside_j1 || j > inside_j2 || from > to) from = to = 0; \
+    for (int lane = from; lane < to; ++lane) PSY_IN_LANE(Totals, const int i = west + lane; PSY_POINT(true)) \
+    for (int k = 0; k < width - (to - from); ++k) { \
+      const int lane = k < from ? k : k + to - from, i = west + lane; \
+      PSY_IN_LANE(Totals, PSY_POINT(false)) } } \
+  for (int lane = 0; lane < PSY_LANES; ++lane) PSY_IN_LANE(Totals, lanes[lane] = totals)
 #else
 #define PSY_SYNCHRONISE barrier(CLK_LOCAL_MEM_FENCE);
 #define PSY_LANE_SPACE __local

@@ -30,6 +30,8 @@ module psyocl_state
     integer :: writer = 0, users = 0
     !> Where it is mapped, if it lies in a host array that the host is now using.
     integer(handle) :: mapped = 0
+    !> The host memory that was allocated for it, on a device that works in such memory.
+    integer(handle) :: block = 0
     !> One of its users has had to move to a copy.
     logical :: was_copied = .false.
     type(storage_type), pointer :: next => null()

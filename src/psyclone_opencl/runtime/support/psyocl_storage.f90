@@ -12,6 +12,18 @@ module psyocl_storage
 
   !> Swaps, sweeps and local fields give up storage and need it again in every step, so some is kept.
   integer, parameter :: MAX_SPARES = 32
+  integer(long), parameter :: LEAST_STAGGERED = 2**16
+
+  interface
+    type(c_ptr) function c_malloc(bytes) bind(c, name='malloc')
+      import :: c_ptr, c_size_t
+      integer(c_size_t), value :: bytes
+    end function c_malloc
+    subroutine c_free(block) bind(c, name='free')
+      import :: c_ptr
+      type(c_ptr), value :: block
+    end subroutine c_free
+  end interface
 
 contains
 
@@ -27,13 +39,31 @@ contains
       ! So spares never add to the most memory that the program needs.
       call trim_spares(0, buffer%name)
       allocate(storage)
-      storage%memory = created(bytes, buffer%name, host)
+      if (state%shares_memory .and. bytes >= LEAST_STAGGERED .and. .not. present(host)) then
+        storage%memory = created(bytes, buffer%name, staggered(storage, bytes, buffer%name))
+      else
+        storage%memory = created(bytes, buffer%name, host)
+      end if
       storage%bytes = bytes
       state%serial = state%serial + 1
       storage%serial = state%serial
     end if
     call use_storage(buffer, storage)
   end subroutine new_storage
+
+  !> Large blocks from a CPU's driver all start at the same place in a page. The same point of every
+  !! field then falls in one set of the cache, which halves the speed of a kernel with many fields.
+  integer(handle) function staggered(storage, bytes, name) result(start)
+    type(storage_type), intent(inout) :: storage
+    integer(long), intent(in) :: bytes
+    character(len=*), intent(in) :: name
+    integer(handle), parameter :: PAGE = 4096, STEP = 2 * PAGE + 5 * 128
+    integer, save :: turn = 0
+    turn = mod(turn + 1, 32)
+    storage%block = address(c_malloc(int(bytes + PAGE + turn * STEP, c_size_t)))
+    if (storage%block == 0) call fail('there is no memory for ' // trim(name) // ' of ' // decimal(bytes) // ' bytes')
+    start = (storage%block + PAGE - 1) / PAGE * PAGE + turn * STEP
+  end function staggered
 
   !> A new OpenCL buffer. A driver may reuse the handle of a released one, which will not do
   !! while some field may still carry that handle as its key.
@@ -180,6 +210,7 @@ contains
     ! The memory stays taken while queued commands use it, and the host may be far ahead.
     call finish_queues(subject)
     call check(clReleaseMemObject(storage%memory), 'clReleaseMemObject', subject)
+    call c_free(pointer_to(storage%block))
     deallocate(storage)
   end subroutine release
 
