@@ -118,7 +118,7 @@ def _report(case: Case, runs: dict[str, Run], speed: float) -> dict[str, Any]:
         "device": case.device.name,
         "seconds_per_step": seconds,
         "steps": {peer: run.plan.steps for peer, run in runs.items()},
-        "device_bytes": {peer: runs[peer].device_bytes for peer in on_device},
+        "device_bytes": {peer: runs[peer].usage.device_bytes for peer in on_device},
         "copy_bytes_per_second": speed,
         "floor_bytes_per_point": case.model.floor[case.grid],
         "floor_seconds_per_step": floor,

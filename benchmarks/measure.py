@@ -5,6 +5,7 @@ import os
 import re
 import statistics
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from models import HERE, Model
 from programs import ON_HOST, Programs, execute
 
 _TOLERANCE = 1e-9
+#: Where we, PoCL and NVIDIA's driver keep compiled kernels.
+_CACHES = ("PSYCLONE_OPENCL_CACHE", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 #: Points updated in one timed block: tens of milliseconds on a GPU, tenths of a second on a CPU.
 _GPU_BLOCK, _CPU_BLOCK = 2 * 10**8, 10**7
 #: Past this many point updates, the peers on the host take fewer steps than the others.
@@ -24,11 +27,15 @@ class Device:
     platform: str
     is_gpu: bool
     name: str
+    driver: str
+    #: A folder for the kernel caches, in place of the user's own.
+    caches: Path | None = None
 
     @property
     def variables(self) -> dict[str, str]:
         """Upstream can choose only a platform, so that is how every peer is given its device."""
-        return {"FORTCL_PLATFORM": self.platform, "PSYCLONE_OPENCL_DEVICE": self.name}
+        caches = {name: str(self.caches / name.lower()) for name in _CACHES if self.caches}
+        return {"FORTCL_PLATFORM": self.platform, "PSYCLONE_OPENCL_DEVICE": self.name, **caches}
 
 
 @dataclass(frozen=True)
@@ -45,13 +52,28 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """What a whole process took. The device meter gives the last two, where it is linked in."""
+
+    seconds: float
+    device_bytes: int | None
+    launches_and_copies: int | None
+
+    @classmethod
+    def of(cls, output: str, started: float) -> "Usage":
+        """For a process that has just ended. `started` is on the clock of `time.perf_counter`."""
+        counts = (next(map(int, _lines(output, kind)), None) for kind in ("memory", "commands"))
+        return cls(time.perf_counter() - started, *counts)
+
+
+@dataclass(frozen=True)
 class Run:
     """What one run of one peer printed. `laps` and `checksums` are by the steps done."""
 
     plan: Plan
     laps: dict[int, float]
     checksums: dict[int, list[float]]
-    device_bytes: int | None
+    usage: Usage
     kernel_seconds: float
 
     @property
@@ -64,10 +86,17 @@ def _lines(output: str, kind: str) -> list[str]:
     return [text.strip() for text in re.findall(rf"(?m)^BENCHMARK {kind} (.*)", output)]
 
 
+def list_devices(programs: Programs) -> list[Device]:
+    """The first device of each platform."""
+    output = execute([programs.probe]).stdout
+    drivers = dict(line.partition(" ")[::2] for line in _lines(output, "driver"))
+    rows = [line.split(maxsplit=2) for line in _lines(output, "platform")]
+    return [Device(n, kind == "gpu", name, drivers.get(n, "")) for n, kind, name in rows]
+
+
 def choose_device(programs: Programs) -> Device:
     """The first device of FORTCL_PLATFORM; without that, of the first platform with a GPU."""
-    rows = [line.split(maxsplit=2) for line in _lines(execute([programs.probe]).stdout, "platform")]
-    devices = [Device(number, kind == "gpu", name) for number, kind, name in rows]
+    devices = list_devices(programs)
     if wanted := os.environ.get("FORTCL_PLATFORM"):
         devices = [device for device in devices if device.platform == wanted]
     if not devices:
@@ -115,7 +144,9 @@ class Case:
             variables["FORTCL_KERNELS_FILE"] = str(self.programs.file(peer, ".cl"))
         with tempfile.TemporaryDirectory() as folder:
             arguments = self.model.configure(self.size, self.grid, Path(folder))
+            started = time.perf_counter()
             done = execute([self.programs.file(peer), *arguments], Path(folder), variables)
+            usage = Usage.of(done.stdout, started)
         laps = {int(step): float(lap) for step, lap in map(str.split, _lines(done.stdout, "lap"))}
         if plan.steps not in laps:
             raise ClickException(f"{peer} stopped early:\n{(done.stdout + done.stderr)[-4000:]}")
@@ -127,7 +158,7 @@ class Case:
             plan,
             laps,
             {int(step): list(map(float, values)) for step, *values in sums},
-            next(map(int, _lines(done.stdout, "memory")), None),
+            usage,
             sum(map(float, launches)),
         )
 

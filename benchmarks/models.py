@@ -113,7 +113,8 @@ def copy_with_clock(model: Model, root: Path, scratch: Path) -> Path:
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(parents=True)
     modules = [path for name in model.folders for path in (root / name).glob("*_mod.f90")]
-    for path in [root / model.folders[0] / model.main, *modules, *HERE.glob("fortran/*_mod.f90")]:
+    ours = [HERE / "fortran/step_clock_mod.f90", HERE / "fortran/disturb_mod.f90"]
+    for path in [root / model.folders[0] / model.main, *modules, *ours]:
         shutil.copyfile(path, scratch / path.name)
     for name, pattern, replacement in model.edits:
         path = scratch / name

@@ -20,7 +20,16 @@ PASSES = ("fuse", "specialise", "compact", "tune")
 WITHOUT = tuple(f"ours-no-{name}" for name in PASSES)
 ON_HOST = ("fortran", "openmp")
 PEERS = (*ON_HOST, "upstream", "ours", *WITHOUT)
-_METER = "--ldflags=-Wl,--wrap=clCreateBuffer,--wrap=clReleaseMemObject"
+#: The calls that fortran/device_meter_mod.f90 sees.
+_METERED = (
+    "clCreateBuffer",
+    "clReleaseMemObject",
+    "clEnqueueNDRangeKernel",
+    "clEnqueueCopyBuffer",
+    "clEnqueueCopyBufferRect",
+    "clEnqueueFillBuffer",
+)
+_WRAPS = "-Wl," + ",".join(f"--wrap={name}" for name in _METERED)
 _OPENMP = "--fflags=-O3 -march=native -fopenmp"
 _RECORD_VERSION = 1
 
@@ -80,7 +89,13 @@ class Programs:
 
     def build_probe(self, *flags: object) -> None:
         source = HERE / "fortran/probe.f90"
-        self.compile(source, "probe", self.probe, _METER, *flags, "--backend=fortran")
+        flags = (f"--ldflags={_WRAPS}", *flags, "--backend=fortran")
+        Programs(self.build_dir, "probe").compile(source, "probe", self.probe, *flags)
+
+    def meter_flag(self) -> str:
+        """Links the device meter, which `build_probe` has compiled, into a program."""
+        meter = next(Programs(self.build_dir, "probe").scratch("probe").rglob("device_meter_mod.o"))
+        return f"--ldflags={shlex.join([str(meter), _WRAPS])}"
 
     def generation_seconds(self, peer: str) -> float | None:
         path = self.file(peer, ".json")
@@ -136,7 +151,8 @@ class Builder:
         return folder
 
     def _compile(self, main: Path, name: str, target: Path, *flags: object) -> None:
-        self.programs.compile(main, name, target, _METER, *self.flags, *flags)
+        meter = [] if name in ON_HOST else [self.programs.meter_flag()]
+        self.programs.compile(main, name, target, *meter, *self.flags, *flags)
 
 
 def repair_upstream(psy: str) -> str:

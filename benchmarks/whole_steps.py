@@ -1,4 +1,4 @@
-"""The unedited programs that workloads.py times: how each is built, checked and clocked."""
+"""The unedited programs that workloads.py and targets.py time: how each is built, checked and clocked."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from click import ClickException
+from measure import Usage
 from models import HERE
 from programs import execute
 
@@ -23,6 +24,8 @@ BYTES_PER_POINT = {
     "shallow": 96,
 }
 _TOLERANCE = 1e-11
+#: Sums are added in another order on the device, and an iterative solver magnifies that.
+PEER_TOLERANCE = 1e-6
 _SHALLOW_U_CHECKSUM = 3258.842842531374
 #: Two runs of Shallow must differ by this much, to drown the noise of their set-up.
 _LEAST_SECONDS = 5.0
@@ -38,10 +41,13 @@ class Runner:
     executable: Path
     variables: Mapping[str, str]
     deadline: float
+    #: Arguments that come first, such as the script for an interpreter.
+    leading: tuple[object, ...] = ()
 
     def output(self, arguments: Sequence[int] = (), folder: Path | None = None) -> str:
         left = max(round(self.deadline - time.monotonic(), 1), 0)
-        return execute([self.executable, *arguments], folder, self.variables, left).stdout
+        words = [self.executable, *self.leading, *arguments]
+        return execute(words, folder, self.variables, left).stdout
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,11 @@ class Workload:
         expected = (_TESTS / "workloads" / self.name / "expected.txt").read_text()
         check_answer(self._answer(runner.output()), self._answer(expected), _TOLERANCE)
 
+    def run(self, runner: Runner, size: int, steps: int) -> tuple[Usage, Answer]:
+        started = time.perf_counter()
+        output = runner.output([size, steps])
+        return Usage.of(output, started), self._answer(output)
+
     def timed(self, runner: Runner, size: int, steps: int) -> Timing:
         output = runner.output([size, steps])
         clock = re.search(r"MILLISECONDS A STEP +([\d.]+)", output)
@@ -103,21 +114,24 @@ class Shallow:
         return [self.root / "benchmarks/shallow/SEQ/shallow_alg.f90", "-d", kernels]
 
     def check_stock_answer(self, runner: Runner) -> None:
-        _, answer = self._run(runner, 128, 2000)
+        _, answer = self.run(runner, 128, 2000)
         check_answer({"U": answer.get("U", [math.nan])}, {"U": [_SHALLOW_U_CHECKSUM]}, _TOLERANCE)
 
     def timed(self, runner: Runner, size: int, steps: int) -> Timing:
         """Its own timers do not wait for the device, so two whole runs are subtracted."""
-        _, answer = self._run(runner, size, steps)  # Builds and tunes the kernels for this size.
-        short, _ = self._run(runner, size, steps)
-        extra = steps
-        while (difference := self._run(runner, size, steps + extra)[0] - short) < _LEAST_SECONDS:
+        _, answer = self.run(runner, size, steps)  # Builds and tunes the kernels for this size.
+
+        def seconds(count: int) -> float:
+            return self.run(runner, size, count)[0].seconds
+
+        short, extra = seconds(steps), steps
+        while (difference := seconds(steps + extra) - short) < _LEAST_SECONDS:
             extra = round(extra * 1.5 * _LEAST_SECONDS / max(difference, _LEAST_SECONDS / 10))
         return Timing(difference / extra, answer)
 
     @staticmethod
-    def _run(runner: Runner, size: int, steps: int) -> tuple[float, Answer]:
-        """The wall time and the final checksums."""
+    def run(runner: Runner, size: int, steps: int) -> tuple[Usage, Answer]:
+        """The answer is the final checksums."""
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "namelist").write_text(
                 f"&global_domain m={size} n={size} itmax={steps} mprint={steps + 1} /\n"
@@ -128,6 +142,6 @@ class Shallow:
                 Path(folder, f"{field}fld.dat.0").mkdir()
             started = time.perf_counter()
             output = runner.output(folder=Path(folder))
-            seconds = time.perf_counter() - started
+            usage = Usage.of(output, started)
         sums = re.findall(r"(\w) CHECKSUM after .* = +(\S+)", output)
-        return seconds, {name: [float(value)] for name, value in sums}
+        return usage, {name: [float(value)] for name, value in sums}

@@ -13,12 +13,18 @@ import click
 from flags import FOLDER, build_flags, check_build_flags, passed_on
 from measure import Device, choose_device, copy_speed
 from programs import Programs
-from whole_steps import BYTES_PER_POINT, Runner, Shallow, Timing, Workload, check_answer
+from whole_steps import (
+    BYTES_PER_POINT,
+    PEER_TOLERANCE,
+    Runner,
+    Shallow,
+    Timing,
+    Workload,
+    check_answer,
+)
 
 REPORT_VERSION = 1
 _PEER_FLAGS = {"ours": (), "fortran": ("--backend=fortran", "--fflags=-O3")}
-#: Sums are added in another order on the device, and an iterative solver magnifies that.
-_PEER_TOLERANCE = 1e-6
 _EXAMPLES = """\b
 Examples:
   python benchmarks/workloads.py --size 4096 --psyclonebench PSycloneBench
@@ -155,7 +161,7 @@ def _time_one(
         try:
             workload.check_stock_answer(runner)
             timing = workload.timed(runner, size, flags["steps"])
-            check_answer(timing.answer, timings.get("fortran", timing).answer, _PEER_TOLERANCE)
+            check_answer(timing.answer, timings.get("fortran", timing).answer, PEER_TOLERANCE)
             timings[peer] = timing
         except click.ClickException as error:
             errors[peer] = error.message

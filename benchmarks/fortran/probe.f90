@@ -23,6 +23,7 @@ contains
   subroutine list_platforms()
     integer(c_intptr_t), target :: platforms(64), device
     integer(c_int64_t), target :: device_type
+    character(kind=c_char, len=256), target :: driver
     integer(c_int32_t) :: count, devices, n
     integer(c_size_t) :: length
 
@@ -33,6 +34,9 @@ contains
                         c_sizeof(device_type), c_loc(device_type), length))
       print '("BENCHMARK platform ", i0, 1x, a, 1x, a)', n, &
         merge('gpu', 'cpu', iand(device_type, CL_DEVICE_TYPE_GPU) /= 0), trim(device_name(device))
+      call check_status('clGetPlatformInfo', clGetPlatformInfo(platforms(n), CL_PLATFORM_NAME, &
+                        len(driver, c_size_t), c_loc(driver(1:1)), length))
+      print '("BENCHMARK driver ", i0, 1x, a)', n, driver(:length - 1)
     end do
   end subroutine list_platforms
 

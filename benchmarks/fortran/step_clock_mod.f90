@@ -3,7 +3,6 @@
 module step_clock_mod
   use, intrinsic :: iso_fortran_env, only: int64, real64
   use field_mod, only: r2d_field, field_checksum
-  use device_meter_mod, only: report_device
   implicit none
   private
   public :: step_clock
@@ -37,10 +36,7 @@ contains
       print '("BENCHMARK lap ", i0, es16.8)', done, real(now - started, real64) / real(rate, real64)
       is_last = done == warm_up + blocks * block_steps
       if (done == COMMON_STEP .or. is_last) call report_checksums(a, b, c)
-      if (is_last) then
-        call report_device()
-        stop
-      end if
+      if (is_last) stop
     end if
     call system_clock(started)
   end subroutine step_clock
