@@ -1,4 +1,4 @@
-"""The unedited programs that workloads.py and targets.py time: how each is built, checked and clocked."""
+"""The unedited programs whose steps are timed: how each is built, checked and clocked."""
 
 import math
 import re

@@ -16,6 +16,7 @@ module psyocl_schedules
   use psyocl_launches, only: ocl_launch, ocl_enqueue, POINTS_TO_TUNE
   use psyocl_reductions, only: ocl_reduce
   use psyocl_sequences
+  use psyocl_graphs, only: flow_type, follow_versions
   use psyocl_plans
   use psyocl_sweeps
   implicit none
@@ -218,7 +219,10 @@ contains
     integer, allocatable :: ends(:)
     logical :: is_sweep(size(sequence%members))
     type(plan_type) :: plan
+    type(flow_type) :: flow
 
+    ! From the second step on, the two sides of a rename share their memory.
+    call follow_versions(flow, sequence%stages, sequence%arrays)
     costs(0) = 0
     do m = 1, size(sequence%members)
       costs(m) = costs(m - 1) + cost_alone(sequence, m)
@@ -227,12 +231,12 @@ contains
       is_sweep(m) = .false.
       do first = m, 1, -1
         if (.not. associated(sequence%members(first)%launch)) cycle
-        call plan_sweep(plan, sequence, [first, m], is_idle, spread(.false., 1, size(is_idle)))
+        call plan_sweep(plan, sequence, [first, m], is_idle, flow%is_renamed)
         if (.not. plan%is_possible) exit
         if (any(plan%fates == REPLACED) .and. .not. may_replace) cycle
-        ! A lone launch has a kernel already, so a sweep must do clearly less.
+        ! A lone launch has a kernel already, so a sweep must do less.
         cost = costs(first - 1) + cost_of_sweep(plan, sequence)
-        if (cost >= costs(m) .or. (first == m .and. .not. any(plan%flow%is_renamed))) cycle
+        if (cost > costs(m) .or. (first == m .and. .not. any(plan%flow%is_renamed))) cycle
         costs(m) = cost
         starts(m) = first
         replacements(m) = count(plan%fates == REPLACED)
