@@ -29,8 +29,11 @@ def test_each_cost_is_charged_to_its_line_in_the_table_the_json_and_the_trace(tm
     counts = {(x["kind"], x["name"], *x["where"]): x["count"] for x in entries}
     assert counts["from-device", "field b", f"{program}:23"] == 5
     assert counts["to-device", "field a", f"{program}:24"] == 2
-    assert counts["launch", "smooth_code", f"{program.parent}/smooth_mod.f90:32"] == 5
-    assert [n for key, n in counts.items() if key[::2] == ("launch", f"{program}:25")] == [5]
+    smoothing = f"{program.parent}/smooth_mod.f90:32"
+    assert sum(n for key, n in counts.items() if key[0] == "launch" and smoothing in key) == 5
+    for kind in ("launch", "wait"):
+        assert [n for key, n in counts.items() if key[::2] == (kind, f"{program}:25")] == [5]
+    assert counts["to-device", "field b", f"{program}:22"] == 1
 
     spans = [x for x in json.loads(words[-1].read_text())["traceEvents"] if x["ph"] == "X"]
     assert sum(x["dur"] for x in spans) == pytest.approx(
@@ -41,6 +44,13 @@ def test_each_cost_is_charged_to_its_line_in_the_table_the_json_and_the_trace(tm
     table = harness.command(*words, **harness.SEPARATE).stdout.splitlines()
     row = table[table.index(f"{'':47}{program}:23") - 1].split()
     assert (row[2], row[-3:]) == ("5", ["from-device", "field", "b"])
+
+
+def test_an_exchange_is_charged_to_its_field_and_its_invoke(tmp_path):
+    program = copy_case("smooth", tmp_path)
+    entries = profile(program, ranks=2, fflags="-O0").entries
+    exchanges = [(x.name, x.where, x.count) for x in entries if x.kind == "exchange"]
+    assert exchanges == [("field a", (f"{program}:22",), 10)]
 
 
 @pytest.mark.parametrize(("line", "message"), [("stop 3", "status 3"), ("", "nothing to profile")])

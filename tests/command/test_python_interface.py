@@ -1,11 +1,13 @@
 """`generate`, `run`, `verify` and `explain`, called many times in this one process."""
 
 import harness
+import numpy as np
 import pytest
 from programs import SMOOTH_RESULT, copy_case, edit, main_program
 
 import psyclone_opencl
 from psyclone_opencl import (
+    Error,
     MachineError,
     OptionError,
     ProgramFailed,
@@ -64,6 +66,38 @@ def test_run_passes_everything_in_and_raises_with_the_output(tmp_path):
     assert failure.value.result.stdout.split() == ["typed", "7", "hello", "me"]
     assert (tmp_path / "made_here").exists()
     assert run(tmp_path / "src/main.F90", [7], check=False, **given) == failure.value.result
+
+
+def test_run_returns_fields_as_arrays_from_any_backend_and_number_of_ranks(tmp_path):
+    program = copy_case("smooth", tmp_path)
+    edit(program, "call report('a', a)", "print *, a%data(4,3)\ndeallocate(a%data, b%data)")
+    given = {"fields": ["a", "B"], "fflags": "-O0", "fp_mode": "strict"}
+    plain = run(program, backend="fortran", **given)
+    assert plain.fields["a"].shape == (37, 23)
+    assert plain.fields["a"][2, 1] == float(plain.stdout.split()[-1])
+    for ranks in (None, 2):
+        found = run(program, ranks=ranks, env=harness.SEPARATE, **given).fields
+        assert all(np.array_equal(found[name], plain.fields[name]) for name in ("a", "B"))
+
+
+@pytest.mark.parametrize("name", ["weight", "nothing", "a%data", "a; stop", ""])
+def test_only_a_field_of_the_main_program_can_be_returned(tmp_path, name):
+    with pytest.raises(OptionError, match="is not one field"):
+        run(copy_case("smooth", tmp_path), fields=[name], backend="fortran")
+
+
+def test_fields_of_a_program_that_stops_early_are_an_error(tmp_path):
+    program = copy_case("smooth", tmp_path)
+    edit(program, "weight = 0.02", "if (step == 3) stop\nweight = 0.02")
+    with pytest.raises(Error, match="stopped before the end"):
+        run(program, fields="a", backend="fortran", fflags="-O0")
+
+
+def test_verify_on_several_ranks_names_the_rank_that_differs(tmp_path):
+    program = copy_case("smooth", tmp_path)
+    assert verify(program, ranks=2, bitwise=True, fflags="-O0").passed
+    fused = verify(program, ranks=2, rtol=1e-300, fflags="-O0")  # Multiply-adds round once.
+    assert not fused.passed and fused.difference.rank in (1, 2)
 
 
 def test_a_refusal_and_a_failed_build_are_exceptions(tmp_path):

@@ -68,6 +68,7 @@ def generate(
     distributed: bool = False,
     verify: bool = False,
     profile: bool = False,
+    saved_fields: Sequence[str] = (),
     script: Callable[[PsyirNode], None] | None = None,
     support_stem: str | None = None,
 ) -> GeneratedFiles:
@@ -82,6 +83,7 @@ def generate(
 
     pipeline.offloading.verify = verify
     pipeline.marks_sites = profile
+    pipeline.saved_fields = saved_fields
 
     def build(file: SourceFile) -> PsyLayer:
         invokes = pipeline.find_invokes(file)
@@ -163,12 +165,10 @@ def _add_files(
             pipeline.rewrite(file, layer.calls, support or layer.name),
         )
     for file in pipeline.view.program:
-        if (
-            support
-            and not file.has_invoke
-            and (pipeline.host_plan.changes(file) or pipeline.offloading.changes(file))
-        ):
-            rewritten[file.path] = "_host.f90", pipeline.rewrite(file, (), support)
+        moves_data = pipeline.host_plan.changes(file) or pipeline.offloading.changes(file)
+        saves_fields = pipeline.saved_fields and file.has_program
+        if not file.has_invoke and ((support and moves_data) or saves_fields):
+            rewritten[file.path] = "_host.f90", pipeline.rewrite(file, (), support or "")
     for file, text in pipeline.offloading.kernel_sources.items() if support else ():
         result.add(file.path.stem, "_statements.cl", text)
     for translation in result.translations.values():

@@ -19,6 +19,7 @@ from psyclone_opencl.host.invokes import Invoke, invokes_of
 from psyclone_opencl.host.plan import HostPlan, plan_host
 from psyclone_opencl.host.psy_calls import PsyCall, boundaries_of, write_calls
 from psyclone_opencl.host.rewrite import Rewrite
+from psyclone_opencl.host.saved_fields import write_saving
 from psyclone_opencl.host.sites import marking_sites
 from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.options import Options
@@ -46,6 +47,8 @@ class Pipeline:
         self.offloading = Offloading(self.program, options, view.is_whole_program)
         #: For the profile: whether the program is told which statement each transfer is for.
         self.marks_sites = False
+        #: For `run`: the fields that the main program is to save.
+        self.saved_fields: Sequence[str] = ()
 
     def substitute(self, file: SourceFile, text: str) -> SourceFile:
         """From now on, see `text` in place of what the file holds."""
@@ -109,6 +112,8 @@ class Pipeline:
         ):
             write_hooks(rewrite, self.host_plan, hooks_module)
         self.offloading.write(rewrite, self.host_plan, hooks_module)
+        if self.saved_fields:
+            write_saving(rewrite, self.program, self.saved_fields)
         return rewrite.text()
 
     def files_read(self) -> list[Path]:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from psyclone_opencl.backend.support import support_name
 from psyclone_opencl.errors import Location
+from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.plan import HostPlan
 from psyclone_opencl.host.rewrite import Rewrite
 
@@ -18,14 +19,19 @@ _ROUTINE = "ocl_profile_site"
 
 
 def site_numbers(plan: HostPlan) -> dict[Location, int]:
-    """A number, from 1, for each statement that has hooks."""
-    locations = dict.fromkeys(hook.step.location for hook in plan.hooks)
+    """A number, from 1, for each statement that has hooks, and for each invoke."""
+    steps = (*(hook.step for hook in plan.hooks), *_invokes(plan))
+    locations = dict.fromkeys(step.location for step in steps)
     return {location: number for number, location in enumerate(locations, 1)}
+
+
+def _invokes(plan: HostPlan) -> list[Step]:
+    return [step for step in plan.boundaries if step.is_invoke]
 
 
 @contextmanager
 def marking_sites(rewrite: Rewrite, plan: HostPlan, support: str) -> Iterator[None]:
-    """Put the two calls round the hooks that are written meanwhile."""
+    """Put the two calls round the hooks that are written meanwhile, and round each invoke."""
     numbers = site_numbers(plan)
     hooks = (hook for hook in plan.hooks if hook.step.scope.file is rewrite.file)
     places = dict.fromkeys((hook.step, hook.each_test) for hook in hooks)
@@ -39,3 +45,7 @@ def marking_sites(rewrite: Rewrite, plan: HostPlan, support: str) -> Iterator[No
     mark(is_start=True)
     yield
     mark(is_start=False)
+    for step in (step for step in _invokes(plan) if step.scope.file is rewrite.file):
+        rewrite.use(step, support_name(support, "profile"), _ROUTINE)
+        rewrite.before(step, [f"call {_ROUTINE}({numbers[step.location]})"])
+        rewrite.after(step, [f"call {_ROUTINE}(0)"])

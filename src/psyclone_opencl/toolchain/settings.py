@@ -20,6 +20,8 @@ class Settings:
     backend: str = "opencl"
     verify: bool = False
     profile: bool = False
+    #: Fields for the main program to save.
+    fields: tuple[str, ...] = ()
     mpi: bool = False
     build_dir: Path | None = None
     dl_esm_inf: Path | None = None

@@ -88,6 +88,7 @@ def _generate(
         distributed=settings.mpi,
         verify=settings.verify,
         profile=settings.profile,
+        saved_fields=settings.fields,
         script=script,
         support_stem="psyclone_opencl",
     )
@@ -119,6 +120,7 @@ def _key(view: SourceView, settings: Settings) -> str:
     return digest(
         [(str(file.path.resolve()), file.text) for file in view.files],
         (settings.backend, settings.mpi, settings.verify, settings.profile, view.sources.flags),
+        settings.fields,
         sorted(settings.options.items()),
         _configuration_digest(settings),
         [metadata.version(name) for name in ("psyclone", "fparser")],

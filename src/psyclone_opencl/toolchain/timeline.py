@@ -9,10 +9,13 @@ from pathlib import Path
 
 from psyclone_opencl.files import MachineError
 
+#: How the name of a reduction's buffer starts. The launch's label follows.
+_TOTALS = "the totals of "
+
 
 @dataclass(frozen=True)
 class TimedEvent:
-    """One launch, transfer, exchange or build. The times are in seconds."""
+    """One launch, wait, transfer, exchange or build. The times are in seconds."""
 
     process: int
     kind: str
@@ -28,7 +31,7 @@ class TimedEvent:
 class ProfileEntry:
     """The total of the events of one kind, name and place, over all ranks."""
 
-    #: One of launch, to-device, from-device, on-device, exchange and build.
+    #: One of launch, wait, to-device, from-device, on-device, exchange and build.
     kind: str
     #: A launch's kernels, or what was moved, such as "field h".
     name: str
@@ -55,7 +58,9 @@ def read_events(folder: Path, places: Mapping[str, Sequence[str]]) -> Iterator[T
                     continue
                 if kind == "to-device":
                     site = changed_at.pop(name, site)
-                keys = name.split("+") if kind == "launch" else [site]
+                if kind == "from-device" and name.startswith(_TOTALS):
+                    kind, name = "wait", name.removeprefix(_TOTALS)
+                keys = name.split("+") if kind in ("launch", "wait") else [site] * (kind != "build")
                 where = tuple(dict.fromkeys(x for key in keys for x in places.get(key, ())))
                 start = float(end) - duration
                 yield TimedEvent(process, kind, name, where, int(count), start, duration, int(size))

@@ -316,7 +316,7 @@ contains
     call bring_to_device(from)
     if (.not. associated(to, from)) call prepare_write(to, keep=.false.)
     elapsed = copy_on_device(field_view(to, to_start(1), to_start(2)), field_view(from, from_start(1), from_start(2)), extent)
-    call tally(state%on_device, WP_BYTES * extent(1) * extent(2), elapsed)
+    call tally(state%on_device, WP_BYTES * extent(1) * extent(2), elapsed, to%name)
     call device_wrote(to)
     call poison(to)
     if (to%in_place) call bring_to_host(to)

@@ -162,7 +162,9 @@ contains
     call finish_messages()
     elapsed = seconds() - began
     state%exchange%seconds = state%exchange%seconds + elapsed
-    call record_event('exchange', '', 0, 0_long, elapsed)
+    do k = 1, halos%count
+      call record_event('exchange', halos%members(k)%buffer%name, 0, 0_long, elapsed / halos%count)
+    end do
     call start_transfer(INWARD, halos%packed)
     do k = 1, halos%count
       if (halos%members(k)%slot <= halos%packed) call unpack_field(halos%members(k)%buffer, halos%members(k)%slot)
@@ -212,7 +214,7 @@ contains
     do side = 1, SIDES
       if (changed(side) .and. .not. is_packed) call write_strip(member%buffer, member%slot, side)
     end do
-    call tally(state%exchange, WP_BYTES * sum(strips%points, changed), 0.0_c_double)
+    call tally(state%exchange, WP_BYTES * sum(strips%points, changed), 0.0_c_double, member%buffer%name)
   end subroutine receive
 
 end module psyocl_halos

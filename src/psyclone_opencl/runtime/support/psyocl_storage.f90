@@ -164,7 +164,7 @@ contains
                                    int(to%storage%bytes, c_size_t), NO_EVENTS, c_null_ptr, wanted), 'clEnqueueCopyBuffer', to%name)
     call note_command(1, from, .false.)
     call note_command(1, to, .true.)
-    if (state%profile) call tally(state%on_device, to%storage%bytes, event_seconds(event, to%name))
+    if (state%profile) call tally(state%on_device, to%storage%bytes, event_seconds(event, to%name), to%name)
   end subroutine copy_storage
 
   !> Take a spare of this size off the list, if there is one.

@@ -55,12 +55,14 @@ contains
         end if
         other => other%next
       end do
-      call tally(state%on_device, WP_BYTES * pattern%count * joined, wrap_on_device(fields(:joined), pattern%pairs, pattern%count))
+      call tally(state%on_device, WP_BYTES * pattern%count * joined, &
+                 wrap_on_device(fields(:joined), pattern%pairs, pattern%count), 'wraps of ' // buffer%name)
     else
       do k = 1, buffer%wrap_count
         associate (wrap => buffer%wraps(:,k))
           call tally(state%on_device, WP_BYTES * wrap(5) * wrap(6), &
-                     copy_on_device(field_view(buffer, wrap(1), wrap(2)), field_view(buffer, wrap(3), wrap(4)), wrap(5:6)))
+                     copy_on_device(field_view(buffer, wrap(1), wrap(2)), field_view(buffer, wrap(3), wrap(4)), wrap(5:6)), &
+                     'wraps of ' // buffer%name)
         end associate
       end do
     end if
