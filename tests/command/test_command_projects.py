@@ -8,7 +8,7 @@ import zipfile
 import harness
 import pytest
 import yaml
-from programs import edit
+from programs import copy_case, edit
 
 
 @pytest.fixture
@@ -62,7 +62,18 @@ def test_the_workflows_commands_pass(examples):
     assert (examples.parent / "generated" / "basin.cl").exists()
 
 
-def test_the_wheel_holds_every_file_of_the_package(tmp_path):
+FROM_THE_WHEEL = """
+import psyclone_opencl as tool
+assert "installed" in tool.__file__
+assert tool.generate("model/alg.f90", "out").kernels
+assert not [x for x in tool.explain("model/alg.f90", fail_on="all").transfers if x.every_step]
+assert tool.verify("model/alg.f90", fflags="-O0").passed
+assert tool.run("model/alg.f90", fields="a", fflags="-O0").fields["a"].shape == (37, 23)
+assert any(x.where for x in tool.profile("model/alg.f90", fflags="-O0").entries)
+"""
+
+
+def test_the_wheel_holds_every_file_and_works_where_it_is_installed(tmp_path):
     ignore = shutil.ignore_patterns("__pycache__", "*.egg-info")
     source = shutil.copytree(harness.ROOT / "src", tmp_path / "src", ignore=ignore)
     wanted = {str(path.relative_to(source)) for path in source.rglob("*") if path.is_file()}
@@ -73,3 +84,7 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert wanted - set(wheel.namelist()) == set()
+        wheel.extractall(tmp_path / "installed")
+    copy_case("smooth", tmp_path / "model")
+    variables = {**os.environ, "PYTHONPATH": str(tmp_path / "installed")}
+    harness.execute([sys.executable, "-c", FROM_THE_WHEEL], tmp_path, variables)

@@ -72,6 +72,16 @@ def test_the_manual_lists_every_kind():
     assert [kind for kind in WARNING_KINDS if f"| `{kind}` |" not in page] == []
 
 
+def test_the_remedy_for_an_expression_that_is_too_deep_works(tmp_path):
+    program = copy_case("smooth", tmp_path)
+    half = " &\n + weight" * 600
+    edit(program, INVOKE, f"weight = 0{half} &\n + 0{half}\n{INVOKE}")
+    with pytest.raises(Refusal, match="split it into several statements"):
+        explain(program)
+    edit(program, " &\n + 0", "\nweight = weight")
+    assert explain(program).invokes
+
+
 def test_a_program_with_no_invoke_is_pointed_out(tmp_path):
     harness.write(tmp_path, {"main.f90": main_program("print *, 1")})
     assert [item.kind for item in run(tmp_path / "main.f90").warnings] == ["no-invoke"]

@@ -68,7 +68,9 @@ def _table(result: ProfileResult) -> list[str]:
     for entry in result.entries[:_MOST_ROWS]:
         what = f"{entry.kind} {entry.name}".strip()
         lines.append(row(entry.seconds, what, entry.count, _rates(entry, result.copy_speed)))
-        lines += [_ROW.format("", "", "", "", "", f"  {place}") for place in entry.where]
+        # A host statement's name is its place.
+        places = (x for x in entry.where if Path(x).name not in entry.name.split("+"))
+        lines += [_ROW.format("", "", "", "", "", f"  {place}") for place in places]
     if rest := result.entries[_MOST_ROWS:]:
         lines.append(row(sum(x.seconds for x in rest), f"{len(rest)} more, which --json lists"))
     unseen = max(0.0, whole - sum(entry.seconds for entry in result.entries))

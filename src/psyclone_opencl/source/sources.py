@@ -132,7 +132,8 @@ class SourceFile:
     def _cannot_parse(self, statement: int, reason: str) -> Refusal:
         known = self.statements[: statement + 1]
         where = self.at(known[-1].first if known else 1)
-        remedy = "write it as Fortran 2008"
+        # The parser gives a reason only for an expression that is too deep.
+        remedy = "split it into several statements" if reason else "write it as Fortran 2008"
         if any(map(reading.is_directive, self.text.split("\n"))):
             remedy += f"; or, as all the branches of its #if lines are read, {STATE_FLAGS}"
         return Refusal(Diagnostic(where, f"cannot parse this{reason}", remedy))
