@@ -32,6 +32,20 @@ waves_fortran = built(WAVES, backend="fortran")
 waves = built(WAVES)
 
 
+def test_mixing_gives_fortrans_answer_and_moves_no_array_in_its_time_loop(tmp_path):
+    source = harness.EXAMPLES / "mixing" / "mixing.f90"
+    plain = harness.build(tmp_path / "plain", source, search=(), backend="fortran")
+    program = harness.build(tmp_path, source, search=())
+    found, wanted = (
+        float(re.search(r"checksum +(\S+)", x.run(SIZE, STEPS, 50).stdout)[1])
+        for x in (program, plain)
+    )
+    assert found == pytest.approx(wanted, rel=1e-11) and program.log == ""
+    short, long = transfers(program, 4), transfers(program, 14)
+    assert long["to-device"] == short["to-device"]
+    assert long["from-device"][1] - short["from-device"][1] < 10 * 64  # One total a step.
+
+
 def checksums(done):
     found = {name: float(text) for name, text in re.findall(r"(\w+) checksum +(\S+)", done.stdout)}
     assert len(found) == 3 and all(0 < value < math.inf for value in found.values()), done.stdout

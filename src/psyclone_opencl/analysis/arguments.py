@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from psyclone_opencl.ir.kernel import Import
-from psyclone_opencl.ir.operands import Access, Argument, Box, Field, Grid, Scalar, Table
+from psyclone_opencl.ir.operands import Access, Argument, Box, Columns, Field, Grid, Scalar, Table
 from psyclone_opencl.ir.plan import CallGroup, KernelCall
 from psyclone_opencl.ir.slots import (
     BoxEntry,
@@ -94,7 +94,8 @@ class ArgumentTable:
             case Table(_, type):
                 return TableEntry(f"{stem}_table", type, actual=argument)
         if argument.is_array:
-            return TableEntry(f"{stem}_table", argument.type, imported=argument)
+            use = self._group.accesses.get(Columns(argument.module, argument.variable), Access())
+            return TableEntry(f"{stem}_table", argument.type, argument, is_written=use.written)
         return ScalarEntry(f"{stem}_arg", argument.type, imported=argument)
 
     def _field_entry(self, call: KernelCall, dummy: str, field: Field, name: str) -> FieldEntry:

@@ -22,11 +22,16 @@ class Footprint:
     #: The first write of each array, and the first at a point that may not be (i, j).
     writes: dict[str, Location]
     stray_writes: dict[str, Location]
+    #: For each import that `has_columns`. `neighbour` is its first use outside the point's column.
+    columns: dict[str, Access]
 
 
 @dataclass(frozen=True)
 class _Span:
-    """An integer between `base` + `low` and `base` + `high`. The base is i, j or nothing."""
+    """An integer between `base` + `low` and `base` + `high`. The base is i, j or nothing.
+
+    It may also be "i-x", for i less the lower bound x of a module's array.
+    """
 
     base: str
     low: int
@@ -48,9 +53,12 @@ class _Walker:
     kernel: ir.Kernel
     masks: Collection[str]
     tables: dict[str, _Span]
+    #: The imports that are lower bounds.
+    bounds: Collection[str]
     accesses: dict[str, Access] = field(default_factory=dict)
     writes: dict[str, Location] = field(default_factory=dict)
     stray_writes: dict[str, Location] = field(default_factory=dict)
+    columns: dict[str, Access] = field(default_factory=dict)
     #: Variables whose value depends on the mask.
     from_mask: set[str] = field(default_factory=set)
     #: For each open block, how control has left it so far.
@@ -99,6 +107,7 @@ class _Walker:
         if guarded or self.on_mask(node.value):
             self.from_mask.add(name)
         if isinstance(target, ir.Element):
+            target = self.in_column(target, written=True)
             return ir.Assign(replace(target, offset=self.read(target.offset, guarded)), value)
         span = self.span(node.value)
         if self.known is not None:
@@ -150,6 +159,10 @@ class _Walker:
         """Note the points that an expression reads. MERGE on the mask guards like an IF."""
         if isinstance(expression, ir.Point):
             return self.point(expression, guarded, False)
+        if isinstance(expression, ir.Element):
+            expression = self.in_column(expression, written=False)
+        if isinstance(expression, ir.Address) and expression.name in self.columns:
+            self.columns[expression.name] |= _anywhere(self.kernel.location)
         if isinstance(expression, ir.Select):
             condition = self.read(expression.condition, guarded)
             guarded = guarded or self.on_mask(condition)
@@ -164,6 +177,15 @@ class _Walker:
             elif isinstance(value, tuple):
                 parts[name] = tuple([self.read(item, guarded) for item in value])
         return replace(cast(Any, expression), **parts) if parts else expression
+
+    def in_column(self, node: ir.Element, written: bool) -> ir.Element:
+        """Note the use of an element, if its array has columns."""
+        if node.array in self.columns:
+            is_own = list(map(self.span, node.column)) == [_Span("i", 0, 0), _Span("j", 0, 0)]
+            self.columns[node.array] |= Access(not written, written)
+            if not is_own and self.known is not None:
+                self.columns[node.array] |= _anywhere(node.location or self.kernel.location)
+        return replace(node, column=())
 
     def point(self, node: ir.Point, guarded: bool, written: bool) -> ir.Expr:
         reach = Reach(*_offsets(self.span(node.i), "i"), *_offsets(self.span(node.j), "j"))
@@ -203,6 +225,8 @@ class _Walker:
                 return self.span(operand)
             case ir.Unary("-", operand):
                 return _arithmetic("-", _Span("", 0, 0), self.span(operand))
+            case ir.Binary("+" | "-" as op, left, ir.Var(name)) if name in self.bounds:
+                return _with_bound(self.span(left), op, name)
             case ir.Binary(op, left, right):
                 return _arithmetic(op, self.span(left), self.span(right))
             case ir.Select(_, if_true, if_false):
@@ -234,14 +258,17 @@ def footprint_of(kernel: ir.Kernel, masks: Collection[str]) -> Footprint:
         for table in kernel.constants
         if table.type.is_integer and table.values
     }
-    walker = _Walker(kernel, masks, tables)
+    bounds = {item.name for item in kernel.imports if item.value.startswith("lbound(")}
+    walker = _Walker(kernel, masks, tables, bounds)
+    walker.columns = {item.name: Access() for item in kernel.imports if item.has_columns}
     walker.known = {kernel.i: _Span("i", 0, 0), kernel.j: _Span("j", 0, 0)}
     body = walker.body(kernel.body, False)
     accesses = walker.accesses
     for dummy in kernel.dummies:
         if dummy.pitch is not None and dummy.name in accesses:
             accesses[dummy.name] |= Access(irregular=True, repitched=True)
-    return Footprint(replace(kernel, body=body), accesses, walker.writes, walker.stray_writes)
+    writes = walker.writes, walker.stray_writes
+    return Footprint(replace(kernel, body=body), accesses, *writes, walker.columns)
 
 
 def assigned(statements: Iterable[ir.Stmt]) -> set[str]:
@@ -254,6 +281,18 @@ def changed_by(node: ir.Node) -> str | None:
     match node:
         case ir.Assign(ir.Var(name) | ir.Element(name)) | ir.Do(ir.Var(name)) | ir.Address(name):
             return name
+    return None
+
+
+def _anywhere(where: Location) -> Access:
+    return Access(read=True, reach=Reach(-FAR, FAR, -FAR, FAR), irregular=True, neighbour=where)
+
+
+def _with_bound(span: _Span | None, op: str, bound: str) -> _Span | None:
+    if span and op == "-" and span.base in ("i", "j"):
+        return replace(span, base=f"{span.base}-{bound}")
+    if span and op == "+" and span.base[1:] == f"-{bound}":
+        return replace(span, base=span.base[0])
     return None
 
 

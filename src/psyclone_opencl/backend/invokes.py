@@ -9,7 +9,7 @@ from psyclone_opencl.backend.set_args import from_bits
 from psyclone_opencl.backend.text import block, either, logical, quoted
 from psyclone_opencl.ir.kernel import Var
 from psyclone_opencl.ir.launch import Total
-from psyclone_opencl.ir.operands import Field, Scalar
+from psyclone_opencl.ir.operands import Columns, Field, Scalar
 from psyclone_opencl.ir.plan import (
     CallGroup,
     Exchange,
@@ -55,6 +55,10 @@ class InvokeWriter:
             *(f"call ocl_initialise_buffer({x.name}, {quoted(x.text)})" for x in plan.fields),
             *(self._verified() if self._settings.verify else self._either_path()),
             f"call ocl_end_invoke({quoted(plan.name)}, barrier={logical(plan.end_barrier)})",
+            *(
+                f"call ocl_no_halo_in_columns({quoted(name)}, {quoted(reader)})"
+                for name, reader in plan.column_reads
+            ),
             *self._closing(),
         ]
         if self._exchanges:
@@ -134,6 +138,7 @@ class InvokeWriter:
         return [
             # It may read a module's field that an earlier kernel of the invoke wrote.
             *self._closing(),
+            "call ocl_host_write_columns()",
             *(f"call ocl_host_read({item.name})" for item in call.reads),
             *(f"call ocl_host_write({item.name})" for item in call.writes),
             *self._loops(call, before_point),
@@ -173,6 +178,8 @@ class InvokeWriter:
             in_order = [f"call ocl_exchange({halos})"] * bool(halos) + in_order
             running = either(independence_test(step, probe, launch, order), running, in_order)
         lines = [*wanted, set_args, *running]
+        if any(call.written_columns for call in step.calls):
+            lines.append("call ocl_columns_written()")
         if self._settings.debug:
             self._body.support.add("debug")
             written = [
@@ -263,12 +270,22 @@ class InvokeWriter:
             *[f"ocl_scales = [real(c_double) :: {', '.join('0' * len(results))}]"] * bool(results),
             *self._loops(call.fortran, measuring),
             *(self._compare(item, call.name) for item in writes),
+            *self._compare_columns(call),
             *(
                 f"call ocl_compare_value(real({scalar}, c_double), ocl_results({n}), "
                 f"ocl_scales({n}), {self._labels(call.name, scalar.replace(' ', ''))})"
                 for n, (_, _, scalar) in results
             ),
         ]
+
+    def _compare_columns(self, call: KernelCall) -> Iterable[str]:
+        for item in call.kernel.imports:
+            if item.has_columns and Columns(item.module, item.variable) in call.written_columns:
+                self._declare("real(c_double) :: ocl_worst(3)")
+                form = f"{item.type.bytes}, is_real={logical(item.type.is_real)}"
+                yield f"ocl_worst = ocl_worst_column({quoted(item.variable)}, {form})"
+                labels = self._labels(call.name, item.variable)
+                yield f"call ocl_compare_value(ocl_worst(1), ocl_worst(2), ocl_worst(3), {labels})"
 
     def _compare(self, item: Field, kernel: str) -> str:
         return f"call ocl_compare({item.name}, {self._labels(kernel, item.text)})"
@@ -294,6 +311,8 @@ def _is_repeatable(step: Step) -> bool:
     """Whether `verify` can run it a second time without running any of the user's code."""
     if not isinstance(step, CallGroup) or (step.launch.probe and needs_host(step)):
         return False
+    if any(call.written_columns for call in step.calls):
+        return False  # Their old values are not kept.
     if step.has_reductions and step.calls[0].kernel.uses_random:
         return False  # The device's total is the one that counts, and must count once.
     return all(site.stops for site in step.launch.traps)

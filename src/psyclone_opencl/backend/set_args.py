@@ -103,7 +103,7 @@ def _setting(entry: Entry, aliases: _Aliases, numbers: dict[str, int]) -> list[s
             setter = "ocl_set_constant" if may_be_constant else "ocl_set_scalar"
             return _import(item, aliases, setter) if item else [f"call {setter}(launch, {name})"]
         case TableEntry(imported=item) if item:
-            return _import(item, aliases, "ocl_set_table")
+            return _import(item, aliases, f"ocl_set_{'columns' if entry.is_written else 'table'}")
         case TableEntry(name, type):
             size = f"{type.bytes} * size({name}, kind=c_int64_t)"
             return [f"call ocl_set_table(launch, {name}, {size}, {quoted(name)})"]
@@ -174,6 +174,8 @@ def _import(item: Import, aliases: _Aliases, setter: str) -> list[str]:
         values = converted(value, item.type) if item.type is Type.BOOL else value
         size = f"{item.type.bytes} * size({value}, kind=c_int64_t)"
         lines = [f"call {setter}(launch, {values}, {size}, {label})"]
+        if item.has_columns:
+            lines.insert(0, f"call ocl_check_elements(size({value}, kind=c_int64_t), {label})")
         absent = f"call ocl_no_table(launch, {label})"
     else:
         lines = [f"call {setter}(launch, {converted(value, item.type)})"]

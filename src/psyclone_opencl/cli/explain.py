@@ -88,7 +88,7 @@ def _print_tables(data: dict[str, Any]) -> None:
     elif not data["transfers"]:
         console.print("No host statement needs a transfer of its own.")
     for item in data["transfers"]:
-        when = " (in every step)" * item["every_step"]
+        when = " (in every step)" * (item["every_step"] and "every step" not in item["what"])
         show(item, f"{item['field']}: {item['what']}{when}")
 
 

@@ -9,7 +9,7 @@ from psyclone_opencl.analysis.guards import boundary_guard
 from psyclone_opencl.analysis.unconditional import Unconditional, unconditional_accesses
 from psyclone_opencl.errors import Diagnostic, Refusal, of_kind
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.operands import Argument, Box, Field, Grid, Scalar
+from psyclone_opencl.ir.operands import Access, Argument, Box, Columns, Field, Grid, Scalar
 from psyclone_opencl.ir.plan import HostCall, KernelCall
 from psyclone_opencl.psyclone_api.configuration import psyclone_settings
 from psyclone_opencl.psyclone_api.kernels import Kernels, procedure_name
@@ -58,10 +58,10 @@ class Binder:
         call = KernelCall(
             number, footprint.kernel, arguments, footprint.accesses, fortran,
             site.queue, site.local_size, guard,
-            _guarded(footprint, certain, site.box), tuple(certain.reads),
+            _guarded(footprint, certain, site.box), tuple(certain.reads), _columns(footprint),
         )  # fmt: skip
         problems = [*kernel.problems, *_bad_writes(call, footprint, actuals), *_races(call)]
-        problems += [*_not_variables(call), *_unsupported(kernel)]
+        problems += [*_not_variables(call), *_unsupported(kernel), *_shared_columns(call)]
         warnings = [
             *of_kind("host-path", kernel.warnings),
             *of_kind("metadata", _understated(call, footprint, actuals)),
@@ -74,6 +74,8 @@ class Binder:
             scalars = {dummy.name for dummy in kernel.dummies if not dummy.is_array}
             footprint = footprint_of(kernel, {*masks, *scalars, *(x.name for x in kernel.imports)})
             may_skip_points = footprint.writes and not (kernel.reductions or kernel.work)
+            if any(access.written for access in footprint.columns.values()):
+                may_skip_points = False
             guard = boundary_guard(footprint.kernel, masks) if may_skip_points else None
             self._analysed[id(kernel), masks] = footprint, guard, unconditional_accesses(kernel)
         return self._analysed[id(kernel), masks]
@@ -148,6 +150,25 @@ def _bad_writes(
             cause = f"{start} at a point that may not be its own, and all points run at once"
             remedy = "write only at the kernel's own indices, and read the neighbours instead"
             yield Diagnostic(footprint.stray_writes[dummy], cause, remedy)
+
+
+def _columns(footprint: Footprint) -> dict[Columns, Access]:
+    arrays = (item for item in footprint.kernel.imports if item.has_columns)
+    return {Columns(x.module, x.variable): footprint.columns[x.name] for x in arrays}
+
+
+def _shared_columns(call: KernelCall) -> Iterator[Diagnostic]:
+    for array in call.written_columns:
+        if where := call.columns[array].neighbour:
+            cause = (
+                f"kernel '{call.name}': it writes the module variable '{array.name}', and uses an "
+                "element that may not be in its own column, while all points run at once"
+            )
+            remedy = (
+                "give it the kernel's own indices as its first two subscripts, and write to a "
+                "second array if neighbours are read"
+            )
+            yield Diagnostic(where, cause, remedy)
 
 
 def _not_variables(call: KernelCall) -> Iterator[Diagnostic]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from psyclone_opencl.analysis.dependences import forwarded, obstacle
+from psyclone_opencl.backend.text import place
 from psyclone_opencl.driver import halos
 from psyclone_opencl.driver.binding import Binder, Bound, on_host
 from psyclone_opencl.errors import Diagnostic, Refusal
@@ -32,6 +33,8 @@ class Planner:
         ]
         if problems := [*self._problems(bound), *_unsafe_nests(schedule, bound)]:
             raise Refusal(*problems)
+        column_reads = _column_reads(bound) if self.distributed else ()
+        _keep_written_columns(bound)
         steps: list[Step] = []
         anywhere: list[Diagnostic] = []
         deep: list[halos.DeepRead] = []
@@ -57,6 +60,7 @@ class Planner:
             else options.end_barrier,
             one_rank_only=_stop_message(anywhere[0]) if anywhere else "",
             deep_reads=tuple(dict.fromkeys(deep)),
+            column_reads=column_reads,
         )
         if plan.boundary.everything or plan.boundary.names_buffers:
             options = replace(options, sweeps=False)
@@ -71,6 +75,27 @@ class Planner:
                 for x in item.problems
             ]
         return problems
+
+
+def _column_reads(bound: list[Bound]) -> tuple[tuple[str, str], ...]:
+    """Whether kernels write these arrays is known only when the program runs."""
+    found = (
+        (array.name, f"{place(use.neighbour)}: kernel {item.call.name}")
+        for item in bound
+        if item.call
+        for array, use in item.call.columns.items()
+        if use.neighbour
+    )
+    return tuple(dict.fromkeys(found))
+
+
+def _keep_written_columns(bound: list[Bound]) -> None:
+    """An array that the invoke only reads is a table like any other."""
+    written = {array for item in bound if item.call for array in item.call.written_columns}
+    for item in bound:
+        if item.call:
+            kept = {x: use for x, use in item.call.columns.items() if x in written}
+            item.call = replace(item.call, columns=kept)
 
 
 def _inexact_reductions(call: KernelCall) -> list[Diagnostic]:

@@ -50,6 +50,9 @@ def write_hooks(rewrite: Rewrite, plan: HostPlan, psy_module: str) -> None:
     for routine, tables in (
         ("table_changed", plan.table_writes),
         ("watch_table", plan.watched_tables),
+        ("read_columns", plan.columns.reads),
+        ("write_columns", plan.columns.writes),
+        ("follow_columns", plan.followed_columns),
     ):
         for step, names in tables.items():
             if step.scope.file is rewrite.file:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from psyclone_opencl.errors import Diagnostic
 from psyclone_opencl.host import assignments, report
 from psyclone_opencl.host.boundaries import Boundaries
+from psyclone_opencl.host.columns import ColumnPlan, plan_columns
 from psyclone_opencl.host.editing import Editing
 from psyclone_opencl.host.facts import Copy, How, ProcedureCall
 from psyclone_opencl.host.flow import Step, body_of
@@ -35,6 +36,7 @@ from psyclone_opencl.source.sources import SourceFile
 Offload = Callable[[HostProgram, Callable[[Scope], bool]], None]
 
 _MOVES = (Action.HAND_OVER, Action.TAKE_OVER)
+_Places = Callable[[Step, tuple[Step, ...]], list[Step] | None]
 
 
 @dataclass
@@ -52,6 +54,9 @@ class HostPlan:
     table_writes: dict[Step, set[str]] = field(default_factory=dict)
     #: For each invoke, the module arrays whose every change is in `table_writes`.
     watched_tables: dict[Step, set[str]] = field(default_factory=dict)
+    #: The uses of the module arrays that kernels write; and for each invoke, those followed.
+    columns: ColumnPlan = field(default_factory=ColumnPlan)
+    followed_columns: dict[Step, set[str]] = field(default_factory=dict)
     boundaries: dict[Step, Boundary] = field(default_factory=dict)
     warnings: list[Diagnostic] = field(default_factory=list)
     transfers: list[report.Transfer] = field(default_factory=list)
@@ -60,7 +65,7 @@ class HostPlan:
 
     def changes(self, file: SourceFile) -> bool:
         steps = [*self.copies, *self.assignments, *self.replacements, *self.table_writes]
-        steps += [hook.step for hook in self.hooks]
+        steps += [*self.columns.reads, *self.columns.writes, *(hook.step for hook in self.hooks)]
         return any(step.scope.file is file for step in steps)
 
 
@@ -154,18 +159,25 @@ class _TransferPlanner:
         live = [step for step in invokes if step.unit in self._program.reached or not is_complete]
         offloaded = [step for step, facts in self._facts.items() if facts.is_offloaded]
         plan.boundaries = {step: self._boundaries.of(step) for step in (*invokes, *offloaded)}
-        if is_complete or not any(
-            self._facts[s].unseen for s in filter(self._may_be_late, self._facts)
-        ):
+        late = () if is_complete else filter(self._may_be_late, self._facts)
+        unseen = next((step for step in late if self._facts[step].unseen), None)
+        reached = [step for step in invokes if step.unit in self._program.reached]
+        if not unseen:
             watched, plan.table_writes = table_writes(self._program, self._table_places)
-            reached = (step for step in invokes if step.unit in self._program.reached)
             plan.watched_tables = {step: watched for step in reached if watched}
+        steps = TimeSteps(self._program, self._invokes)
+        plan.columns = plan_columns(self._program, self._column_places, steps, unseen)
+        if plan.columns.followed:
+            plan.followed_columns = dict.fromkeys(reached, plan.columns.followed)
         assigned = [(_fields_of(x), _fields_of(y)) for x, y in self._operations.values()]
-        reporter = report.Reporter(self._program, TimeSteps(self._program, self._invokes), assigned)
+        reporter = report.Reporter(self._program, steps, assigned)
         reporter.add_hooks(plan.hooks)
         reporter.add_library_calls(filter(self._is_late, self._facts))
         reporter.add_boundaries(self._boundaries.causes(live))
-        plan.warnings, plan.transfers = reporter.warnings, reporter.transfers
+        plan.warnings, plan.transfers = (
+            [*reporter.warnings, *plan.columns.warnings],
+            reporter.transfers,
+        )
         plan.hooks = list(map(with_distinct_name, plan.hooks))
         return plan
 
@@ -197,8 +209,19 @@ class _TransferPlanner:
 
     def _table_places(self, step: Step, within: tuple[Step, ...] = ()) -> list[Step] | None:
         """The statements before which to announce that a step changes a module's array."""
-        if self._launches.at(step):
-            return None
+        return None if self._launches.at(step) else self._places(step, within, self._table_places)
+
+    def _column_places(self, step: Step, within: tuple[Step, ...] = ()) -> list[Step] | None:
+        """The same for any use of an array that kernels write. Invokes see to their kernels."""
+        step = next((x for x in step.outwards() if self._facts[x].is_offloaded), step)
+        if step.is_invoke and within and within[-1].unit in self._program.kernels:
+            return []
+        if step.is_invoke or self._facts[step].is_offloaded:
+            return [step] if self._takes_hooks(step) else None
+        return None if self._launches.at(step) else self._places(step, within, self._column_places)
+
+    def _places(self, step: Step, within: tuple[Step, ...], for_call: _Places) -> list[Step] | None:
+        """At the step if it can take a hook, or else wherever `for_call` says for each call."""
         if not self._is_late(step) or step in within:
             return []
         if self._is_editable(step.unit):
@@ -208,7 +231,7 @@ class _TransferPlanner:
         if step.unit.category == "program" or step.unit in self._program.open:
             return None
         calls = self._program.sites[step.unit]
-        found = [self._table_places(call.step, (*within, step)) for call in calls]
+        found = [for_call(call.step, (*within, step)) for call in calls]
         return None if None in found else [place for places in found for place in places or ()]
 
     def _allow_for_foreign_code(self, is_complete: bool) -> None:

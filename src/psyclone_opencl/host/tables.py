@@ -26,14 +26,14 @@ def table_writes(
     there are no such places.
     """
     read = _read_by_kernels(program)
-    lost = {root.name for root, paths in read.items() if any(map(_has_other_names, paths))}
+    lost = {root.name for root, paths in read.items() if any(map(has_other_names, paths))}
     writes: dict[Step, set[str]] = defaultdict(set)
-    for step, use in _uses(program):
+    for step, use in all_uses(program):
         path = program.aliases.unaliased(use.reference).path
         if not any(_overlap(path, other) for other in read.get(path[0], ())):
             continue
         found = places(step) if program.writes(use) else []
-        if found is None or _gives_away(use, path[0]):
+        if found is None or gives_away(use, path[0]):
             lost.add(path[0].name)
         for place in found or ():
             writes[place].add(path[0].name)
@@ -41,7 +41,7 @@ def table_writes(
     return watched, {step: names & watched for step, names in writes.items() if names & watched}
 
 
-def _uses(program: HostProgram) -> Iterator[tuple[Step, DataUse]]:
+def all_uses(program: HostProgram) -> Iterator[tuple[Step, DataUse]]:
     for step, facts in program.facts.items():
         yield from ((step, use) for use in facts.uses)
         yield from ((step, DataUse(variable, How.WRITE)) for variable, _ in facts.associations)
@@ -50,7 +50,7 @@ def _uses(program: HostProgram) -> Iterator[tuple[Step, DataUse]]:
 def _read_by_kernels(program: HostProgram) -> dict[Symbol, set[_Path]]:
     in_kernels = called_from(program, list(program.kernels))
     found: dict[Symbol, set[_Path]] = defaultdict(set)
-    for step, use in _uses(program):
+    for step, use in all_uses(program):
         if step.unit in in_kernels:
             path = program.aliases.unaliased(use.reference).path
             home = path[0].declared_in
@@ -64,7 +64,7 @@ def _overlap(first: _Path, second: _Path) -> bool:
     return all(mine is theirs for mine, theirs in zip(first, second, strict=False))
 
 
-def _has_other_names(path: _Path) -> bool:
+def has_other_names(path: _Path) -> bool:
     """Whether it may change without being named: through an alias, or as a field or a grid."""
     root, derived = path[0], path[-1].derived
     pending = [path[-1]] if derived else []
@@ -77,7 +77,7 @@ def _has_other_names(path: _Path) -> bool:
     return is_shared or is_mentioned or is_bound
 
 
-def _gives_away(use: DataUse, root: Symbol) -> bool:
+def gives_away(use: DataUse, root: Symbol) -> bool:
     """Whether a pointer to the array may outlast the statement."""
     is_target = root.has("target") and any(d.has("target", "pointer") for d in use.dummies)
     return is_target or use.is_kept or use.how in (How.POINT, How.ESCAPE, How.EXPOSE)

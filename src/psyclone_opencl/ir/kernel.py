@@ -96,6 +96,10 @@ class Element(Expr):
     array: str
     offset: Expr
     type: Type
+    #: For a module's array that may have a column for each point: its first two subscripts, until
+    #: the footprint has been found.
+    column: tuple[Expr, ...] = field(default=(), repr=False)
+    location: Location | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -367,7 +371,7 @@ class Import:
     """Module data that the host passes with its value at the time of the invoke.
 
     `value` and `defined` are Fortran with `{}` for the variable: `{}%time%dt`, `lbound({}, 1)`,
-    `allocated({})`. An array is read-only and flattened; its bounds are imports of their own.
+    `allocated({})`. An array is flattened; its bounds are imports of their own.
     """
 
     name: str
@@ -380,6 +384,9 @@ class Import:
     #: tested in order, each only if those before it hold.
     defined: str | None = None
     hidden: bool = False  # Private: reachable only through the opened copy of the module.
+    #: It is a plain array of numbers with two dimensions or more, in which a kernel may write the
+    #: column that has its own (i, j) as the first two subscripts. No other import is ever written.
+    has_columns: bool = False
 
     @property
     def source_module(self) -> str:

@@ -104,6 +104,14 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Columns:
+    """A module's array that `has_columns`."""
+
+    module: str
+    name: str
+
+
+@dataclass(frozen=True)
 class Scalar:
     text: str
     type: Type
@@ -127,5 +135,5 @@ class Box:
     j2: str
 
 
-Array = Field | Grid
+Array = Field | Grid | Columns
 Argument = Field | Grid | Scalar | Table | Import

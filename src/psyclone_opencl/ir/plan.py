@@ -9,7 +9,16 @@ from functools import cached_property
 from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.ir.kernel import Body, Check, Expr, Kernel, Trap, Type
 from psyclone_opencl.ir.launch import Launch
-from psyclone_opencl.ir.operands import Access, Argument, Array, Box, CertainRead, Field, Offset
+from psyclone_opencl.ir.operands import (
+    Access,
+    Argument,
+    Array,
+    Box,
+    CertainRead,
+    Columns,
+    Field,
+    Offset,
+)
 from psyclone_opencl.ir.walk import walk
 
 
@@ -54,6 +63,8 @@ class KernelCall:
     #: The dummies that it writes, or reads neighbours of, only under some condition.
     guarded: frozenset[str] = frozenset()
     certain_reads: tuple[CertainRead, ...] = ()
+    #: Its use of module arrays that have columns. In a plan, only those that the invoke writes.
+    columns: Mapping[Columns, Access] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -78,7 +89,11 @@ class KernelCall:
         kernel, accesses = self.kernel, self.accesses.values()
         writes_elsewhere = any(access.written and access.repitched for access in accesses)
         needs_all = kernel.traps_change_imports or kernel.reductions or writes_elsewhere
-        return bool(self.traps and needs_all)
+        return bool(self.traps and (needs_all or self.written_columns))
+
+    @property
+    def written_columns(self) -> list[Columns]:
+        return [array for array, access in self.columns.items() if access.written]
 
     @property
     def is_barrier(self) -> bool:
@@ -88,7 +103,7 @@ class KernelCall:
 
     @cached_property
     def accesses(self) -> dict[Array, Access]:
-        merged: dict[Array, Access] = {}
+        merged: dict[Array, Access] = dict(self.columns.items())
         for dummy, access in self.footprint.items():
             array = self.arguments[dummy]
             assert isinstance(array, Array)
@@ -153,6 +168,8 @@ class InvokePlan:
     one_rank_only: str = ""
     #: Reads more than one point away: a field on the grid, the distance, and who reads what.
     deep_reads: tuple[tuple[Field, int, str], ...] = ()
+    #: With MPI, each module array of which other columns may be read, and who reads it.
+    column_reads: tuple[tuple[str, str], ...] = ()
     #: The name of each pass that has run, and the plan as that pass left it.
     history: tuple[tuple[str, InvokePlan], ...] = ()
 

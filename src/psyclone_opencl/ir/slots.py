@@ -125,15 +125,17 @@ class ScalarEntry(Entry):
 
 @dataclass(frozen=True)
 class TableEntry(Entry):
-    """An array, flattened and read-only, that comes as `actual` or from a module as `imported`."""
+    """An array, flattened, that comes as `actual` or from a module as `imported`."""
 
     type: Type
     imported: Import | None = None
     actual: Table | None = field(default=None, compare=False)
+    #: Each point writes its own column.
+    is_written: bool = False
 
     @property
     def slots(self) -> tuple[Slot, ...]:
-        return (Slot(self.name, self.type, is_buffer=True),)
+        return (Slot(self.name, self.type, is_buffer=True, is_written=self.is_written),)
 
 
 @dataclass(frozen=True)

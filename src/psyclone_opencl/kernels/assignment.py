@@ -111,7 +111,8 @@ def _pinned(unit: Unit, place: ir.Expr) -> ir.Expr:
     """The same place, whatever happens to the variables in its subscripts."""
     match place:
         case ir.Element():
-            return replace(place, offset=unit.freeze(place.offset))
+            column = tuple(map(unit.freeze, place.column))
+            return replace(place, offset=unit.freeze(place.offset), column=column)
         case ir.Point():
             return replace(place, i=unit.freeze(place.i), j=unit.freeze(place.j))
         case ir.Select(condition, first, second, type):

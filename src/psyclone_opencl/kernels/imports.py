@@ -9,7 +9,7 @@ from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Expr, Type
 from psyclone_opencl.kernels import build, declarations, module_pointers, text, values
 from psyclone_opencl.kernels.frames import Frame, refuse_library_member
-from psyclone_opencl.kernels.problems import REDUCE_INSTEAD, NeedsHost, Unsupported
+from psyclone_opencl.kernels.problems import REDUCE_INSTEAD, NeedsHost, NeedsInlining, Unsupported
 from psyclone_opencl.kernels.unit import Index
 from psyclone_opencl.kernels.values import (
     Character,
@@ -50,9 +50,24 @@ def module_variable(frame: Frame, symbol: Symbol) -> Value:
         REDUCE_INSTEAD,
     )
     value = _value(frame, (), symbol)
+    if symbol.rank >= 2 and symbol.has("pointer", "target"):
+        fixed = Unsupported(fixed.cause, "to write its own column, make it no POINTER or TARGET")
+    if _has_columns(frame, symbol):
+        if frame.unit.is_function and symbol in frame.shared.columns:
+            raise NeedsInlining
+        storage = Storage(symbol.name, in_module=True)
+        return replace(value, storage=frame.shared.column_storage.setdefault(symbol, storage))
     if isinstance(value.type, Character) or (value.type is Type.BOOL and not value.dims):
         fixed = NeedsHost(fixed.cause, fixed.remedy, stops=False)  # A message or a flag.
     return replace(value, storage=Storage(symbol.name, fixed, in_module=True))
+
+
+def _has_columns(frame: Frame, symbol: Symbol) -> bool:
+    """Whether no other name can stand for the array, and the device holds it as it is."""
+    if symbol.rank < 2 or symbol.has("parameter", "pointer", "target", "equivalence", "common"):
+        return False
+    type = declarations.declared_type(frame.owner(symbol), symbol)
+    return isinstance(type, Type) and type is not Type.BOOL
 
 
 def _value(frame: Frame, outer: _Parts, symbol: Symbol) -> Value:
@@ -134,7 +149,8 @@ def _element(frame: Frame, parts: _Parts, type: Type, spell: Callable[[str], str
     arrays = [number for number, part in enumerate(parts) if part.dims]
     if not arrays:
         return _scalar(frame, parts, type, spell)
-    if type is Type.I32 and all(_is_fixed(parts[number]) for number in arrays):
+    has_columns = len(parts) == 1 and _has_columns(frame, parts[0].symbol)
+    if type is Type.I32 and not has_columns and all(_is_fixed(parts[number]) for number in arrays):
         return _scalar(
             frame, parts, type, spell
         )  # It may be an array's size, which the host needs.
@@ -144,9 +160,13 @@ def _element(frame: Frame, parts: _Parts, type: Type, spell: Callable[[str], str
     if any(_is_dynamic(part.symbol) for part in parts[chosen + 1 :]):
         raise _too_many_subscripts(parts)
     whole = (*parts[:chosen], _Part(free.symbol), *parts[chosen + 1 :])
-    name = frame.unit.imported(replace(_import(whole, type, spell(_path(whole))), is_array=True))
+    item = _import(whole, type, spell(_path(whole)))
+    name = frame.unit.imported(replace(item, is_array=True, has_columns=has_columns))
     offset = values.flatten(free.index, tuple(dim.extent for dim in free.dims))
-    return ir.Element(name, offset, type)
+    if not has_columns or frame.unit.is_function:
+        return ir.Element(name, offset, type)
+    column = (build.add(free.index[axis], free.dims[axis].lower) for axis in (0, 1))
+    return ir.Element(name, offset, type, tuple(column), frame.unit.location)
 
 
 def _is_fixed(part: _Part) -> bool:

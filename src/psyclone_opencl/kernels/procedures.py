@@ -129,7 +129,9 @@ def _forms(scope: Scope, given: dict[str, Value]) -> tuple[_Form, ...] | None:
 
 
 def _can_pass(array: Value) -> bool:
-    shared = array.storage and any(x.is_field or x.fixed for x in array.storage.variables())
+    shared = array.storage and any(
+        x.is_field or x.in_module or x.fixed for x in array.storage.variables()
+    )
     small = (build.known(values.size(array.dims)) or 0) <= _COPIED
     return bool(array.whole) or (small and not shared)
 

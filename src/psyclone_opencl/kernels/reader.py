@@ -46,9 +46,16 @@ class KernelReader:
         return deeply(lambda: self._read(file, module.lower(), procedure.lower()))
 
     def _read(self, file: SourceFile, module: str, name: str) -> ir.Kernel:
-        frame = self._frame(file, module, name)
+        frame, shared = self._frame(file, module, name), self.shared
         frame.unit.is_own_launch = True
-        return with_reductions(self.read_frame(frame, _bind_dummies(frame, self.wp)))
+        kernel = self.read_frame(frame, _bind_dummies(frame, self.wp))
+        written = {array for array, storage in shared.column_storage.items() if storage.written}
+        if written <= shared.columns:
+            return with_reductions(kernel)
+        # Only in the kernel's own body can it be seen which column an element is in.
+        shared.columns |= written
+        shared.compiled.clear()
+        return self._read(file, module, name)
 
     def read_frame(self, frame: Frame, dummies: list[ir.Dummy]) -> ir.Kernel:
         """Translate a procedure whose dummies are bound. The first two are the indices."""

@@ -6,7 +6,7 @@ from psyclone_opencl.errors import Location
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.kernels import saved
 from psyclone_opencl.kernels.layout import Tables
-from psyclone_opencl.kernels.values import Structure
+from psyclone_opencl.kernels.values import Storage, Structure
 from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import Symbol
@@ -27,6 +27,9 @@ class SharedState:
         self.resident: dict[Symbol, int] = {}  # Module parameters in constant memory, with bytes.
         self.calls: list[Scope] = []  # The procedures being translated, outermost first.
         self.harmless: set[Symbol] = set()  # Module pointers that never point at a field.
+        #: Module arrays in which kernels write their columns. Procedures that use one are inlined.
+        self.columns: set[Symbol] = set()
+        self.column_storage: dict[Symbol, Storage] = {}
         self._carried: dict[Symbol, bool] = {}
 
     def is_carried(self, symbol: Symbol) -> bool:

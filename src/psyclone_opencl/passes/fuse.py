@@ -160,6 +160,8 @@ class _Scheduler:
             return f"{eager.name} must skip the points that it does not write"
         if large := [x for x in both if x.kernel.work]:
             return f"{large[0].name} has work arrays"
+        if any(x.traps for x in both) and any(x.written_columns for x in both):
+            return f"the host could not repeat {call.name} at one point, since columns are written"
         apart = [x for x in both if x in self._apart]
         if apart and any(x.guard is None for x in both):
             return f"{apart[0].name} runs on boundary points only"

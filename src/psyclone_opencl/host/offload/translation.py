@@ -71,6 +71,8 @@ class Translator:
         totals = accumulation.totals if accumulation else {}
         arguments |= {names[total]: Scalar(total, type) for total, (type, _) in totals.items()}
         arguments |= {names[size]: Scalar(size, Type.F64) for size in magnitudes.values()}
+        if any(access.written for access in footprint.columns.values()):
+            raise StaysOnHost("it calls a procedure that writes a module's array")
         label = f"{Path(step.location.path).name}:{step.location.line}"
         written = tuple(field for operand, field in on_device.items() if operand.is_written)
         fortran = HostCall(

@@ -7,13 +7,14 @@ module psyocl_arguments
   use psyocl_state
   use psyocl_fields, only: WP_BYTES, attached_buffer, bring_to_device, prepare_write
   use psyocl_grids, only: grid_buffer, update_table
+  use psyocl_columns, only: columns_to_read, columns_to_write
   use psyocl_limits, only: ocl_check_rounding
   implicit none
   private
   public :: argument_type, arguments_type, OCL_READ, OCL_WRITE, OCL_NEIGHBOURS, OCL_GUARDED
   public :: ocl_begin_args, ocl_set_field, ocl_set_extents, ocl_set_grid, ocl_set_mask, ocl_set_box
   public :: ocl_set_scalar, ocl_set_constant, ocl_set_table, ocl_no_table, ocl_set_null, ocl_set_count
-  public :: ocl_set_work, ocl_check_reads, ocl_check_rounding, ocl_add_buffer, ocl_geometry
+  public :: ocl_set_columns, ocl_set_work, ocl_check_reads, ocl_check_rounding, ocl_add_buffer, ocl_geometry, ocl_check_elements
 
   !> How a kernel uses a field; add them. OCL_NEIGHBOURS: it reads other points.
   !! OCL_GUARDED: it writes, or reads them, only under a condition that psyocl_order looks into.
@@ -190,11 +191,42 @@ contains
     integer(long), intent(in) :: bytes
     character(len=*), intent(in) :: name
     type(buffer_type), pointer :: table
+    table => columns_to_read(name, address(c_loc(values)), bytes)
+    if (associated(table)) then
+      call add_columns(args, table, OCL_READ)
+      return
+    end if
     table => args%list(args%count + 1)%table
     call update_table(table, address(c_loc(values)), bytes, name)
     args%list(args%count + 1)%table => table
     call ocl_add_buffer(args, table, OCL_READ)
   end subroutine ocl_set_table
+
+  !> One argument: the buffer of a module's array in which the kernel writes its own column.
+  subroutine ocl_set_columns(args, values, bytes, name)
+    class(arguments_type), intent(inout) :: args
+    type(*), target, intent(in) :: values(*)
+    integer(long), intent(in) :: bytes
+    character(len=*), intent(in) :: name
+    call add_columns(args, columns_to_write(name, address(c_loc(values)), bytes), OCL_READ + OCL_WRITE)
+  end subroutine ocl_set_columns
+
+  !> For the profile, every column is taken to be used whole.
+  subroutine add_columns(args, buffer, use)
+    class(arguments_type), intent(inout) :: args
+    type(buffer_type), pointer, intent(in) :: buffer
+    integer, intent(in) :: use
+    call ocl_add_buffer(args, buffer, use)
+    args%bytes_per_point = args%bytes_per_point + popcnt(use) * buffer%host_bytes / max(args%largest_array, 1_long)
+  end subroutine add_columns
+
+  !> Stop unless a kernel's 32-bit subscripts can reach all of a module's array.
+  subroutine ocl_check_elements(elements, name)
+    integer(long), intent(in) :: elements
+    character(len=*), intent(in) :: name
+    if (elements > huge(1_c_int32_t)) call fail('array ' // name // ' has ' // decimal(elements) // ' elements, and a ' // &
+      'kernel can reach 2147483647; split it into several arrays, or run on more ranks')
+  end subroutine ocl_check_elements
 
   !> One argument: a stand-in for an array that is not allocated.
   subroutine ocl_no_table(args, name)

@@ -9,12 +9,14 @@ module psyocl_host
   use psyocl_coherence, only: read_points, write_points
   use psyocl_fields
   use psyocl_grids, only: watched_array
+  use psyocl_columns
   use psyocl_copies, only: ocl_copy_field, ocl_assign_field, ocl_assign_allocatable, ocl_assign_data
   implicit none
   private
   public :: ocl_host_read, ocl_host_write, ocl_host_overwrite, ocl_host_read_box, ocl_host_wrote_box
   public :: ocl_host_release, ocl_host_detach, ocl_host_read_pointer, ocl_host_write_pointer
   public :: ocl_host_hand_over, ocl_host_take_over, ocl_host_point, ocl_host_watch_table, ocl_host_table_changed
+  public :: ocl_host_follow_columns, ocl_host_read_columns, ocl_host_write_columns, ocl_columns_written, ocl_no_halo_in_columns
   public :: ocl_host_grids_changed, ocl_copy_field, ocl_assign_field, ocl_assign_allocatable, ocl_assign_data
 
   interface ocl_host_read_pointer

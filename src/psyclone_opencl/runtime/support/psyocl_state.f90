@@ -110,7 +110,7 @@ module psyocl_state
   !> A module's array whose every change is announced.
   type :: watched_type
     sequence
-    character(len=63) :: name = ''
+    character(len=80) :: name = ''
     integer :: epoch = 1
     type(watched_type), pointer :: next => null()
   end type watched_type
@@ -145,7 +145,8 @@ module psyocl_state
     integer(long) :: serial = 0, cached_builds = 0, checks = 0
     type(counter_type) :: to_device, from_device, on_device, exchange, build
     type(counter_type), pointer :: launches => null()
-    type(buffer_type), pointer :: buffers => null()
+    !> The mirrors of fields and grid arrays; and those of psyocl_columns.
+    type(buffer_type), pointer :: buffers => null(), columns => null()
     !> Storage that no field is using.
     type(storage_type), pointer :: spares => null()
     type(watched_type), pointer :: watched => null()

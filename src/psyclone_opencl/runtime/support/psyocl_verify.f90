@@ -16,8 +16,10 @@ module psyocl_verify
   use psyocl_buffers, only: transfer_bytes, host_values
   use psyocl_shadows
   use psyocl_fields
+  use psyocl_columns, only: columns_named
   implicit none
   private
+  public :: ocl_worst_column
   public :: ocl_save_input, ocl_restore_inputs, ocl_drop_inputs, ocl_trust_device
   public :: ocl_compare, ocl_compare_value
 
@@ -199,6 +201,53 @@ contains
     end if
     if (wrong) call fail('verification stopped at the first difference')
   end subroutine ocl_compare_value
+
+  !> Compare the device's copy of an array of columns with the one that Fortran has just updated.
+  !! The result is [Fortran's value, the device's, the array's largest] where they differ most.
+  function ocl_worst_column(name, element_bytes, is_real) result(worst)
+    character(len=*), intent(in) :: name
+    integer, intent(in) :: element_bytes
+    logical, intent(in) :: is_real
+    real(c_double) :: worst(3), pair(2), gap, widest
+    type(buffer_type), pointer :: buffer
+    integer(c_int8_t), allocatable, target :: device(:,:)
+    integer(c_int8_t), pointer, contiguous :: fortran(:,:)
+    integer :: k
+    worst = 0
+    widest = -1
+    buffer => null()
+    do
+      buffer => columns_named(buffer, name)
+      if (.not. associated(buffer)) return
+      if (buffer%newer /= ON_DEVICE) cycle
+      buffer%newer = ON_HOST
+      allocate(device(element_bytes, buffer%host_bytes / element_bytes))
+      call c_f_pointer(pointer_to(buffer%host), fortran, shape(device))
+      call transfer_bytes(buffer, address(c_loc(device)), buffer%host_bytes, .false.)
+      do k = 1, size(device, 2)
+        pair = [number(fortran(:,k)), number(device(:,k))]
+        if (is_finite(pair(1))) worst(3) = max(worst(3), abs(pair(1)))
+        if (identical(pair(1), pair(2))) cycle
+        gap = relative_error(pair(1), pair(2), 1.0_c_double)
+        if (gap > widest) worst(1:2) = pair
+        widest = max(widest, gap)
+      end do
+      deallocate(device)
+    end do
+
+  contains
+
+    real(c_double) function number(bytes)
+      integer(c_int8_t), intent(in) :: bytes(:)
+      integer(c_int8_t) :: widened(8)
+      widened = merge(-1_c_int8_t, 0_c_int8_t, bytes(size(bytes)) < 0)
+      widened(:size(bytes)) = bytes
+      number = real(transfer(widened, 0_long), c_double)
+      if (is_real .and. size(bytes) == 4) number = transfer(widened, 0.0_c_float)
+      if (is_real .and. size(bytes) == 8) number = transfer(widened, 0.0_c_double)
+    end function number
+
+  end function ocl_worst_column
 
   !> A device that agrees with Fortran about NaNs proves little, so the user is told of them.
   subroutine note_non_finite(values, names, call_number, has_points)
