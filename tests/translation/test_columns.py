@@ -88,12 +88,13 @@ def same_as_fortran(folder, sources, **choices):
 
 def test_columns_stay_on_the_device_and_calls_that_keep_to_them_are_fused(tmp_path):
     fade = kernel("fade", "temp(i,j,2) = 0.9_go_wp * temp(i,j,2) + tracers(i,j,1,2)")
-    sources = files("call invoke(mix(a), stir(b), fade(a), slope(c))", [*ALL, fade])
+    feed = kernel("feed", "tracers(i,j,1,1) = temp(i,j,2) * x(i,j)")
+    sources = files("call invoke(mix(a), fade(a), feed(b), slope(c))", [*ALL, fade, feed])
     program, wanted = same_as_fortran(tmp_path, sources)
     assert program.log == ""
     assert bytes_moved(program) == bytes_moved(program, "longer")
     profile = program.run(PSYCLONE_OPENCL_PROFILE="1").stderr
-    assert re.findall(r"launch (\S+)", profile) == ["mix_code", "stir_code+fade_code", "slope_code"]
+    assert re.findall(r"launch (\S+)", profile) == ["mix_code", "fade_code+feed_code", "slope_code"]
     assert program.run_under_oclgrind().stdout == wanted
 
 
