@@ -6,6 +6,7 @@ import harness
 import pytest
 from sketches import GROW, SMOOTH, fortran_output, generated, kernel, profile, program
 
+from psyclone_opencl import explain
 from psyclone_opencl.toolchain.build import launch
 
 SHY = kernel("shy", "w:x p:y", "x(i,j) = y(i+1,j-1)")
@@ -118,6 +119,74 @@ def test_ranks_may_group_their_exchanges_differently(tmp_path):
     built = harness.build(tmp_path, files, mpi=True, specialise=False)
     expected = fortran_output(tmp_path, files)
     harness.assert_same_results(built.run(ranks=3, **harness.SEPARATE).stdout, expected)
+
+
+MEETING = """do step = 1, 4
+    if (mod(get_rank() + step, 2) == 0) then
+      call invoke(smooth(b, a))
+    else
+      call a%halo_exchange(1)
+      call invoke(same(b, a))
+    end if
+    call invoke(same(a, b))
+    end do"""
+
+
+def test_one_ranks_own_exchange_meets_anothers_invoke(tmp_path):
+    same = kernel("same", "w:x p:y", "x(i,j) = y(i,j)")
+    files = program([SMOOTH, same], MEETING, "a b", head="use parallel_mod, only: get_rank")
+    plain = harness.build(tmp_path / "plain", files, mpi=True, backend="fortran")
+    built = harness.build(tmp_path, files, mpi=True, specialise=False)
+    for memory in harness.MEMORY_MODES:
+        harness.assert_same_results(built.run(ranks=2, **memory).stdout, plain.run(ranks=2).stdout)
+
+
+def chain_program(step=""):
+    """Three stencils in a row. Its argument is the halo's width."""
+    steps = f"""call get_command_argument(1, word)
+    read(word, *) width
+    grid = grid_type(GO_ARAKAWA_C, [GO_BC_PERIODIC, GO_BC_PERIODIC, GO_BC_NONE], GO_OFFSET_SW)
+    call grid%decompose(22, 14, halo_width=width)
+    call grid_init(grid, gain, gain)
+    a = r2d_field(grid, GO_T_POINTS)
+    b = r2d_field(grid, GO_T_POINTS)
+    c = r2d_field(grid, GO_T_POINTS)
+    call fill(a, 1)
+    do step = 1, 30
+    call invoke(smooth(b, a))
+    {step}
+    call invoke(smooth(c, b))
+    call invoke(smooth(a, c))
+    end do"""
+    head = "use parallel_mod, only: get_rank\ncharacter(9) :: word\ninteger :: width"
+    return program([SMOOTH, GROW], steps, head=head)
+
+
+def test_a_deep_halo_is_exchanged_once_for_a_whole_sweep(tmp_path):
+    built = harness.build(tmp_path, chain_program(), mpi=True, fp_mode="strict")
+    shallow, deep = (
+        built.run(width, ranks=2, PSYCLONE_OPENCL_PROFILE="1", **harness.SEPARATE)
+        for width in (1, 3)
+    )
+    harness.assert_same_results(deep.stdout, shallow.stdout, 1e-14)
+    assert [int(words[1]) for words in profile(shallow, "exchange")] == [90, 90]
+    assert all(int(words[1]) < 40 for words in profile(deep, "exchange"))
+    assert re.search(r"launch smooth_code\+smooth_code\S* count 2\d", deep.stderr)
+
+
+def test_a_halo_that_the_neighbour_computes_otherwise_is_sent_after_all(tmp_path):
+    files = chain_program("gain = 0.5 + 0.1 * get_rank()\ncall invoke(grow(b, gain))")
+    plain = harness.build(tmp_path / "plain", files, mpi=True, backend="fortran")
+    built = harness.build(tmp_path, files, mpi=True, specialise=False)
+    done = built.run(3, ranks=4, **harness.SEPARATE)
+    harness.assert_same_results(done.stdout, plain.run(3, ranks=4).stdout)
+
+
+def test_explain_names_the_halo_width_that_avoids_each_split(tmp_path):
+    harness.write(tmp_path, chain_program())
+    plan = explain(tmp_path / "main.f90", search=harness.SUPPORT, distributed=True)
+    steps = (step for invoke in plan.data["invokes"] for step in invoke["steps"])
+    assert [x["avoided_by_halo_width"] for x in steps if x["kind"] == "exchange"] == [None, 2, 3]
 
 
 def deep_program():

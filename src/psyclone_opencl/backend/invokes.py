@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from psyclone_opencl.backend.fallbacks import independence_test, needs_host, trap_selection
+from psyclone_opencl.backend.halos import wanting, widening
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.set_args import from_bits
 from psyclone_opencl.backend.text import block, either, logical, quoted
+from psyclone_opencl.ir.boundary import Exchanges
 from psyclone_opencl.ir.kernel import Var
 from psyclone_opencl.ir.launch import Total
 from psyclone_opencl.ir.operands import Columns, Field, Scalar
@@ -77,6 +79,8 @@ class InvokeWriter:
         if self._settings.verify or any(call.kernel.uses_random for call in plan.calls()):
             self._declare("integer(c_int64_t), save :: ocl_calls = 0")
             yield "ocl_calls = ocl_calls + 1"
+        if plan.boundary.exchanges is Exchanges.BY_US:
+            self._body.support.add("halos")
         if plan.one_rank_only:
             self._body.support.add("halos")
             yield f"call ocl_one_rank_only({quoted(plan.one_rank_only)})"
@@ -149,20 +153,18 @@ class InvokeWriter:
         self._exchanges += 1
         self._body.support.add("halos")
         halos = f"ocl_halo_sets({self._exchanges})"
-        return halos, [f"call ocl_want_halo({halos}, {item.name})" for item in exchange.fields]
+        by_library = self._plan.boundary.exchanges is Exchanges.BY_LIBRARY
+        return halos, list(wanting(exchange, halos, by_library))
 
     def _launch(self, step: CallGroup, on_success: Sequence[str] = ()) -> list[str]:
         """`on_success` runs if the device has done every point, and the host none."""
         launch, set_args = self._launches.add(step, self._plan.name)
         halos, wanted = self._wanted(step.during) if step.during else ("", [])
         running = [f"call {'ocl_defer' if step.launch.parts else 'ocl_enqueue'}({launch})"]
-        if step.launch.parts:
-            self._body.support.add("deferral")
-            wanted.append(f"call ocl_begin_deferred({launch})")
         if step.has_reductions:
             running = self._reduction(step, launch)
         if step.during:
-            running = [f"call ocl_enqueue_during_exchange({launch}, {halos})"]
+            running = self._during_exchange(step, launch, halos)
         fault_test = self._launches.fault_test(step.launch, launch)
         if step.launch.entries(FaultEntry):
             self._body.support.add("subscripts")
@@ -177,7 +179,16 @@ class InvokeWriter:
                 in_order = [line for call in step.calls for line in self._on_host(call.fortran)]
             in_order = [f"call ocl_exchange({halos})"] * bool(halos) + in_order
             running = either(independence_test(step, probe, launch, order), running, in_order)
-        lines = [*wanted, set_args, *running]
+        lines = [set_args, *running]
+        if step.launch.parts:
+            self._body.support.add("deferral")
+            lines.insert(0, f"call ocl_begin_deferred({launch})")
+        if any(call.widening for call in step.calls):
+            self._body.support.add("recompute")
+            self._declare(f"integer :: ocl_boxes(4, {max(x.number for x in self._plan.calls())})")
+            lines = [*widening(step, self._plan.name), *lines, f"call ocl_keep_halos({launch})"]
+        if step.during:
+            lines = [*wanted, f"call ocl_begin_exchange({halos})", *lines]
         if any(call.written_columns for call in step.calls):
             lines.append("call ocl_columns_written()")
         if self._settings.debug:
@@ -189,6 +200,16 @@ class InvokeWriter:
                 f"call ocl_check_finite({launch}, {x.name}, {quoted(x.text)})" for x in written
             ]
         return lines
+
+    def _during_exchange(self, step: CallGroup, launch: str, halos: str) -> list[str]:
+        self._body.support.add("rims")
+        rim = f"ocl_rim{self._exchanges}"
+        self._declare(f"type(ocl_rim), save :: {rim}")
+        overlapped = [f"call ocl_enqueue_during_exchange({launch}, {halos}, {rim})"]
+        if not step.launch.parts:
+            return overlapped
+        overlapped.insert(0, f"call ocl_stop_deferring({launch})")
+        return either(f"ocl_overlaps({launch}, {halos})", overlapped, [f"call ocl_defer({launch})"])
 
     def _with_traps(
         self, step: CallGroup, launch: str, running: list[str], on_success: Sequence[str]

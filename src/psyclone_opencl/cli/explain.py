@@ -93,6 +93,11 @@ def _print_tables(data: dict[str, Any]) -> None:
 
 
 def _notes(step: dict[str, Any]) -> list[str]:
+    if step["kind"] == "exchange":
+        width, cause = step["avoided_by_halo_width"], step["unavoidable_because"]
+        if width:
+            return [f"halo_width={width} avoids this split: the halos are then recomputed"]
+        return [f"no halo_width avoids this split: {cause}"] if cause else []
     if step["kind"] != "launch":
         return []
     notes = {

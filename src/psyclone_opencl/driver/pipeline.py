@@ -14,6 +14,7 @@ from psyclone_opencl.driver.offloading import Offloading
 from psyclone_opencl.driver.reading import SourceView
 from psyclone_opencl.driver.translation import PendingTranslation, translate_schedules
 from psyclone_opencl.errors import of_kind
+from psyclone_opencl.host.exchanges import OwnExchanges
 from psyclone_opencl.host.hooks import write_hooks
 from psyclone_opencl.host.invokes import Invoke, invokes_of
 from psyclone_opencl.host.plan import HostPlan, plan_host
@@ -78,6 +79,9 @@ class Pipeline:
             self.offloading.keep_if_planned(self.host_plan)
             warnings = map(self.offloading.with_reason, self.host_plan.warnings)
             self.host_plan.warnings = of_kind("transfer", warnings)
+            if not psyclone_settings().distributed:
+                self.host_plan.exchanges = OwnExchanges()
+            self.host_plan.warnings += of_kind("transfer", self.host_plan.exchanges.warnings)
 
     def boundaries(self, calls: Sequence[PsyCall]) -> dict[str, Boundary]:
         """The transfers that `plan_host` left to each routine of a PSy layer, by its name."""
@@ -111,6 +115,7 @@ class Pipeline:
             else nullcontext()
         ):
             write_hooks(rewrite, self.host_plan, hooks_module)
+        self.host_plan.exchanges.write(rewrite, hooks_module)
         self.offloading.write(rewrite, self.host_plan, hooks_module)
         if self.saved_fields:
             write_saving(rewrite, self.program, self.saved_fields)

@@ -43,7 +43,7 @@ class Planner:
                 anywhere += halos.unbounded(item.call) if item.call else ()
                 deep += halos.deep_reads(site, item.call)
                 if fields := halos.needed_halos(site, item.call):
-                    steps.append(Exchange(tuple(fields)))
+                    steps.append(Exchange(tuple(fields), required=site.exchanges))
             if item.call and options.fp_mode == "strict":
                 item.problems += _inexact_reductions(item.call)
             on_device = item.call if not item.problems else None
@@ -64,7 +64,7 @@ class Planner:
         )
         if plan.boundary.everything or plan.boundary.names_buffers:
             options = replace(options, sweeps=False)
-        return run_passes(plan, options, self.settings)
+        return run_passes(plan, options, replace(self.settings, distributed=self.distributed))
 
     def _problems(self, bound: list[Bound]) -> list[Diagnostic]:
         problems = []

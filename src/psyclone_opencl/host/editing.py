@@ -14,7 +14,7 @@ class Editing:
     """Pure and unparsed procedures take none, nor do those that threads or kernels run."""
 
     def __init__(self, program: HostProgram, may_edit: Callable[[SourceFile], bool]) -> None:
-        self._may_edit = may_edit
+        self.may_edit = may_edit
         steps = filter(enclosing_region, program.facts)
         threaded = [call.callee for step in steps for call in program.facts[step].calls]
         self._closed = called_from(program, [*threaded, *program.kernels])
@@ -22,7 +22,7 @@ class Editing:
 
     def allows(self, unit: Scope) -> bool:
         is_pure = bool(unit.prefixes & {"pure", "elemental"}) and "impure" not in unit.prefixes
-        return self._may_edit(unit.file) and not is_pure and unit not in self._closed
+        return self.may_edit(unit.file) and not is_pure and unit not in self._closed
 
     def obstacle(self, unit: Scope) -> Obstacle:
-        return Obstacle.NO_PLACE if self._may_edit(unit.file) else Obstacle.NOT_REWRITTEN
+        return Obstacle.NO_PLACE if self.may_edit(unit.file) else Obstacle.NOT_REWRITTEN

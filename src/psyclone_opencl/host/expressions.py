@@ -306,6 +306,8 @@ class Expressions(Recorder):
         if next(declaring, None) is None and UNSEEN_TYPE not in derived.lineage():
             # The library's own binding may run, even if an extension overrides it.
             result = library_calls.method(self, owner, link.name, actuals)
+            if found and self.facts.exchange:
+                self.facts.exchange = ()
             return self._either(result, found[0]) if found else result
         if found:
             return found[0]

@@ -101,6 +101,9 @@ class Facts:
     fetched: list[Reference] = field(default_factory=list)
     sent: list[Reference] = field(default_factory=list)
     copy: Copy | None = None
+    #: For a halo exchange by the library: the field and the arguments of its `halo_exchange`, or
+    #: nothing if it is made in another way.
+    exchange: tuple[str, ...] | None = None
     #: Whether it may run on the device. `invoked` and `results` then hold its fields.
     is_offloaded: bool = False
     #: The two arrays of a `move_alloc`, from and to.

@@ -55,6 +55,8 @@ def procedure(
     if library.keeps_arguments(name) or recorder.mentioned:
         return recorder.foreign(name, [(actual.reference, how) for actual in actuals])
     recorder.facts.has_calls = True
+    if name == "exchange_generic":
+        recorder.facts.exchange = ()
     if name == "copy_field" and _copy(recorder, actuals):
         return None
     for reference in filter(None, (actual.reference for actual in actuals)):
@@ -119,6 +121,10 @@ def _field_method(
         recorder.use(actual.reference, How.WRITE if name == "gather_inner_data" else How.READ)
     if name == "gather_inner_data":
         recorder.use(owner.select(library.DATA), How.READ)
+    elif name == "halo_exchange":
+        designator = spelling(recorder.step.node.children[0]).rpartition("%")[0].strip()
+        given = (f"{a.keyword}=" * bool(a.keyword) + spelling(a.node) for a in actuals)
+        facts.exchange = (designator, *given)
     elif name == "set_data":
         recorder.use(owner, How.SEND)
     elif name == "write_to_device":

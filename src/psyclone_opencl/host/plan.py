@@ -1,9 +1,11 @@
 """Decides which program the invokes belong to, and has its transfers planned."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from psyclone_opencl.errors import Diagnostic, Refusal
 from psyclone_opencl.host import report
+from psyclone_opencl.host.exchanges import OwnExchanges
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.invokes import Invoke
 from psyclone_opencl.host.order import Event
@@ -116,7 +118,7 @@ def _alone(
     """The hooks of files whose callers cannot be read: other files' invokes count on them."""
     try:
         whole = HostProgram(semantics, [], _procedures(semantics, files))
-        return plan_program(whole, [], may_edit, False)
+        return replace(plan_program(whole, [], may_edit, False), exchanges=OwnExchanges())
     except Refusal:
         return HostPlan()
 

@@ -9,6 +9,7 @@ from psyclone_opencl.host import assignments, report
 from psyclone_opencl.host.boundaries import Boundaries
 from psyclone_opencl.host.columns import ColumnPlan, plan_columns
 from psyclone_opencl.host.editing import Editing
+from psyclone_opencl.host.exchanges import OwnExchanges, own_exchanges
 from psyclone_opencl.host.facts import Copy, How, ProcedureCall
 from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.kept import KeptData
@@ -58,6 +59,8 @@ class HostPlan:
     columns: ColumnPlan = field(default_factory=ColumnPlan)
     followed_columns: dict[Step, set[str]] = field(default_factory=dict)
     boundaries: dict[Step, Boundary] = field(default_factory=dict)
+    #: What becomes of the program's own halo exchanges, with distributed memory.
+    exchanges: OwnExchanges = field(default_factory=OwnExchanges)
     warnings: list[Diagnostic] = field(default_factory=list)
     transfers: list[report.Transfer] = field(default_factory=list)
     #: The files that the plan depends on.
@@ -65,7 +68,8 @@ class HostPlan:
 
     def changes(self, file: SourceFile) -> bool:
         steps = [*self.copies, *self.assignments, *self.replacements, *self.table_writes]
-        steps += [*self.columns.reads, *self.columns.writes, *(hook.step for hook in self.hooks)]
+        steps += [*self.columns.reads, *self.columns.writes, *self.exchanges.replaced]
+        steps += [hook.step for hook in self.hooks]
         return any(step.scope.file is file for step in steps)
 
 
@@ -99,6 +103,7 @@ class _TransferPlanner:
     def __init__(self, program: HostProgram, editing: Editing, on_host: set[Step]) -> None:
         self._program = program
         self._facts = program.facts
+        self._may_edit = editing.may_edit
         self._is_editable, self._obstacle = editing.allows, editing.obstacle
         self._in_kernels = called_from(program, list(program.kernels))
         self._invokes = Event(program, self._is_invoke)
@@ -156,6 +161,7 @@ class _TransferPlanner:
                 plan.assignments[step] = target, source
             elif target.type:
                 plan.replacements[step] = assignments.by_components(target, source)
+        plan.exchanges = own_exchanges(self._program, self._is_in_rewritten_file)
         live = [step for step in invokes if step.unit in self._program.reached or not is_complete]
         offloaded = [step for step, facts in self._facts.items() if facts.is_offloaded]
         plan.boundaries = {step: self._boundaries.of(step) for step in (*invokes, *offloaded)}
@@ -203,6 +209,9 @@ class _TransferPlanner:
         others = (use.reference for use in facts.uses if use.reference not in sides)
         needs_data = any(r.field or r.has("pointer") or r.root.selector for r in others)
         return not needs_data and not facts.is_offloaded and self._may_run_on_device(step)
+
+    def _is_in_rewritten_file(self, step: Step) -> bool:
+        return self._may_edit(step.scope.file) and not step.has_preprocessor_lines
 
     def _takes_hooks(self, step: Step) -> bool:
         return self._is_editable(step.unit) and not enclosing_region(step) and not is_sealed(step)

@@ -1,7 +1,7 @@
 """Replaces invokes by calls of the PSy layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from psyclone_opencl.host.invokes import Invoke
 from psyclone_opencl.host.plan import HostPlan
@@ -49,7 +49,10 @@ def psyclone_calls(program: Program, file: SourceFile, invokes: list[Invoke]) ->
 def boundaries_of(calls: Sequence[PsyCall], plan: HostPlan) -> dict[str, Boundary]:
     """What each routine of a PSy layer must transfer itself."""
     planned = (call for call in calls if call.invoke.step in plan.boundaries)
-    return {call.routine: plan.boundaries[call.invoke.step] for call in planned}
+    return {
+        call.routine: replace(plan.boundaries[call.invoke.step], exchanges=plan.exchanges.how)
+        for call in planned
+    }
 
 
 def write_calls(rewrite: Rewrite, calls: Sequence[PsyCall]) -> None:

@@ -1,6 +1,18 @@
 """What an invoke must transfer itself, because host code that is out of reach needs it."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Exchanges(Enum):
+    """How the halo exchanges of invokes get on with those that the program makes itself."""
+
+    #: They never meet.
+    APART = auto()
+    #: The program's have been replaced by calls of the support code.
+    BY_US = auto()
+    #: The program's are the library's, so those of invokes must be too.
+    BY_LIBRARY = auto()
 
 
 @dataclass(frozen=True)
@@ -17,6 +29,7 @@ class Boundary:
     grids: bool = False
     #: Host code uses the buffers itself, so each launch must be enqueued at once, into those.
     names_buffers: bool = False
+    exchanges: Exchanges = Exchanges.APART
 
 
 ALWAYS = Boundary(everything=True, grids=True)

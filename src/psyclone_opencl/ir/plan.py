@@ -44,6 +44,16 @@ class HostCall:
     writes_grid: bool = False
 
 
+@dataclass(frozen=True)
+class Widening:
+    """Marks a call whose box is a variable, so that it can compute in the halo as well."""
+
+    #: The box as the program has it.
+    box: Box
+    #: Those of its results whose halos an exchange of this invoke fills before they are used.
+    exchanged_next: frozenset[Field]
+
+
 @dataclass(frozen=True, eq=False)
 class KernelCall:
     """A kernel call for the device. `kernel.body` has `Near` wherever that is known."""
@@ -65,6 +75,7 @@ class KernelCall:
     certain_reads: tuple[CertainRead, ...] = ()
     #: Its use of module arrays that have columns. In a plan, only those that the invoke writes.
     columns: Mapping[Columns, Access] = field(default_factory=dict)
+    widening: Widening | None = None
 
     @property
     def name(self) -> str:
@@ -116,6 +127,12 @@ class Exchange:
     """Brings the halos of these fields up to date."""
 
     fields: tuple[Field, ...]
+    #: Those that plain PSyclone exchanges here.
+    required: tuple[Field, ...] = ()
+    #: Those that are exchanged only if they turn out to be one of these other, written fields.
+    if_one_of: Mapping[Field, tuple[Field, ...]] = field(default_factory=dict)
+    #: How deep a halo must be valid, where that is less than all of it.
+    depths: Mapping[Field, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -199,6 +216,7 @@ class ModuleOptions:
     devices_per_node: int = 1
     debug: bool = False
     verify: bool = False
+    distributed: bool = False
     recompute: bool = True
     share_copies: bool = True
     omit_stores: bool = True

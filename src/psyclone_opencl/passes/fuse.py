@@ -110,7 +110,7 @@ class _Scheduler:
 
         It passes no other exchange: a rank that calls other invokes must see the same order.
         """
-        after = self._last(lambda place: place.uses(item, written_only=True)) + 1
+        after = self._last(lambda x: not x.fields and x.uses(item, written_only=True)) + 1
         after = max(after, self._last(lambda place: bool(place.fields)))
         place = next((place for place in self._places[after:] if place.fields), None)
         if place is None:

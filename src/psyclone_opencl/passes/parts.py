@@ -69,7 +69,7 @@ def _may_wait(group: CallGroup, launch: Launch) -> bool:
     """Whether it can be put off, and says all that it does to fields in fixed offsets."""
     fields = {entry.name: entry for entry in launch.entries(FieldEntry)}
     is_placed = any(call.queue != 1 or call.local_size for call in group.calls)
-    if is_placed or group.during or launch.probe or launch.packed:
+    if is_placed or launch.probe or launch.packed:
         return False
     if any(entry.is_written for entry in launch.entries(TableEntry)):
         return False

@@ -27,6 +27,7 @@ from psyclone_opencl.passes.specialise import specialise
 from psyclone_opencl.passes.sum_order import keep_sum_order
 from psyclone_opencl.passes.traps import lower_traps
 from psyclone_opencl.passes.unalias import assume_distinct
+from psyclone_opencl.passes.widen import widen
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,15 @@ def passes(options: Options, module: ModuleOptions) -> list[Pass]:
     return [
         Pass("assume distinct fields", assume_distinct),
         Pass("drop clean exchanges", drop_clean_exchanges),
+        Pass(
+            "drop clean exchanges",
+            lambda steps: drop_clean_exchanges(steps, distinct=False),
+            module.distributed,
+            ("general",),
+        ),
         Pass("fuse", lambda steps: fuse(steps, module.wp, options.compact), options.fuse),
         Pass("keep calls apart", keep_apart, not options.fuse),
+        Pass("widen", widen, module.distributed and options.fuse and not module.verify),
         Pass("overlap exchanges", overlap, options.overlap and not module.debug, _BOTH),
         Pass("lower", lower, paths=_BOTH),
         Pass("probe", add_probes, paths=_BOTH),

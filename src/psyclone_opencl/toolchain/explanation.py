@@ -4,6 +4,7 @@ from typing import Any
 
 from psyclone_opencl.analysis.costs import bytes_a_point
 from psyclone_opencl.analysis.dependences import forwarded
+from psyclone_opencl.analysis.halo_widths import Split, splits
 from psyclone_opencl.backend.listing import history_listing
 from psyclone_opencl.driver.generation import GeneratedFiles
 from psyclone_opencl.errors import Location
@@ -17,10 +18,13 @@ Data = dict[str, Any]
 
 
 def explanation(generation: GeneratedFiles) -> Data:
+    halos: dict[int, Split] = {}
+    for item in generation.translations.values():
+        halos |= splits([step for invoke in item.plan.invokes for step in invoke.steps])
     return {
         "version": VERSION,
         "invokes": [
-            {"file": str(path), **_invoke(invoke, translation.plan.settings.wp)}
+            {"file": str(path), **_invoke(invoke, translation.plan.settings.wp, halos)}
             for path, translation in generation.translations.items()
             for invoke in translation.plan.invokes
         ],
@@ -51,7 +55,7 @@ def _place(location: Location) -> Data:
 
 def _operation(operation: Operation, generation: GeneratedFiles) -> Data:
     wp = next(iter(generation.translations.values())).plan.settings.wp
-    (launch,) = _entries(operation.plan.steps[0], wp)
+    (launch,) = _entries(operation.plan.steps[0], wp, {})
     shown = {key: launch[key] for key in ("reads", "writes", "bytes_per_point")}
     return {"name": operation.plan.name, **shown}
 
@@ -62,7 +66,7 @@ def ir_listing(generation: GeneratedFiles) -> str:
     return "\n".join(line for plan in plans for line in history_listing(plan))
 
 
-def _invoke(plan: InvokePlan, wp: Type) -> Data:
+def _invoke(plan: InvokePlan, wp: Type, halos: dict[int, Split]) -> Data:
     dense = [group.calls for group in groups(plan.steps) if not group.launch.space.listed]
     boundary = plan.boundary
     resent = [x.text for x in plan.fields if boundary.everything or x.text in boundary.resend]
@@ -75,14 +79,16 @@ def _invoke(plan: InvokePlan, wp: Type) -> Data:
         "bytes_per_point_unfused": sum(bytes_a_point([call], wp) for call in plan.calls()),
         "read_back": [x.text for x in plan.fields if x.text in (*boundary.fetch, *resent)],
         "sent_again": resent,
-        "steps": [entry for step in plan.steps for entry in _entries(step, wp)],
+        "steps": [entry for step in plan.steps for entry in _entries(step, wp, halos)],
     }
 
 
-def _entries(step: Step, wp: Type) -> list[Data]:
+def _entries(step: Step, wp: Type, halos: dict[int, Split]) -> list[Data]:
     if isinstance(step, Exchange):
         names = [item.text for item in step.fields]
-        return [_entry("exchange", [], names, names)]
+        split = halos.get(id(step), Split(None))
+        advice = {"avoided_by_halo_width": split.halo_width, "unavoidable_because": split.cause}
+        return [_entry("exchange", [], names, names) | advice]
     if isinstance(step, HostCall):
         reads, writes = ([x.text for x in fields] for fields in (step.reads, step.writes))
         return [_entry("host", [step.name], reads, writes)]
@@ -102,7 +108,7 @@ def _entries(step: Step, wp: Type) -> list[Data]:
         "bytes_per_point_uniform": bytes_a_point(step.calls, wp, grids=False),
         "not_fused_because": step.reason,
     }
-    return [*(_entries(step.during, wp) if step.during else []), launch]
+    return [*(_entries(step.during, wp, halos) if step.during else []), launch]
 
 
 def _entry(kind: str, kernels: list[str], reads: list[str], writes: list[str]) -> Data:

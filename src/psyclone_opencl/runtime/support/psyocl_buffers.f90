@@ -46,7 +46,7 @@ contains
     type(buffer_type), target, intent(inout) :: buffer
     logical :: ignored
     buffer%unread = -1
-    ignored = asks_settler(buffer, MAKE_CURRENT)
+    ignored = asks_settler(buffer, DO_ALL_WORK)
     buffer%unread = -1
   end subroutine settle
 

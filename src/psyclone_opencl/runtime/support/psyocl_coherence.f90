@@ -21,7 +21,7 @@ contains
     type(buffer_type), target, intent(inout) :: buffer
     if (buffer%newer == ON_HOST) then
       buffer%newer = NEITHER
-      buffer%halo_clean = .false.
+      call forget_halo(buffer%halo)
       if (.not. is_mapped(buffer)) call move_box(buffer, whole_box(buffer), .true.)
     else
       call send_changed(buffer)
@@ -36,7 +36,7 @@ contains
   subroutine device_wrote(buffer)
     type(buffer_type), intent(inout) :: buffer
     buffer%newer = ON_DEVICE
-    buffer%halo_clean = .false.
+    call forget_halo(buffer%halo)
     call forget_fetched(buffer%probes)
     call forget_changed(buffer%probes)
   end subroutine device_wrote
@@ -49,7 +49,7 @@ contains
     call prepare_write(buffer, keep=.false.)
     call record_event('changed', buffer%name, 0, 0_long, 0.0_c_double)
     buffer%newer = ON_HOST
-    buffer%halo_clean = .false.
+    call forget_halo(buffer%halo)
     call forget_changed(buffer%probes)
   end subroutine host_wrote
 
@@ -90,7 +90,7 @@ contains
   subroutine write_box(buffer, box)
     type(buffer_type), intent(inout) :: buffer
     integer, intent(in) :: box(4)
-    buffer%halo_clean = .false.
+    call forget_halo(buffer%halo)
     if (buffer%newer /= ON_HOST .and. .not. is_mapped(buffer)) call move_box(buffer, box, .true.)
   end subroutine write_box
 
@@ -115,7 +115,7 @@ contains
     integer :: box(4)
     if (buffer%newer == ON_HOST) return
     box = clipped(buffer, wanted)
-    buffer%halo_clean = .false.
+    call forget_halo(buffer%halo)
     if (.not. is_batched(buffer, box)) then
       call write_box(buffer, box)
     else if (note_changed(buffer, box)) then

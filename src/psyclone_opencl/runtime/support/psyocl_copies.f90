@@ -190,8 +190,7 @@ contains
     call device_wrote(buffer)
     if (associated(buffer%shadow)) call keep_shadow(buffer, buffer%host, buffer%host_bytes)
     call poison(buffer)
-    if (associated(to%grid, from%grid)) buffer%halo_clean = source%halo_clean
-    buffer%halo_stamp = source%halo_stamp
+    if (associated(to%grid, from%grid)) buffer%halo = source%halo
   end subroutine share
 
   !> A field that shares storage will change its OpenCL handle, so its key becomes a number.
@@ -281,7 +280,7 @@ contains
       if (buffer%in_place .and. is_small(buffer, [1, extent(1), 1, extent(2)])) then
         call read_box(buffer, [src%xstart, src%xstop, src%ystart, src%ystop])
         call copy_field(field, src, dest)
-        buffer%halo_clean = .false.
+        call forget_halo(buffer%halo)
         return
       end if
     end if

@@ -16,10 +16,10 @@ module psyocl_deferral
   use psyocl_launches, only: ocl_launch, area
   use psyocl_sequences, only: member_type
   use psyocl_sweeps, only: pay_debt
-  use psyocl_schedules, only: run_members, run_alone
+  use psyocl_schedules, only: run_members, run_alone, make_ready
   implicit none
   private
-  public :: ocl_add_part, ocl_begin_deferred, ocl_defer, ocl_reduce_deferred
+  public :: ocl_add_part, ocl_begin_deferred, ocl_defer, ocl_reduce_deferred, ocl_stop_deferring
   ! Only its address is used, but gfortran drops such a procedure if it is private.
   public :: ocl_settler
 
@@ -221,12 +221,28 @@ contains
 
   subroutine run_now(launch)
     type(ocl_launch), target, intent(inout) :: launch
+    call ocl_stop_deferring(launch)
+    call run_alone(launch)
+  end subroutine run_now
+
+  !> For a launch whose arguments are set, but that is to be enqueued at once after all.
+  subroutine ocl_stop_deferring(launch)
+    type(ocl_launch), intent(inout) :: launch
     integer :: k
     do k = 1, launch%count
       if (launch%list(k)%is_buffer) call settle(launch%list(k)%buffer)
     end do
-    call run_alone(launch)
-  end subroutine run_now
+    call make_ready(launch)
+    if (area(launch%window) > 0) call note_writes(launch)
+  end subroutine ocl_stop_deferring
+
+  subroutine note_writes(launch)
+    type(ocl_launch), intent(in) :: launch
+    integer :: k
+    do k = 1, launch%count
+      if (iand(launch%list(k)%use, OCL_WRITE) /= 0) call device_wrote(launch%list(k)%buffer)
+    end do
+  end subroutine note_writes
 
   !> Another PSy file may have its own copy of this module, and have put off work on the buffers.
   subroutine settle_others(launch)
@@ -248,8 +264,8 @@ contains
     members(member_count) = member_type(launch=launch)
     do k = 1, launch%count
       if (launch%list(k)%is_buffer) call add_buffer(launch%list(k)%buffer)
-      if (iand(launch%list(k)%use, OCL_WRITE) /= 0) call device_wrote(launch%list(k)%buffer)
     end do
+    call note_writes(launch)
   end subroutine add_launch
 
   !> Whether it could share a sweep with the members. The first line of the parts gives their fp_mode.

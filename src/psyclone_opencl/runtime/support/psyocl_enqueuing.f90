@@ -193,7 +193,8 @@ contains
       if (launch%list(k)%use == 0) cycle
       writes = iand(launch%list(k)%use, OCL_WRITE) /= 0
       call note_command(launch%queue, launch%list(k)%buffer, writes)
-      if (writes) call device_wrote(launch%list(k)%buffer)
+      ! One that was put off has said so already, and more may be known of its halos since.
+      if (writes .and. .not. launch%is_deferred) call device_wrote(launch%list(k)%buffer)
     end do
   end subroutine note_buffers
 

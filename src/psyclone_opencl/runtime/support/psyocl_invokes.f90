@@ -9,7 +9,7 @@ module psyocl_invokes
   use psyocl_buffers, only: run_all_waiting
   implicit none
   private
-  public :: ocl_identity, ocl_identify, ocl_may_fuse, ocl_end_invoke
+  public :: ocl_identity, ocl_identify, ocl_may_fuse, ocl_is_one_of, ocl_end_invoke
 
   type :: ocl_identity
     integer(handle) :: data, grid
@@ -35,6 +35,11 @@ contains
       if (any(fields(k + 1:)%data == fields(k)%data)) ocl_may_fuse = .false.
     end do
   end function ocl_may_fuse
+
+  logical function ocl_is_one_of(field, others)
+    type(ocl_identity), intent(in) :: field, others(:)
+    ocl_is_one_of = any(others%data == field%data)
+  end function ocl_is_one_of
 
   !> A device that works in the host's arrays must be done before the host goes on.
   subroutine ocl_end_invoke(name, barrier)

@@ -10,7 +10,7 @@ module psyocl_points
   use psyocl_state
   use psyocl_buffers
   use psyocl_grids, only: update_table
-  use psyocl_utilities, only: pack_on_device, unpack_on_device
+  use psyocl_utilities, only: buffer_pointer, move_strips
   implicit none
   private
   public :: is_small, fetch_points, note_changed, send_changed, forget_changed, forget_fetched
@@ -97,7 +97,7 @@ contains
       end do
       wanted%count = kept
       call prepare_transfer(buffer, wanted)
-      call pack_on_device(buffer%probes%values, 0, buffer, wanted%table, kept)
+      call move_strips([buffer_pointer(buffer)], buffer%probes%values, wanted%table, kept, unpacks=.false.)
       allocate(values(kept))
       call transfer_bytes(buffer%probes%values, address(c_loc(values)), WP_BYTES * kept, .false.)
       host => flat_values(buffer)
@@ -141,7 +141,7 @@ contains
       end do
       call prepare_transfer(buffer, changed)
       call transfer_bytes(buffer%probes%values, address(c_loc(values)), WP_BYTES * changed%count, .true.)
-      call unpack_on_device(buffer%probes%values, 0, buffer, changed%table, changed%count)
+      call move_strips([buffer_pointer(buffer)], buffer%probes%values, changed%table, changed%count, unpacks=.true.)
     end associate
     call forget_changed(buffer%probes)
   end subroutine send_changed

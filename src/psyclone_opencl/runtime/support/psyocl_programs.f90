@@ -169,6 +169,7 @@ contains
     type(c_ptr), target :: start
     integer(c_size_t), target :: length
     integer(c_int32_t) :: status
+    integer :: attempt
     integer(long), parameter :: ROUNDS_DIVIDE_AND_SQRT = 128
 
     start = c_loc(text)
@@ -183,7 +184,12 @@ contains
         flags = flags // ' -cl-fp32-correctly-rounded-divide-sqrt'
     end if
     flags = flags // c_null_char
-    status = build(program, c_loc(flags))
+    ! PoCL may fail, with no error in its log, while another rank builds the same text in its cache.
+    do attempt = 1, 5
+      status = build(program, c_loc(flags))
+      if (status == 0) exit
+      if (index(build_log(program), 'error') > 0) exit
+    end do
     if (status /= 0) call check(status, 'clBuildProgram', subject // ', with this log:' // new_line('a') // &
                                 build_log(program) // new_line('a') // 'status')
   end function from_source

@@ -21,7 +21,7 @@ module psyocl_schedules
   use psyocl_sweeps
   implicit none
   private
-  public :: run_members, run_alone
+  public :: run_members, run_alone, make_ready
 
   !> Each sweep costs a build, so a program that never settles down must not get ever more of them.
   integer, parameter :: MOST_SCHEDULES = 96, MOST_PLANNED = 48, MOST_FORMS = 6
@@ -149,10 +149,9 @@ contains
     end do
   end subroutine run_in_turn
 
-  !> Run a launch whose arguments were set with `is_deferred`. A reduction's totals are left in it.
-  subroutine run_alone(launch)
-    type(ocl_launch), target, intent(inout) :: launch
-    integer(long), allocatable :: totals(:)
+  !> Do what setting its arguments with `is_deferred` has left undone.
+  subroutine make_ready(launch)
+    type(ocl_launch), intent(inout) :: launch
     integer :: k
     do k = 1, launch%count
       associate (argument => launch%list(k))
@@ -161,6 +160,13 @@ contains
         if (iand(argument%use, OCL_WRITE) /= 0) call prepare_write(argument%buffer)
       end associate
     end do
+  end subroutine make_ready
+
+  !> A reduction's totals are left in its launch.
+  subroutine run_alone(launch)
+    type(ocl_launch), target, intent(inout) :: launch
+    integer(long), allocatable :: totals(:)
+    call make_ready(launch)
     if (launch%parts(1)%totals == 0) then
       call ocl_enqueue(launch)
     else if (ocl_reduce(launch, launch%parts(1)%totals, totals)) then

@@ -10,14 +10,14 @@ module psyocl_state
   use psyocl_system, only: handle, long
   use psyocl_linking, only: published_state, publish_state
   implicit none
-  private :: go_wp, handle, long, cl_context, cl_device, published_state, publish_state
+  private :: go_wp, handle, long, cl_context, cl_device, published_state, publish_state, has_state
 
   integer, parameter, private :: LAYOUT = 4
-  integer, parameter :: MAX_QUEUES = 64, MAX_LANES = 8, MAX_WRAPS = 4
+  integer, parameter :: MAX_QUEUES = 64, MAX_LANES = 8, MAX_WRAPS = 4, DEEPEST_DIGEST = 4
   !> Which copy of an array is the newer.
   integer, parameter :: NEITHER = 0, ON_HOST = 1, ON_DEVICE = 2
   !> What a buffer's `settler` can be asked to do.
-  integer(c_int), parameter :: MAKE_CURRENT = 0, RUN_WAITING_ONLY = 1, JOIN_WRAP = 2
+  integer(c_int), parameter :: DO_ALL_WORK = 0, RUN_WAITING_ONLY = 1, JOIN_WRAP = 2
 
   !> Device memory. Several fields use the same while they hold the same values.
   type :: storage_type
@@ -58,6 +58,24 @@ module psyocl_state
     logical :: learning = .false.
   end type probes_type
 
+  !> What is known of an array's halo since the array last changed; see psyocl_halos and psyocl_recompute.
+  type :: halo_record
+    sequence
+    !> For each neighbour, a number that stands for the values. It is 0 if the halo is out of date.
+    integer(long) :: stamps(8) = 0
+    !> How many points are valid to the west, east, south and north.
+    integer :: depth(4) = 0
+    !> The kernel call that wrote the field last, and whether an exchange has come since.
+    integer(long) :: writer = 0
+    logical :: is_exchanged = .false.
+    !> The time before, too, that call wrote it and an exchange followed.
+    logical :: is_habit = .false.
+    !> For each neighbour and depth, a digest of the host's values round their common edge, or 0.
+    integer(long) :: digests(8,DEEPEST_DIGEST) = 0
+    !> The exchanges in a row at which a neighbour had other values than were recomputed here.
+    integer :: misses = 0
+  end type halo_record
+
   !> A host array's counterpart on the device, or device memory of our own.
   type :: buffer_type
     sequence
@@ -83,9 +101,8 @@ module psyocl_state
     !> How often the host has used the array that it lies in.
     integer :: host_uses = 0
     !> `managed`: the host's accesses are announced. `in_place`: the device uses the host array.
-    logical :: managed = .false., in_place = .false., halo_clean = .false., in_exchange = .false.
-    !> The number of the exchange that made the halo clean; see psyocl_halos.
-    integer :: halo_stamp = 0
+    logical :: managed = .false., in_place = .false., in_exchange = .false.
+    type(halo_record) :: halo
     !> The host has fetched a part of it, and may count on that part until a kernel writes it.
     logical :: read_in_part = .false.
     !> Its host array has been moved out of a field, and not yet into another.
@@ -151,7 +168,9 @@ module psyocl_state
     type(storage_type), pointer :: spares => null()
     type(watched_type), pointer :: watched => null()
     type(channel_type) :: channels(8)
-    integer :: queue_count = 0, grid_epoch = 0, halo_stamp = 0
+    !> The fields exchanged so far, and the place in the program where strips were last sent.
+    integer(long) :: exchanged_fields = 0, last_exchange = 0
+    integer :: queue_count = 0, grid_epoch = 0
     logical :: is_cpu = .false., is_nvidia = .false., shares_memory = .false., profile = .false.
     logical :: verifying = .false.
     character(len=200) :: device_name = ''
@@ -163,21 +182,34 @@ contains
 
   !> Whether any PSy file has started OpenCL. If so, `state` is ready.
   logical function started()
-    type(c_ptr) :: found
-    started = associated(state)
-    if (started) return
-    found = published_state(LAYOUT)
-    started = c_associated(found)
+    started = has_state()
+    if (started) started = state%context /= 0
     if (.not. started) return
-    call c_f_pointer(found, state)
     ! A shared library may have a FortCL of its own, which has not been started.
     cl_context = state%context
     cl_device = state%device
   end function started
 
+  logical function has_state()
+    type(c_ptr) :: found
+    if (.not. associated(state)) then
+      found = published_state(LAYOUT)
+      if (c_associated(found)) call c_f_pointer(found, state)
+    end if
+    has_state = associated(state)
+  end function has_state
+
+  !> A halo exchange may need the state before OpenCL starts.
   subroutine create_state()
+    if (has_state()) return
     allocate(state)
     call publish_state(state%entry, LAYOUT)
   end subroutine create_state
+
+  !> The array has changed.
+  pure subroutine forget_halo(halo)
+    type(halo_record), intent(inout) :: halo
+    halo = halo_record(misses=halo%misses)
+  end subroutine forget_halo
 
 end module psyocl_state

@@ -1,7 +1,7 @@
 !> Moves the strips of a halo exchange between fields and pinned host memory.
 !!
 !! A field's strips lie one after another, side by side, and so do the fields of one exchange.
-!! Thus all of them cross the bus in one transfer, which does not block.
+!! Thus one launch packs them all, and they cross the bus in one transfer, which does not block.
 module psyocl_strips
   use clfortran
   use kind_params_mod, only: go_wp
@@ -11,11 +11,11 @@ module psyocl_strips
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes, transfer_box, host_values
   use psyocl_shadows, only: update_shadow
   use psyocl_grids, only: update_table
-  use psyocl_utilities, only: pack_on_device, unpack_on_device
-  use psyocl_neighbours, only: SIDES, strips_type, same_strips
+  use psyocl_utilities, only: buffer_pointer, move_strips
+  use psyocl_neighbours, only: SIDES, strips_type, same_strips, start_of
   implicit none
   private
-  public :: OUTWARD, INWARD, reserve_strips, strips_in, pack_field, unpack_field, start_transfer, await_transfer
+  public :: OUTWARD, INWARD, reserve_strips, strips_in, pack_fields, unpack_fields, await_transfer
   public :: read_strip, write_strip
 
   integer, parameter :: OUTWARD = 1, INWARD = 2
@@ -69,34 +69,42 @@ contains
     integer, intent(in) :: way, slot
     integer, optional, intent(in) :: side
     real(go_wp), pointer, contiguous :: values(:)
-    associate (points => stages(way)%strips%points)
-      values => stages(way)%values((slot - 1) * sum(points) + 1:slot * sum(points))
-      if (present(side)) values => values(sum(points(:side - 1)) + 1:sum(points(:side)))
+    associate (strips => stages(way)%strips)
+      values => stages(way)%values((slot - 1) * sum(strips%points) + 1:slot * sum(strips%points))
+      if (present(side)) values => values(start_of(strips, side) + 1:start_of(strips, side + 1))
     end associate
   end function strips_in
 
-  subroutine pack_field(field, slot)
-    type(buffer_type), pointer, intent(in) :: field
-    integer, intent(in) :: slot
-    integer :: points
-    points = sum(stages(OUTWARD)%strips%points)
-    call make_places(stages(OUTWARD), stages(OUTWARD)%strips%sent)
-    call pack_on_device(stages(OUTWARD)%buffer, (slot - 1) * points, field, stages(OUTWARD)%places, points)
-  end subroutine pack_field
+  !> Start to bring the strips of these fields to the first slots.
+  subroutine pack_fields(fields)
+    type(buffer_pointer), intent(in) :: fields(:)
+    if (size(fields) == 0) return
+    associate (stage => stages(OUTWARD))
+      call make_places(stage, stage%strips%sent)
+      call move_strips(fields, stage%buffer, stage%places, sum(stage%strips%points), unpacks=.false.)
+    end associate
+    call start_transfer(OUTWARD, size(fields))
+  end subroutine pack_fields
 
   !> The host's copy gets the strips too, unless it is stale and the host uses no part of it.
-  subroutine unpack_field(field, slot)
-    type(buffer_type), pointer, intent(in) :: field
-    integer, intent(in) :: slot
-    integer :: points, side
-    points = sum(stages(INWARD)%strips%points)
-    call make_places(stages(INWARD), stages(INWARD)%strips%received)
-    call unpack_on_device(stages(INWARD)%buffer, (slot - 1) * points, field, stages(INWARD)%places, points)
-    if (field%newer == ON_DEVICE .and. .not. (field%read_in_part .or. associated(field%shadow))) return
-    do side = 1, SIDES
-      if (stages(INWARD)%strips%points(side) > 0) call copy_to_host(field, slot, side)
+  subroutine unpack_fields(fields)
+    type(buffer_pointer), intent(in) :: fields(:)
+    integer :: slot, side
+    if (size(fields) == 0) return
+    call start_transfer(INWARD, size(fields))
+    associate (stage => stages(INWARD))
+      call make_places(stage, stage%strips%received)
+      call move_strips(fields, stage%buffer, stage%places, sum(stage%strips%points), unpacks=.true.)
+    end associate
+    do slot = 1, size(fields)
+      associate (field => fields(slot)%buffer)
+        if (field%newer == ON_DEVICE .and. .not. (field%read_in_part .or. associated(field%shadow))) cycle
+        do side = 1, SIDES
+          if (stages(INWARD)%strips%points(side) > 0) call copy_to_host(field, slot, side)
+        end do
+      end associate
     end do
-  end subroutine unpack_field
+  end subroutine unpack_fields
 
   subroutine make_places(stage, boxes)
     type(stage_type), intent(inout) :: stage
@@ -120,7 +128,6 @@ contains
     type(stage_type), pointer :: stage
     integer(c_size_t) :: bytes
     stage => stages(way)
-    if (slots == 0) return
     bytes = int(WP_BYTES * slots * sum(stage%strips%points), c_size_t)
     if (state%profile) then
       call transfer_bytes(stage%buffer, address(c_loc(stage%values)), int(bytes, long), sends=way == INWARD)

@@ -119,6 +119,7 @@ contains
         do n = 1, size(plan%takes_scalar)
           if (plan%takes_scalar(n)) call ocl_set_scalar(launch, scalars(n))
         end do
+        launch%is_deferred = .true.
         launch%window = window
         launch%full_grids = .false.
         launch%bytes_per_point = nint(plan%bytes_per_point, long)

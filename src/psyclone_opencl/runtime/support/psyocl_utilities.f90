@@ -9,7 +9,7 @@ module psyocl_utilities
   use psyocl_kernels
   implicit none
   private
-  public :: field_view, copy_on_device, pack_on_device, unpack_on_device, find_not_finite
+  public :: field_view, copy_on_device, move_strips, find_not_finite
   public :: WRAPPED_FIELDS, buffer_pointer, wrap_on_device
 
   !> Points of a buffer: the offset of the first, and the distance between rows.
@@ -22,8 +22,8 @@ module psyocl_utilities
     type(buffer_type), pointer :: buffer => null()
   end type buffer_pointer
 
-  !> The most fields that psy_wrap takes.
-  integer, parameter :: WRAPPED_FIELDS = 4
+  !> The most fields that psy_wrap and psy_strips take.
+  integer, parameter :: WRAPPED_FIELDS = 4, PACKED_FIELDS = 16
 
   !> Values are handled as integers of their width, so these build on any device.
   character(len=*), parameter :: TEXT(*) = [character(len=115) :: &
@@ -32,12 +32,12 @@ module psyocl_utilities
     '__kernel void psy_copy(__global WORD *to, long to_offset, long to_pitch, __global const WORD *from,', &
     '                       long from_offset, long from_pitch, int width, int height)', &
     '{ EACH_POINT AT(to) = AT(from); }', &
-    '__kernel void psy_pack(__global WORD *to, long to_offset, long to_pitch, __global const WORD *from,', &
-    '                       long from_offset, long from_pitch, int width, int height, __global const long *places)', &
-    '{ EACH_POINT AT(to) = from[places[i]]; }', &
-    '__kernel void psy_unpack(__global WORD *to, long to_offset, long to_pitch, __global const WORD *from,', &
-    '                         long from_offset, long from_pitch, int width, int height, __global const long *places)', &
-    '{ EACH_POINT to[places[i]] = AT(from); }', &
+    '#define FOUR(f) __global WORD *f##0, __global WORD *f##1, __global WORD *f##2, __global WORD *f##3', &
+    '#define ONE_OF(f) (j % 4 == 0 ? f##0 : j % 4 == 1 ? f##1 : j % 4 == 2 ? f##2 : f##3)', &
+    '__kernel void psy_strips(FOUR(a), FOUR(b), FOUR(c), FOUR(d), __global WORD *packed,', &
+    '                         __global const long *places, int width, int height, int unpacks)', &
+    '{ EACH_POINT { __global WORD *f = j < 4 ? ONE_OF(a) : j < 8 ? ONE_OF(b) : j < 12 ? ONE_OF(c) : ONE_OF(d);', &
+    '               if (unpacks) f[places[i]] = packed[j * width + i]; else packed[j * width + i] = f[places[i]]; } }', &
     '__kernel void psy_wrap(__global WORD *a, __global WORD *b, __global WORD *c, __global WORD *d,', &
     '                       __global const long *pairs, int width, int height)', &
     '{ EACH_POINT { __global WORD *f = j == 0 ? a : j == 1 ? b : j == 2 ? c : d;', &
@@ -65,22 +65,38 @@ contains
     copy_on_device = run(kernel, 'psy_copy', to, from, extent)
   end function copy_on_device
 
-  !> Copy the field's points at the `count` offsets in `places` to `packed`, after `skipped` others.
-  subroutine pack_on_device(packed, skipped, field, places, count)
-    type(buffer_type), pointer, intent(in) :: packed, field, places
-    integer, intent(in) :: skipped, count
+  !> Copy the points at the `count` offsets in `places` from each field in turn to `packed`, or back.
+  subroutine move_strips(fields, packed, places, count, unpacks)
+    type(buffer_pointer), intent(in) :: fields(:)
+    type(buffer_type), intent(in) :: packed, places
+    integer, intent(in) :: count
+    logical, intent(in) :: unpacks
     type(kernel_object), save :: kernel
     real(c_double) :: ignored
-    ignored = run(kernel, 'psy_pack', view_type(packed, skipped, 0), view_type(field, 0, 0), [count, 1], places)
-  end subroutine pack_on_device
-
-  subroutine unpack_on_device(packed, skipped, field, places, count)
-    type(buffer_type), pointer, intent(in) :: packed, field, places
-    integer, intent(in) :: skipped, count
-    type(kernel_object), save :: kernel
-    real(c_double) :: ignored
-    ignored = run(kernel, 'psy_unpack', view_type(field, 0, 0), view_type(packed, skipped, 0), [count, 1], places)
-  end subroutine unpack_on_device
+    integer :: k
+    if (kernel%kernel == 0) call build(kernel, 'psy_strips')
+    do k = 1, size(fields)
+      if (unpacks) call prepare_write(fields(k)%buffer)
+      call order_after(1, fields(k)%buffer, unpacks)
+      call set_buffer(kernel, k, fields(k)%buffer)
+    end do
+    do k = size(fields) + 1, PACKED_FIELDS
+      call set_argument(kernel, k, 0_long, storage_size(0_handle) / 8)
+    end do
+    call order_after(1, packed, .not. unpacks)
+    call order_after(1, places, .false.)
+    call set_buffer(kernel, PACKED_FIELDS + 1, packed)
+    call set_buffer(kernel, PACKED_FIELDS + 2, places)
+    call set_argument(kernel, PACKED_FIELDS + 3, int(count, long), 4)
+    call set_argument(kernel, PACKED_FIELDS + 4, size(fields, kind=long), 4)
+    call set_argument(kernel, PACKED_FIELDS + 5, merge(1_long, 0_long, unpacks), 4)
+    ignored = enqueue_range(kernel, 1, [count, size(fields)], [256, 1])
+    call note_command(1, packed, .not. unpacks)
+    call note_command(1, places, .false.)
+    do k = 1, size(fields)
+      call note_command(1, fields(k)%buffer, unpacks)
+    end do
+  end subroutine move_strips
 
   !> In each field, copy to the first offset of each of `count` pairs from the second.
   real(c_double) function wrap_on_device(fields, pairs, count) result(elapsed)
@@ -118,12 +134,11 @@ contains
     ignored = run(kernel, 'psy_not_finite', view_type(answer, merge(1, 0, axis == 1), 0), from, extent)
   end subroutine find_not_finite
 
-  real(c_double) function run(kernel, name, to, from, extent, places) result(elapsed)
+  real(c_double) function run(kernel, name, to, from, extent) result(elapsed)
     type(kernel_object), intent(inout) :: kernel
     character(len=*), intent(in) :: name
     type(view_type), intent(in) :: to, from
     integer, intent(in) :: extent(2)
-    type(buffer_type), optional, intent(inout) :: places
     integer, parameter :: BAND = 65535
     integer :: first, rows
     logical :: new
@@ -133,10 +148,6 @@ contains
     call prepare_write(to%buffer)
     call order_after(1, from%buffer, .false.)
     call order_after(1, to%buffer, .true.)
-    if (present(places)) then
-      call order_after(1, places, .false.)
-      call set_buffer(kernel, 9, places)
-    end if
     elapsed = 0
     do first = 0, extent(2) - 1, BAND
       rows = min(BAND, extent(2) - first)
@@ -148,7 +159,6 @@ contains
     end do
     call note_command(1, from%buffer, .false.)
     call note_command(1, to%buffer, .true.)
-    if (present(places)) call note_command(1, places, .false.)
     if (new) call finish_queues(name)
 
   contains
@@ -167,7 +177,7 @@ contains
     type(kernel_object), intent(inout) :: kernel
     character(len=*), intent(in) :: name
     if (.not. allocated(source%text)) call ocl_add_lines(source, TEXT)
-    call adopt_kernel(kernel, create_kernel(source, name, word_options(), name), 9, name)
+    call adopt_kernel(kernel, create_kernel(source, name, word_options(), name), PACKED_FIELDS + 5, name)
   end subroutine build
 
   function word_options() result(options)

@@ -64,7 +64,7 @@ contains
     input => inputs
     do while (associated(input))
       call transfer_bytes(input%buffer, address(c_loc(input%values)), input%buffer%host_bytes, .true.)
-      input%buffer%halo_clean = .false.
+      call forget_halo(input%buffer%halo)
       input => input%next
     end do
   end subroutine ocl_restore_inputs
