@@ -43,6 +43,13 @@ _TOLERANCE = 1e-11
 @click.option(
     "--steps", type=click.IntRange(1), default=5000, show_default=True, help="Steps to time."
 )
+@click.option(
+    "--halo-width",
+    type=click.IntRange(1),
+    default=2,
+    show_default=True,
+    help="With 1, a step has three exchanges; with 2, one.",
+)
 @click.option("--repeats", type=click.IntRange(1), default=5, show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="One line of JSON for each size.")
 @build_flags
@@ -72,11 +79,14 @@ def _time_all(programs: Programs, flags: dict[str, Any]) -> None:
     _check_exchanges(programs.file("exchanging"), variables)
     runners = {x: Runner(programs.file(x), variables, time.monotonic() + 86400) for x in _BUILDS}
     for size in flags["size"]:
-        times = _milliseconds_per_step(runners, size, flags["steps"], flags["repeats"])
+        times = _milliseconds_per_step(
+            runners, (size, flags["halo_width"]), flags["steps"], flags["repeats"]
+        )
         serial, exchanging = times["serial"], times["exchanging"]
         report = {
             "version": REPORT_VERSION,
             "size": size,
+            "halo_width": flags["halo_width"],
             "steps": flags["steps"],
             "device": device.name,
             "milliseconds_per_step": times,
@@ -95,16 +105,16 @@ def _check_exchanges(executable: Path, variables: Mapping[str, str]) -> None:
 
 
 def _milliseconds_per_step(
-    runners: Mapping[str, Runner], size: int, steps: int, repeats: int
+    runners: Mapping[str, Runner], grid: tuple[int, int], steps: int, repeats: int
 ) -> dict[str, float]:
     # These runs also build and tune the kernels for this size.
-    answers = {name: _run(runner, size, _SHORT)[1] for name, runner in runners.items()}
+    answers = {name: _run(runner, grid, _SHORT)[1] for name, runner in runners.items()}
     check_answer(answers["exchanging"], answers["serial"], _TOLERANCE)
     extra: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(repeats):
         for name, runner in runners.items():
             extra[name].append(
-                _run(runner, size, _SHORT + steps)[0] - _run(runner, size, _SHORT)[0]
+                _run(runner, grid, _SHORT + steps)[0] - _run(runner, grid, _SHORT)[0]
             )
     times = {name: 1000 * statistics.median(seconds) / steps for name, seconds in extra.items()}
     if min(times.values()) <= 0:
@@ -112,10 +122,11 @@ def _milliseconds_per_step(
     return times
 
 
-def _run(runner: Runner, size: int, steps: int) -> tuple[float, Answer]:
-    """The wall time and the checksums."""
+def _run(runner: Runner, grid: tuple[int, int], steps: int) -> tuple[float, Answer]:
+    """The wall time and the checksums, for a grid's size and halo width."""
+    size, halo_width = grid
     started = time.perf_counter()
-    output = runner.output([size, steps])
+    output = runner.output([size, steps, halo_width])
     seconds = time.perf_counter() - started
     sums = re.findall(r"(\w+) checksum +(\S+)", output)
     return seconds, {name: [float(value)] for name, value in sums}

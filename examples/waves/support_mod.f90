@@ -20,7 +20,7 @@ contains
     call get_command_argument(position, text)
     status = verify(trim(text), '0123456789')
     if (status == 0) read(text, *, iostat=status) number_argument
-    if (status /= 0) call gocean_stop('usage: waves [SIZE [STEPS]]')
+    if (status /= 0) call gocean_stop('usage: waves [SIZE [STEPS [HALO_WIDTH]]]')
   end function number_argument
 
   !> A hump of water in a gently sheared current.
@@ -30,9 +30,9 @@ contains
     real(go_wp), allocatable :: wave(:)
     integer :: i, j, di, dj
 
-    ! From this rank's indices to those that a single rank would have.
-    di = h%grid%subdomain%global%xstart - 1
-    dj = h%grid%subdomain%global%ystart - 1
+    ! From this rank's indices to those of a single rank with a halo of one point.
+    di = h%grid%subdomain%global%xstart - h%grid%subdomain%internal%xstart + 1
+    dj = h%grid%subdomain%global%ystart - h%grid%subdomain%internal%ystart + 1
     allocate(wave(h%grid%global_nx + 1))
     do i = 1, size(wave)
       wave(i) = sin(turn * i / h%grid%global_nx)

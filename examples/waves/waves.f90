@@ -1,8 +1,9 @@
 !> Gravity waves on a rotating layer of water that is periodic in both directions.
 !!
-!!     psyclone-opencl run waves.f90 -- [SIZE [STEPS]]
+!!     psyclone-opencl run waves.f90 -- [SIZE [STEPS [HALO_WIDTH]]]
 !!
-!! The host wraps the halos between invokes, as GOcean programs do.
+!! The host wraps the halos between invokes, as GOcean programs do. On several ranks, a halo of
+!! width 2 saves two of the three exchanges in a step.
 program waves
   use kind_params_mod, only: go_wp
   use grid_mod
@@ -26,7 +27,7 @@ program waves
   steps = number_argument(2, 500)
   dt = 0.4_go_wp * spacing / sqrt(gravity * mean_depth)
   grid = grid_type(GO_ARAKAWA_C, [GO_BC_PERIODIC, GO_BC_PERIODIC, GO_BC_NONE], GO_OFFSET_SW)
-  call grid%decompose(n, n)
+  call grid%decompose(n, n, halo_width=number_argument(3, 1))
   call grid_init(grid, spacing, spacing)
   h = r2d_field(grid, GO_T_POINTS)
   head = r2d_field(grid, GO_T_POINTS)

@@ -81,7 +81,8 @@ def test_waves_gives_the_same_answer_on_several_ranks(tmp_path, waves_fortran):
     """The real dl_esm_inf refuses a periodic grid under MPI."""
     program = harness.build(tmp_path, WAVES, search=(), mpi=True, specialise=False, dl_esm_inf=None)
     wanted = same_as(waves_fortran.run(SIZE, STEPS))
-    assert checksums(program.run(SIZE, STEPS, ranks=2, **harness.SEPARATE)) == wanted
+    for width in (1, 2):
+        assert checksums(program.run(SIZE, STEPS, width, ranks=2, **harness.SEPARATE)) == wanted
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 4, 6])
