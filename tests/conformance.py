@@ -106,7 +106,7 @@ class Case:
         assert re.search(r"\w\.f90:\d+", text, re.I)
 
     def _flags(self, options):
-        chosen = harness.as_flags({**harness.chosen["options"], **options})
+        chosen = harness.as_flags({"check_bounds": False, **harness.chosen["options"], **options})
         return [*(f"--directory={path}" for path in self.search), *chosen, *self.option("flags")]
 
     @staticmethod

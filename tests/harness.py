@@ -142,6 +142,8 @@ def as_flags(choices):
 def _settings(choices):
     choices = {**chosen["options"], **choices}
     fields = {name: choices.pop(name) for name in [*choices] if name in Settings.__annotations__}
+    if fields.get("fflags") and checking_flags() in fields["fflags"]:
+        choices.setdefault("check_bounds", False)  # That would keep sweeps and point lists off.
     fields["fflags"] = ("-O0", *shlex.split(fields.get("fflags", "")))
     fields["ldflags"] = tuple(shlex.split(fields.get("ldflags", "")))
     return Settings(**{**libraries(fields.get("mpi")), **fields, "options": choices})

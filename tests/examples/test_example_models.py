@@ -106,8 +106,7 @@ def test_waves_wraps_its_halos_on_the_device(waves):
     short, long = transfers(waves, 2), transfers(waves, STEPS)
     assert long["from-device"] == short["from-device"] == (3, 3 * FIELD_BYTES)
     assert long["to-device"] == short["to-device"] == (7, 7 * FIELD_BYTES)
-    halo_bytes = (4 * SIZE + 4) * 8
-    assert long["on-device"][1] - short["on-device"][1] == (STEPS - 2) * 7 * halo_bytes
+    assert long["on-device"] == short["on-device"]  # From the third step they are in the sweep.
 
 
 def test_basin_stays_bounded_for_many_tides(basin_fortran):

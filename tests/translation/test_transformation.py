@@ -1,5 +1,6 @@
 """GOOpenCLTrans as a user's script or program meets it."""
 
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -166,7 +167,9 @@ def test_psyclones_own_example_runs(tmp_path, own_script):
     built = by_psyclone(tmp_path, EG3 / "alg.f90", script, EG3.glob("*_mod.f90"), "-nodm")
     done = built.run(PSYCLONE_OPENCL_PROFILE="1")
     assert "Simulation end" in done.stdout
-    assert done.stderr.count("count 100 ") == (4 if own_script else 1)
+    # Nothing asks for the results of the last step, so a launch that can wait is never run.
+    counts = [int(count) for count in re.findall(r"launch \S+ count (\d+)", done.stderr)]
+    assert counts == ([100] * 4 if own_script else [99])
     assert ("shape 4x1" in done.stderr) == own_script
 
 

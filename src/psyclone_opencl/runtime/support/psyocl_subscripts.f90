@@ -58,7 +58,7 @@ contains
     place = minloc(listed(1:)%call, 1, listed(1:)%site /= 0, long)
     first = listed(place)
     point = int([mod(place - 1, int(launch%window(2), long)), (place - 1) / launch%window(2)]) + 1
-    kernel = nth_name(launch%label, first%call)
+    kernel = nth_name(launch%label, int(first%call))
     if (.not. present(before)) return
     found = first%call < before(1) .or. (first%call == before(1) .and. &
                                          place < (before(3) - 1_long) * launch%window(2) + before(2))
