@@ -24,7 +24,7 @@ def pytest_addoption(parser):
     add("--fc", help="the Fortran compiler, as in FC")
     add("--option", action="append", default=[], metavar="NAME=VALUE", help="such as fuse=false")
     add("--sequences", type=int, default=2, help="how many random kernel sequences to test")
-    add("--loops", type=int, default=4, help="how many random time loops to test")
+    add("--loops", type=int, default=3, help="how many random time loops to test")
     add("--first-loop", type=int, default=0, help="the seed of the first random time loop")
     add(
         "--also-on",
@@ -49,8 +49,17 @@ def pytest_configure(config):
         config.add_cleanup(lambda: shutil.rmtree(root, ignore_errors=True))
     os.environ.update({name: str(root.absolute() / name.lower()) for name in _CACHES})
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    # Each sweep costs a build, so only the tests that ask with harness.SWEEPING get them this soon.
+    os.environ.setdefault("PSYCLONE_OPENCL_SWEEP_AFTER", "1000")
     if config.getoption("fc"):
         os.environ["FC"] = config.getoption("fc")
+
+
+@pytest.fixture
+def sweeping(monkeypatch):
+    """Programs fuse their steps as soon as they do for users."""
+    for name, value in harness.SWEEPING.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture

@@ -32,6 +32,7 @@ EXAMPLES = ROOT / "examples"
 SEPARATE = {"PSYCLONE_OPENCL_ZERO_COPY": "0"}
 ZERO_COPY = {"PSYCLONE_OPENCL_ZERO_COPY": "1"}
 MEMORY_MODES = (SEPARATE, ZERO_COPY)
+SWEEPING = {"PSYCLONE_OPENCL_SWEEP_AFTER": "2"}
 PASSES_OFF = {"fuse": False, "specialise": False, "compact": False, "tune": False}
 # Races are found from the accesses, not by timing, so more threads would only contend for locks.
 _OCLGRIND = ("oclgrind", "--data-races", "--check-api", "--num-threads", "1")

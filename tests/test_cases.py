@@ -39,7 +39,8 @@ def test_case_gives_fortrans_answer(name, tmp_path, other_drivers):
         case.check(program.run(ranks=case.ranks[0], **driver))
     case.check_bytes_moved(program)
     if name not in TOO_LARGE_FOR_OCLGRIND or "oclgrind" in case.option("device"):
-        case.check(program.run_under_oclgrind(partial_writes=name in PARTIAL_WRITES))
+        partial = name in PARTIAL_WRITES
+        case.check(program.run_under_oclgrind(partial_writes=partial, **harness.SWEEPING))
     assert warnings_about_our_code(program.log) == []
 
 

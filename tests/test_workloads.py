@@ -29,7 +29,7 @@ def programs(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_workload_gives_fortrans_answer(name, programs):
+def test_workload_gives_fortrans_answer(name, programs, sweeping):
     CASES[name].check_on_device(programs(name))
 
 

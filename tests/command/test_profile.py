@@ -16,7 +16,7 @@ if (step < 3) call random_number(a%data)
 print *, maxval(b%data)"""
 
 
-def test_each_cost_is_charged_to_its_line_in_the_table_the_json_and_the_trace(tmp_path):
+def test_each_cost_is_charged_to_its_line_in_the_table_the_json_and_the_trace(tmp_path, sweeping):
     program = copy_case("smooth", tmp_path / "two words")
     edit(program, INVOKE, INVOKE + HOST_CODE)
     words = ["profile", program, "--fflags=-O0", "-q", "--trace", tmp_path / "trace.json"]

@@ -66,14 +66,14 @@ def transfers(program, steps):
 @pytest.mark.parametrize(
     ("grid", "memory"), [("uniform", harness.SEPARATE), ("varying", harness.ZERO_COPY)]
 )
-def test_basin_gives_fortrans_answer(basin, basin_fortran, grid, memory):
+def test_basin_gives_fortrans_answer(basin, basin_fortran, grid, memory, sweeping):
     assert basin.log == ""
     wanted = same_as(basin_fortran.run(SIZE, STEPS, grid))
     assert checksums(basin.run(SIZE, STEPS, grid, **memory)) == wanted
 
 
 @pytest.mark.parametrize("memory", harness.MEMORY_MODES)
-def test_waves_gives_fortrans_answer(waves, waves_fortran, memory):
+def test_waves_gives_fortrans_answer(waves, waves_fortran, memory, sweeping):
     assert checksums(waves.run(SIZE, STEPS, **memory)) == same_as(waves_fortran.run(SIZE, STEPS))
 
 
@@ -102,7 +102,7 @@ def test_basin_moves_nothing_in_its_time_loop(basin):
     assert long["to-device"][1] == 10 * FIELD_BYTES + FIELD_BYTES // 8 + 11 * 8
 
 
-def test_waves_wraps_its_halos_on_the_device(waves):
+def test_waves_wraps_its_halos_on_the_device(waves, sweeping):
     short, long = transfers(waves, 2), transfers(waves, STEPS)
     assert long["from-device"] == short["from-device"] == (3, 3 * FIELD_BYTES)
     assert long["to-device"] == short["to-device"] == (7, 7 * FIELD_BYTES)

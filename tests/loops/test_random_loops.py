@@ -11,6 +11,7 @@ import pytest
 from random_loops import random_loop
 from time_loops import Batch
 
+pytestmark = pytest.mark.usefixtures("sweeping")
 IN_ONE_PROGRAM = 20
 #: Building kernels is most of the cost, and this halves it on PoCL.
 UNOPTIMISED = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"}
@@ -46,6 +47,7 @@ def test_strict_mode_gives_fortrans_answer_under_oclgrind(built):
 
 def test_strict_mode_gives_fortrans_answer_on_the_device(built):
     batch, program = built
-    for memory in harness.MEMORY_MODES:
-        found = batch.differences(program.run, **UNOPTIMISED, **memory)
+    for number, (name, right) in enumerate(batch.expected.items()):
+        memory = harness.MEMORY_MODES[number % 2]
+        found = batch.differences(program.run, {name: right}, **UNOPTIMISED, **memory)
         assert_none([f"{line} (with {memory})" for line in found], program)

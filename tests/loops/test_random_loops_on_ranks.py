@@ -20,7 +20,7 @@ def built(request, tmp_path):
     return batch, batch.build("strict", fp_mode="strict", mpi=True)
 
 
-def test_ranks_give_the_answer_of_one(built):
+def test_ranks_give_the_answer_of_one(built, sweeping):
     batch, program = built
     for number, name in enumerate(batch.loops):
         ranks, memory = (2, 3, 4, 2)[number % 4], harness.MEMORY_MODES[number % 5 == 1]

@@ -7,6 +7,7 @@ import harness
 import pytest
 from time_loops import COPY, Batch, Kernel, Loop, shown_whole
 
+pytestmark = pytest.mark.usefixtures("sweeping")
 STEPS = 30
 INNER = "%data(xs:xe,ys:ye)"
 FLUX = Kernel("flux", "o:x r:y", "x(i,j) = 0.25_go_wp * (y(i-1,j) - y(i,j+1))")

@@ -162,7 +162,7 @@ def chain_program(step=""):
     return program([SMOOTH, GROW], steps, head=head)
 
 
-def test_a_deep_halo_is_exchanged_once_for_a_whole_sweep(tmp_path):
+def test_a_deep_halo_is_exchanged_once_for_a_whole_sweep(tmp_path, sweeping):
     built = harness.build(tmp_path, chain_program(), mpi=True, fp_mode="strict")
     shallow, deep = (
         built.run(width, ranks=2, PSYCLONE_OPENCL_PROFILE="1", **harness.SEPARATE)

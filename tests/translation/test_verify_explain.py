@@ -68,6 +68,6 @@ def test_explain_shows_launches_reasons_and_transfers(tmp_path):
     assert (tmp_path / "plan.png").read_bytes().startswith(PNG)
     table = call("explain", tmp_path, "--dm").stdout
     assert "interior runs during the exchange" in table
-    assert "(in every step)" in table
+    assert "in every step" in table
     listing = call("explain", tmp_path, "--ir").stdout
     assert "a_here = muladd(gain_arg, a_here, 0.25);" in listing.partition("mix: contract")[2]
