@@ -159,7 +159,7 @@ def test_every_option_is_documented(page):
 
 
 @pytest.mark.parametrize("own_script", [False, True])
-def test_psyclones_own_example_runs(tmp_path, own_script):
+def test_psyclones_own_example_runs(tmp_path, own_script, sweeping):
     script = "from psyclone_opencl.script import trans, trans_alg\n"
     if own_script:
         script = (EG3 / "ocl_trans.py").read_text().replace("GOOpenCLTrans, GOMove", "GOMove")
