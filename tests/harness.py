@@ -8,6 +8,7 @@ conftest.py points the caches at a folder that lasts for one run of the tests.
 """
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -37,6 +38,8 @@ PASSES_OFF = {"fuse": False, "specialise": False, "compact": False, "tune": Fals
 # Races are found from the accesses, not by timing, so more threads would only contend for locks.
 _OCLGRIND = ("oclgrind", "--data-races", "--check-api", "--num-threads", "1")
 _SECONDS = 600
+# The real FortCL lists the devices on stdout, which plain Fortran does not.
+_DEVICE_LIST = re.compile(r"^(Number of OpenCL|Device \(#|Creating OpenCL Context).*\n", re.M)
 
 # What pytest's own options ask for; conftest.py fills these in.
 chosen = {"options": {}, "dl_esm_inf": None, "dl_esm_inf_mpi": None, "fortcl": None}
@@ -67,7 +70,10 @@ class Program:
         """Run in `folder` with these variables added, and return the CompletedProcess."""
         start = toolchain.launch(self.executable, list(map(str, arguments)), ranks)
         variables = {**start.environment, **environment}
-        return execute([*prefix, *start.command], self.folder, variables, check, stdin)
+        done = execute([*prefix, *start.command], self.folder, variables, check, stdin)
+        if chosen["fortcl"]:
+            done.stdout = _DEVICE_LIST.sub("", done.stdout)
+        return done
 
     def run_under_oclgrind(self, *arguments, partial_writes=False, **environment):
         """Run on Oclgrind's device; any race, bad access or uninitialised value fails.
