@@ -13,7 +13,7 @@ LEVELS = """module levels_mod
 use kind_params_mod, only: go_wp
 implicit none
 integer :: nz
-real(go_wp), allocatable :: temp(:,:,:), tracers(:,:,:,:)
+real(go_wp), allocatable :: temp(:,:,:), tracers(:,:,:,:), old(:,:,:)
 integer :: visits(40,26) = 0
 contains
 subroutine relax(column, by)
@@ -66,9 +66,9 @@ ALL = [MIX, STIR, SLOPE, GUARDED]
 INVOKE = "call invoke(mix(a), stir(b), slope(c))"
 
 
-def files(step, kernels=ALL, **choices):
-    body = f"{START}\ndo step = 1, 8 + 8 * command_argument_count()\n{step}\nend do\n{SHOW}"
-    found = sketches.program(kernels, body, head="use levels_mod", **choices)
+def files(step, kernels=ALL, head="use levels_mod", steps=8, **choices):
+    body = f"{START}\ndo step = 1, {steps} * (1 + command_argument_count())\n{step}\nend do\n{SHOW}"
+    found = sketches.program(kernels, body, head=head, **choices)
     return {**found, "levels_mod.f90": LEVELS}
 
 
@@ -113,6 +113,93 @@ if (step == 7) call invoke(guarded(c, 1e9_go_wp), slope(a))"""
     assert program.log == ""
 
 
+DECLARED = """use levels_mod
+real(go_wp) :: most, weights(4) = [0.5, 0.25, 0.125, 2.0], start(40,26,4) = 0.125
+integer :: i, j, k, warm_ones"""
+ON_THE_DEVICE = """old = temp
+call invoke(mix(a), stir(b), slope(c))
+temp = 0.75_go_wp * temp + 0.25_go_wp * old
+call warm(gain)
+where (old > 0.3_go_wp)
+  temp = temp - 0.01_go_wp
+elsewhere
+  old = 0.5_go_wp * temp
+end where
+tracers(2:30:2,3:,:,1) = tracers(2:30:2,3:,:,2) + temp(1:15,3:,4:2:-2) * old(3,3,1)
+temp(1:20,1:20,:) = temp(1:20,1:20,:) + start(3:22,2:21,:)
+do k = 1, nz
+  b%data = b%data + weights(k) * temp(1:,1:,k)
+  where (grid%tmask > 0) temp(1:,1:,k) = 0.9_go_wp * temp(1:,1:,k)
+  do j = -1, 20
+    do i = 0, 30
+      temp(i,j,k) = temp(i,j,k) + 0.01_go_wp * (old(i+1,j,k) - old(i,j+1,k))
+    end do
+  end do
+end do
+most = 0
+do j = 2, 20
+  do i = 2, 30
+    do k = 2, size(temp, 3)
+      temp(i-1,j,k) = temp(i-1,j,k) + 0.1_go_wp * temp(i-1,j,k-1) / (1 + abs(c%data(i,j)))
+      most = max(most, temp(i-1,j,k))
+    end do
+    a%data(i,j) = temp(i-1,j,nz)
+  end do
+end do
+do j = 1, 26
+  visits(:,j) = visits(:,j) + j
+end do
+warm_ones = count(temp > 0.3_go_wp)
+print *, most, warm_ones, maxval(tracers), minval(temp, mask=old > 0.26), sum(visits)
+print *, maxval(temp(:,:,3:2))
+if (minval(temp) < -1e9) print *, temp"""
+
+
+def test_statements_over_columns_run_on_the_device(tmp_path):
+    sources = files(ON_THE_DEVICE, head=DECLARED, steps=3)
+    program, wanted = same_as_fortran(tmp_path, sources)
+    assert program.log == ""
+    growth = bytes_moved(program, "longer") - bytes_moved(program)
+    assert growth < 1000  # Only the results of reductions.
+    assert program.run_under_oclgrind().stdout == wanted
+
+
+def test_statements_over_columns_that_the_device_must_not_take(tmp_path):
+    step = f"""{INVOKE}
+temp(1:,:,1) = temp(:grid%nx-1,:,1)
+call invoke(mix(a))
+temp(:,:,2:) = temp(:,:,:nz-1) + 0.1_go_wp
+call invoke(mix(a))
+temp(:,:,1) = temp(:,:,1) - temp(5,5,1)
+call invoke(mix(a))
+do j = 2, 20
+  do i = 2, 30
+    temp(i,j,2) = 0.5_go_wp * (temp(i-1,j,2) + b%data(i,j))
+  end do
+end do
+call invoke(mix(a))
+do j = 2, 20
+  do i = 2, 30
+    b%data(i,j) = bottom(i, j)
+  end do
+end do
+associate (alias => temp)
+  temp(1:9,1:9,1) = alias(2:10,1:9,1)
+end associate
+call invoke(mix(a))
+temp(6,6,1) = maxval(temp(1:,1:,1) * b%data * temp(6,6,1))
+b%data(6,6) = maxval(b%data * b%data(6,6))
+if (step == 4) call deepen()
+call invoke(mix(b))
+old = temp
+if (maxval(a%data) > -1e9) then
+  call invoke(mix(a))
+  print *, maxloc(temp(:,:,2))
+  print *, temp(4,4,:), maxloc(old)
+end if"""
+    same_as_fortran(tmp_path, files(step, head=DECLARED, steps=5))
+
+
 def test_an_array_that_cannot_be_followed_is_right_and_warned_of(tmp_path):
     sources = files(
         "call advance(a, temp)",
@@ -146,15 +233,17 @@ def test_an_error_path_stops_where_fortran_does(tmp_path):
 
 
 def test_verify_compares_the_columns(tmp_path):
-    program = written(tmp_path, f"{INVOKE}\ncall warm(gain)")
+    program = written(tmp_path, f"{INVOKE}\ncall warm(gain)\nold = temp")
     result = verify(program, search=harness.SUPPORT, fflags="-O0", bitwise=True)
-    assert result.passed and {"temp", "tracers", "visits"} <= {x.field for x in result.errors}
+    assert result.passed and {"temp", "tracers", "visits", "old"} <= {
+        x.field for x in result.errors
+    }
     rounded = verify(program, search=harness.SUPPORT, fflags="-O0", rtol=1e-300)
     assert not rounded.passed
 
 
 def test_a_use_in_every_step_is_warned_of(tmp_path):
-    program = written(tmp_path, f"{INVOKE}\nprint *, maxval(temp)")
+    program = written(tmp_path, f"{INVOKE}\nprint *, temp(3,:,:)")
     (warning,) = explain(program, search=harness.SUPPORT).warnings
     assert (warning.kind, "'temp' copied to the host" in warning.cause) == ("transfer", True)
 

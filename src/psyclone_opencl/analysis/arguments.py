@@ -92,7 +92,7 @@ class ArgumentTable:
             case Scalar(_, type):
                 return ScalarEntry(f"{stem}_arg", type, actual=argument)
             case Table(_, type):
-                return TableEntry(f"{stem}_table", type, actual=argument)
+                return TableEntry(f"{stem}_table", type, None, argument, argument.is_written)
         if argument.is_array:
             use = self._group.accesses.get(Columns(argument.module, argument.variable), Access())
             return TableEntry(f"{stem}_table", argument.type, argument, is_written=use.written)

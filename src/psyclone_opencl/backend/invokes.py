@@ -9,7 +9,7 @@ from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.set_args import from_bits
 from psyclone_opencl.backend.text import block, either, logical, quoted
 from psyclone_opencl.ir.boundary import Exchanges
-from psyclone_opencl.ir.kernel import Var
+from psyclone_opencl.ir.kernel import Type, Var
 from psyclone_opencl.ir.launch import Total
 from psyclone_opencl.ir.operands import Columns, Field, Scalar
 from psyclone_opencl.ir.plan import (
@@ -23,6 +23,8 @@ from psyclone_opencl.ir.plan import (
 )
 from psyclone_opencl.ir.slots import FaultEntry
 from psyclone_opencl.text import indent
+
+WORST_COLUMN = "real(c_double) :: ocl_worst(3)"
 
 
 @dataclass
@@ -302,11 +304,9 @@ class InvokeWriter:
     def _compare_columns(self, call: KernelCall) -> Iterable[str]:
         for item in call.kernel.imports:
             if item.has_columns and Columns(item.module, item.variable) in call.written_columns:
-                self._declare("real(c_double) :: ocl_worst(3)")
-                form = f"{item.type.bytes}, is_real={logical(item.type.is_real)}"
-                yield f"ocl_worst = ocl_worst_column({quoted(item.variable)}, {form})"
+                self._declare(WORST_COLUMN)
                 labels = self._labels(call.name, item.variable)
-                yield f"call ocl_compare_value(ocl_worst(1), ocl_worst(2), ocl_worst(3), {labels})"
+                yield from comparing_columns(item.variable, item.type, labels)
 
     def _compare(self, item: Field, kernel: str) -> str:
         return f"call ocl_compare({item.name}, {self._labels(kernel, item.text)})"
@@ -316,6 +316,15 @@ class InvokeWriter:
         self._comparisons += 1
         labels = f"{quoted(self._plan.name)}, ocl_calls, {quoted(kernel)}, {quoted(name)}"
         return f"{labels}, ocl_errors({self._comparisons})"
+
+
+def comparing_columns(array: str, type: Type, labels: str) -> list[str]:
+    """Under verify. The routine must declare WORST_COLUMN."""
+    form = f"{type.bytes}, is_real={logical(type.is_real)}"
+    return [
+        f"ocl_worst = ocl_worst_column({quoted(array)}, {form})",
+        f"call ocl_compare_value(ocl_worst(1), ocl_worst(2), ocl_worst(3), {labels})",
+    ]
 
 
 def _results(call: KernelCall) -> list[tuple[str, Var, str]]:

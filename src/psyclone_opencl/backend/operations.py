@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from psyclone_opencl.backend.invokes import InvokeWriter
+from psyclone_opencl.backend.invokes import WORST_COLUMN, InvokeWriter, comparing_columns
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.opencl import kernel_file
 from psyclone_opencl.backend.psy import module_lines
@@ -81,6 +81,8 @@ class _OperationWriter(InvokeWriter):
         is_global = bool(result and result.is_global)
         # With verify, a rank that ran it here would join the sum twice, and any other once.
         is_serial = is_global and self._settings.verify
+        # With verify, the host's columns must keep their old values for Fortran's turn.
+        writes_columns = bool(operation.written_columns) and not self._settings.verify
         lines = [
             *["use parallel_comms_mod, only: global_sum"] * is_global,
             *["use parallel_mod, only: get_num_ranks"] * is_serial,
@@ -89,12 +91,14 @@ class _OperationWriter(InvokeWriter):
             *(f"integer :: {name}_size" for name in tables),
             *self._body.variables,
             *["if (get_num_ranks() > 1) return"] * is_serial,
+            *(f"if (product(int({x}_shape, c_int64_t)) > huge(1)) return" for x in tables),
             f"if (.not. {accepts}) return",
             "call psy_init()",
             *(f"{name}_size = product({name}_shape)" for name in tables),
             *(f"{name} = {start}" for name, (_, start) in totals.items()),
             *(f"call ocl_prepare_operand({n}, {quoted(x.text)})" for n, x in self._operands()),
             *launching,
+            *["call ocl_columns_written()"] * writes_columns,
             f"call ocl_end_invoke({self._label}, barrier=.false.)",
             *(line.replace("{}", target) for line in (result.finish if result else ())),
             *(_REPEATING if self._settings.verify else ()),
@@ -117,7 +121,8 @@ class _OperationWriter(InvokeWriter):
             f"{item.name} => ocl_operands({number})%layers{'' if item.most_layers else '(1)%field'}"
             for number, item in self._operands()
         ]
-        return block(f"associate ({', '.join([*names, *aliases])})", lines, "end associate")
+        names += aliases
+        return block(f"associate ({', '.join(names)})", lines, "end associate") if names else lines
 
     def _for_each_field(self, number: int, call: str) -> list[str]:
         field = f"ocl_operands({number})%layers(ocl_layer)%field"
@@ -148,6 +153,8 @@ class _OperationWriter(InvokeWriter):
                 text = quoted(item.text.replace(" ", ""))
                 comparing = f"call ocl_compare({{}}, {where}, {text}, worst({number}))"
                 lines += self._for_each_field(number, comparing)
+        for number, (array, type) in operation.written_columns.items():
+            lines += comparing_columns(array, type, f"{where}, {quoted(array)}, worst({number})")
         pairs = [
             (x.name, f"{name}_{x.name}", x.type, x.name, x.label) for x in self._written_scalars
         ]
@@ -172,6 +179,7 @@ class _OperationWriter(InvokeWriter):
             lines.append(f"call ocl_compare_value({values}, {scale}, {named}, worst({number}))")
         lines = [
             *(f"{_declared(x.type)}, intent(in) :: {x.name}" for x in self._written_scalars),
+            *[WORST_COLUMN] * bool(operation.written_columns),
             "integer(c_int64_t), save :: calls = 0",
             f"real(c_double), save :: worst({len(operation.limits) + len(pairs)}) = -1",
             "if (.not. ocl_was_repeated()) return",

@@ -103,10 +103,16 @@ def _setting(entry: Entry, aliases: _Aliases, numbers: dict[str, int]) -> list[s
             setter = "ocl_set_constant" if may_be_constant else "ocl_set_scalar"
             return _import(item, aliases, setter) if item else [f"call {setter}(launch, {name})"]
         case TableEntry(imported=item) if item:
-            return _import(item, aliases, f"ocl_set_{'columns' if entry.is_written else 'table'}")
-        case TableEntry(name, type):
+            return _import(item, aliases, _table_setter(entry))
+        case TableEntry(name, type, actual=table) if table:
             size = f"{type.bytes} * size({name}, kind=c_int64_t)"
-            return [f"call ocl_set_table(launch, {name}, {size}, {quoted(name)})"]
+            given = [
+                name,
+                size,
+                quoted(table.columns or name),
+                *[f"{type.bytes}"] * table.is_one_level,
+            ]
+            return [f"call {_table_setter(entry)}(launch, {', '.join(given)})"]
         case TrapEntry():
             return ["call ocl_set_traps(launch)"]
         case FaultEntry():
@@ -114,6 +120,10 @@ def _setting(entry: Entry, aliases: _Aliases, numbers: dict[str, int]) -> list[s
         case WorkEntry(_, type, length):
             return [f"call ocl_set_work(launch, {_integer(length, numbers)}, {type.bytes})"]
     raise TypeError(f"{entry!r} cannot be passed")
+
+
+def _table_setter(table: TableEntry) -> str:
+    return "ocl_set_columns" if table.is_written else "ocl_set_table"
 
 
 def _integer(node: ir.Expr, numbers: dict[str, int]) -> str:

@@ -106,6 +106,10 @@ class Facts:
     exchange: tuple[str, ...] | None = None
     #: Whether it may run on the device. `invoked` and `results` then hold its fields.
     is_offloaded: bool = False
+    #: The arrays of columns that it then uses there.
+    columns: list[Symbol] = field(default_factory=list)
+    #: The statement or construct that may run on the device as a whole, with this one in it.
+    part_of: Step | None = None
     #: The two arrays of a `move_alloc`, from and to.
     move: tuple[Reference, Reference] | None = None
     #: The two sides of an intrinsic assignment of whole objects or whole data, to and from.

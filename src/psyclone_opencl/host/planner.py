@@ -222,11 +222,17 @@ class _TransferPlanner:
 
     def _column_places(self, step: Step, within: tuple[Step, ...] = ()) -> list[Step] | None:
         """The same for any use of an array that kernels write. Invokes see to their kernels."""
-        step = next((x for x in step.outwards() if self._facts[x].is_offloaded), step)
+        step = self._facts[step].part_of or step
+        facts = self._facts[step]
         if step.is_invoke and within and within[-1].unit in self._program.kernels:
             return []
-        if step.is_invoke or self._facts[step].is_offloaded:
+        if step.is_invoke or facts.part_of:
             return [step] if self._takes_hooks(step) else None
+        if facts.is_offloaded:
+            # Only its reductions are. A hook before it must come before each use, and last.
+            launches = any(self._launches.in_unit(call.callee) for call in facts.calls)
+            is_plain = not (launches or step.is_while or step.is_clause)
+            return [step] if is_plain and self._takes_hooks(step) else None
         return None if self._launches.at(step) else self._places(step, within, self._column_places)
 
     def _places(self, step: Step, within: tuple[Step, ...], for_call: _Places) -> list[Step] | None:

@@ -27,6 +27,7 @@ def table_writes(
     """
     read = _read_by_kernels(program)
     lost = {root.name for root, paths in read.items() if any(map(has_other_names, paths))}
+    lost |= {array.name for facts in program.facts.values() for array in facts.columns}
     writes: dict[Step, set[str]] = defaultdict(set)
     for step, use in all_uses(program):
         path = program.aliases.unaliased(use.reference).path

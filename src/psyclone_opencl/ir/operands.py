@@ -119,10 +119,15 @@ class Scalar:
 
 @dataclass(frozen=True)
 class Table:
-    """An ordinary array of the host, flattened, that a host statement reads on the device."""
+    """An array of the host, flattened, that a host statement uses on the device."""
 
     text: str
     type: Type
+    #: Its own name, if it is an array of columns. No other is written.
+    columns: str = ""
+    is_written: bool = False
+    #: A point uses an element or two of its column, not all of it.
+    is_one_level: bool = False
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ class Operation:
     accumulation: Accumulation | None = None
     #: With verify: for each real sum, the total that gives the scale of its rounding.
     magnitudes: Mapping[str, str] = field(default_factory=dict)
+    #: By operand, the name and type of each array of columns that it writes.
+    written_columns: Mapping[int, tuple[str, Type]] = field(default_factory=dict)
 
     @property
     def result(self) -> str:

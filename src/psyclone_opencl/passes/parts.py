@@ -71,7 +71,7 @@ def _may_wait(group: CallGroup, launch: Launch) -> bool:
     is_placed = any(call.queue != 1 or call.local_size for call in group.calls)
     if is_placed or launch.probe or launch.packed:
         return False
-    if any(entry.is_written for entry in launch.entries(TableEntry)):
+    if any(x.is_written or (x.actual and x.actual.columns) for x in launch.entries(TableEntry)):
         return False
     if not all(isinstance(entry, _PLAIN_ENTRIES) for entry in launch.arguments):
         return False

@@ -142,7 +142,8 @@ def citation(stage: Stage) -> str:
 
 
 def kernel_text(name: str, launch: Launch) -> str:
-    pitch = extent_names(launch.entries(FieldEntry)[0].extents)[0]
+    # The pitch only aligns the rows of work-items, so a launch without fields can do without.
+    pitch = next((extent_names(x.extents)[0] for x in launch.entries(FieldEntry)), "0")
     direction = "PSY_SOUTHWARDS" if launch.space.southwards else "PSY_NORTHWARDS"
     shared = _shared_values(launch)
     passed = [*(slot.name for slot in slots_of(launch.arguments)), *shared]

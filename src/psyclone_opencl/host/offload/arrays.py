@@ -2,7 +2,7 @@
 
 The first section of a field that is met sets the points. Each other array is read at the same
 position in its own section, which is a fixed offset from the point if the two sections' bounds
-differ by constants.
+differ by constants. Where the arrays have more axes than two, each point loops over the others.
 """
 
 from collections import Counter
@@ -21,6 +21,7 @@ from psyclone_opencl.host.offload.expressions import (
 )
 from psyclone_opencl.host.offload.outline import Alignment, Operand, Origin, Outline
 from psyclone_opencl.host.references import RANGES, Reference
+from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.semantics.symbols import Role
 from psyclone_opencl.semantics.types import constant, type_of
 from psyclone_opencl.source.syntax import arguments, descendants, links, rule_of
@@ -42,19 +43,31 @@ class Section:
     #: Where `first` seems to be in the storage.
     start: Counter[str]
 
+    @property
+    def extent(self) -> str:
+        return f"(({self.last}) - ({self.first}) + ({self.step})) / ({self.step})"
+
 
 class ArrayCapture(Capture):
     _anchor: tuple[Section, ...] = ()
     _assigning = False
+    #: For each axis after the second: the kernel's counter, from 0, and the host's extent.
+    levels: tuple[tuple[str, str], ...] = ()
 
     def anchor_in(self, *nodes: Base) -> None:
-        """Take the points from the first section of a field in these expressions."""
-        for node in (each for root in nodes for each in self._operands_in(root)):
-            reference = variable_of(self.scope, node)
-            if reference and reference.rank and self.is_on_device(reference):
-                self._set_anchor(reference)
-                return
-        raise StaysOnHost("it sweeps over no field")
+        """Take the points from the first section of a field here, or else from that of columns."""
+        operands = [each for root in nodes for each in self._operands_in(root)]
+        self.look_for_a_field(operands)
+        sections = [x for node in operands if (x := variable_of(self.scope, node)) and x.rank]
+        found = [*filter(self.is_on_device, sections), *filter(self.has_columns, sections)]
+        if not found:
+            raise StaysOnHost("it sweeps over no field")
+        self._set_anchor(found[0])
+
+    def at_each_level(self, lines: list[str]) -> list[str]:
+        for counter, extent in self.levels:
+            lines = [f"do {counter} = 0, {self.integer(extent)} - 1", *lines, "end do"]
+        return lines
 
     def borrow_field(self, statement: Base) -> None:
         """A sweep over grid arrays alone needs a field for its shape: take one from nearby."""
@@ -85,8 +98,13 @@ class ArrayCapture(Capture):
         self._anchor = self._sections(reference)
         if any(section.step < 0 for section in self._anchor):
             raise StaysOnHost(f"'{reference}' is taken backwards")
-        operand, _ = self.operand(reference)
-        self.outline.absorbed.pop()
+        if self.has_columns(reference):
+            operand = self.column_operand(reference)
+            deeper = self._deeper_sections(reference).values()
+            self.levels = tuple((self.local(Type.I32), section.extent) for section in deeper)
+        else:
+            operand, _ = self.operand(reference)
+            self.outline.absorbed.pop()
         self._align(operand, self._anchor, (0, 0))
         for axis, section in enumerate(self._anchor):
             if section.step != 1:
@@ -102,9 +120,19 @@ class ArrayCapture(Capture):
 
     def _sections(self, reference: Reference) -> tuple[Section, ...]:
         part = reference.parts[-1]
-        if part.variable.rank != 2 or part.rank != 2 or reference.rank != 2:
+        has_levels = part.variable.rank > 2 and not self.is_on_device(reference)
+        if not (part.variable.rank == 2 or has_levels) or part.rank < 2:
             raise StaysOnHost(f"'{reference}' is not a section along both axes of an array")
         return self._section(reference, 0), self._section(reference, 1)
+
+    def _deeper_sections(self, reference: Reference) -> dict[int, Section]:
+        """By axis, from 0, those after the first two."""
+        part = reference.parts[-1]
+        return {
+            axis: self._section(reference, axis)
+            for axis in range(2, part.variable.rank)
+            if not part.subscripts or rule_of(part.subscripts[axis]) in RANGES
+        }
 
     def _section(self, reference: Reference, axis: int) -> Section:
         subscripts, array = reference.parts[-1].subscripts, text_of(reference.whole())
@@ -136,11 +164,12 @@ class ArrayCapture(Capture):
 
     def array_reference(self, reference: Reference) -> str:
         subscripts = reference.parts[-1].subscripts
+        if self.has_columns(reference) and not reference.rank:
+            self.guard(reference)
+            indices = [self.integer(self.on_host(x)) for x in subscripts]
+            return self.column_element(reference, indices, None, assigned=False)
         if not self.is_on_device(reference):
-            sections = self._sections(reference)
-            self.guard(reference.whole())
-            self._align(None, sections, None)
-            return self.table_element(reference, len(reference.parts) - 1, self._indices(sections))
+            return self._in_table(reference)
         if not reference.rank:
             operand, _ = self.operand(reference, apart=True)
             return self._anywhere(operand, [self.integer(self.on_host(x)) for x in subscripts])
@@ -156,6 +185,27 @@ class ArrayCapture(Capture):
         if len(known) == 2:
             return at_offset(operand, known)
         return self._anywhere(operand, self._indices(sections))
+
+    def _in_table(self, reference: Reference) -> str:
+        """The point's element of an ordinary array, or of an array of columns."""
+        sections, part = self._sections(reference), reference.parts[-1]
+        self.guard(reference if part.variable.rank > 2 else reference.whole())
+        self._align(None, sections, None)
+        moving = dict(enumerate(self._indices(sections)))
+        deeper = self._deeper_sections(reference)
+        if len(deeper) != len(self.levels):
+            raise StaysOnHost(f"'{reference}' has not as many axes as the other arrays")
+        for (axis, section), (counter, extent) in zip(deeper.items(), self.levels, strict=True):
+            moving[axis] = f"{self.integer(section.first)} + ({section.step}) * {counter}"
+            if section.extent != extent:
+                self.outline.guards[f"{section.extent} == {extent}"] = None
+        indices = [
+            moving.get(axis) or self.integer(self.on_host(part.subscripts[axis]))
+            for axis in range(part.variable.rank)
+        ]
+        if self.has_columns(reference):
+            return self.column_element(reference, indices, tuple(moving.items()), self._assigning)
+        return self.table_element(reference, len(reference.parts) - 1, indices)
 
     def _indices(self, sections: tuple[Section, ...]) -> list[str]:
         return [
@@ -203,7 +253,7 @@ class ArrayCapture(Capture):
         operand, _ = self.operand(reference, apart=True)
         self._align(operand, sections, None)
         along, indices = sections[dim - 1], self._indices(sections)
-        extent = self.integer(f"(({along.last}) - ({along.first})) / ({along.step}) + 1")
+        extent = self.integer(along.extent)
         shift = self.integer(self.on_host(given["shift"]))
         moved = f"modulo({self.position(dim - 1)} + {shift}, {extent})"
         indices[dim - 1] = f"{self.integer(along.first)} + ({along.step}) * {moved}"
@@ -216,7 +266,7 @@ class ArrayCapture(Capture):
 
     def assignment(self, node: Base) -> str:
         reference = variable_of(self.scope, node.items[0])
-        if not (reference and reference.rank and self.is_on_device(reference)):
+        if not (reference and reference.rank and self.is_resident(reference)):
             raise StaysOnHost("it assigns to an array that is not the data of a field")
         self._assigning = True
         target = self.text(node.items[0])
@@ -242,10 +292,10 @@ class ArrayCapture(Capture):
 
 
 def array_statement(capture: ArrayCapture, step: Step) -> Outline:
-    """An assignment to a section of a field, or a WHERE statement or construct."""
+    """An assignment to a section of a field or of columns, or a WHERE statement or construct."""
     members = [s.node.items[1] if s.rule == "Where_Stmt" else s.node for s in step.walk()]
     targets = [node.items[0] for node in members if rule_of(node) == "Assignment_Stmt"]
     capture.outline.reads_first = not step.body
-    capture.anchor_in(*targets[:1])
-    capture.outline.body += capture.masked(step)
+    capture.anchor_in(*targets[:1], *(member.node for member in step.walk()))
+    capture.outline.body += capture.at_each_level(capture.masked(step))
     return capture.outline

@@ -8,7 +8,7 @@ translated inside the statement's own scope. Anything that is not understood rai
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fparser.two import Fortran2003 as F
@@ -60,6 +60,8 @@ class Surroundings:
     may_be_field_data: Callable[[Symbol], bool]
     #: Whether that field can then be found at run time.
     is_traceable: Callable[[Symbol], bool]
+    #: The modules' arrays that live on the device.
+    columns: Collection[Symbol] = ()
 
 
 class Capture:
@@ -77,6 +79,7 @@ class Capture:
         self.assigned: dict[str, str] = {}
         self._operands: dict[tuple[str, bool], Operand] = {}
         self._values: dict[str, HostValue] = {}
+        self._grids_are_tables = False
 
     def text(self, node: Base) -> str:
         """The kernel's Fortran for an expression or statement."""
@@ -151,7 +154,7 @@ class Capture:
             raise StaysOnHost(f"it uses the whole of '{text}', which is of derived type")
         self._check_unchanged(reference)
         is_varying = any(map(self.varies, (s for x in reference.parts for s in x.subscripts)))
-        if self.is_on_device(reference) or reference.rank or is_varying:
+        if self.is_resident(reference) or reference.rank or is_varying:
             return self.array_reference(reference)
         if reference.root.has("parameter") and text == reference.root.name:
             return text
@@ -197,11 +200,26 @@ class Capture:
         return not names_in(node).isdisjoint({*changing, "data"})
 
     def is_on_device(self, reference: Reference) -> bool:
+        """Whether it is the data of a field, or a grid array."""
         symbol = reference.last
-        if reference.field or reference.is_grid_array:
+        if reference.is_grid_array:
+            return not self._grids_are_tables
+        if reference.field:
             return True
         is_alias = symbol.rank or symbol.has("pointer") or symbol.selector is not None
         return bool(is_alias) and not reference.type and self._around.may_be_field_data(symbol)
+
+    def has_columns(self, reference: Reference) -> bool:
+        return reference.root in self._around.columns
+
+    def is_resident(self, reference: Reference) -> bool:
+        return self.is_on_device(reference) or self.has_columns(reference)
+
+    def look_for_a_field(self, nodes: Iterable[Base]) -> None:
+        """The device reaches grid arrays through a field. Without one, they are sent as tables."""
+        found = list(filter(None, (variable_of(self.scope, node) for node in nodes)))
+        has_field = any(self.is_on_device(x) and not x.is_grid_array for x in found)
+        self._grids_are_tables = not has_field and any(map(self.has_columns, found))
 
     def type_of(self, reference: Reference) -> Type:
         found = type_of_symbol(self.scope, reference.last)
@@ -227,11 +245,7 @@ class Capture:
         if self.is_precomputed(node):
             raise StaysOnHost("a subscript or bound holds a reduction")
         if chain and (reference := variable_of(self.scope, node)):
-            if (
-                reference.rank
-                or self.is_on_device(reference)
-                or text_of(reference) in self.assigned
-            ):
+            if reference.rank or self.is_resident(reference) or text_of(reference) in self.assigned:
                 raise StaysOnHost(f"a subscript or bound depends on '{reference}'")
             self._check_unchanged(reference)
             if not isinstance(node, F.Name) or reference.has("optional", *_NOT_PLAIN):
@@ -295,6 +309,30 @@ class Capture:
             extent = self.integer(f"{high} - {low} + 1")
             offset = f"({subscript}) - {self.integer(low)} + {extent} * ({offset})"
         return f"{table}({offset})"
+
+    def column_element(
+        self, reference: Reference, subscripts: Sequence[str], column: Hashable, assigned: bool
+    ) -> str:
+        """An element of an array of columns. `column` is as in `Operand.columns`."""
+        operand = self.column_operand(reference)
+        operand.columns.add(column)
+        operand.is_written |= assigned
+        if assigned and reference.root.name in self._selected():
+            raise StaysOnHost(f"'{reference.root.name}' has another name here")
+        self.outline.absorbed_columns.append(reference)
+        return self.table_element(reference, 0, subscripts)
+
+    def column_operand(self, reference: Reference) -> Operand:
+        array, name = reference.whole(), reference.root.name
+        if (name, False) not in self._operands:
+            self.guard(array)
+            number, type = len(self._operands) + 1, self.type_of(array)
+            operand = Operand(number, f"ocl_columns{number}", Origin.COLUMNS, array, type)
+            self._operands[name, False] = operand
+            self._values[name] = HostValue(operand.name, name, type, True, operand=operand)
+            self.outline.operands.append(operand)
+            self.outline.values.append(self._values[name])
+        return self._operands[name, False]
 
     def operand(self, reference: Reference, apart: bool = False) -> tuple[Operand, str]:
         """The operand for field data or a grid array, and any subscript that picks its layer.

@@ -62,6 +62,8 @@ def captured(capture: ArrayCapture, name: str, node: Base) -> ReductionCall:
     if mask is not None and type_of(capture.scope, mask).base == "integer":
         raise StaysOnHost(f"{name.upper()} is given DIM, KIND or BACK")
     capture.anchor_in(array, *([] if mask is None else [mask]))
+    if name.endswith("loc") and capture.levels:
+        raise StaysOnHost(f"{name.upper()} is given more than two axes")
     element = f"({capture.text(array)})"
     positions = [capture.position(axis) for axis in (0, 1) if name.endswith("loc")]
     return ReductionCall(name, element, mask and capture.text(mask), positions)

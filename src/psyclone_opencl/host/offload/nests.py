@@ -98,6 +98,7 @@ class NestCapture(Capture):
         #: Where the kernel's point is in the storage, from the loops' indices.
         self._own_offset: tuple[int, ...] = (0, 0)
         self._aligned: set[Operand] = set()
+        self.look_for_a_field(descendants(_whole(outer)))
         self._check_form(outer)
         statements = [_whole(x) for x in (*self._prefix, *members(inner))]
         statements += [inner.node.items[1]] if inner.rule == "Forall_Stmt" else []
@@ -121,7 +122,7 @@ class NestCapture(Capture):
         for step in self._prefix:
             parts = filter(None, (variable_of(self.scope, x) for x in descendants(step.node)))
             reads_index = word(self._indices[1].name) in names_in(step.node)
-            if step.rule != "Assignment_Stmt" or reads_index or any(map(self.is_on_device, parts)):
+            if step.rule != "Assignment_Stmt" or reads_index or any(map(self.is_resident, parts)):
                 raise StaysOnHost(f"line {step.location.line} is between its two loops")
 
     def _name_variables(self, outer: Step) -> None:
@@ -161,7 +162,7 @@ class NestCapture(Capture):
         text = text_of(reference)
         if base_name(node) != reference.root.name:
             raise StaysOnHost(f"'{reference.root.name}' has another name here")
-        if text in self.assigned or self.is_on_device(reference):
+        if text in self.assigned or self.is_resident(reference):
             return
         subscripts = [s for part in reference.parts for s in part.subscripts]
         if reference.rank or reference.type or any(map(self.varies, subscripts)):
@@ -176,14 +177,17 @@ class NestCapture(Capture):
         self.assigned[text] = self.local(type) if is_local else self.value(text, type, written=True)
 
     def _anchor(self, statements: list[Base]) -> None:
-        """The kernel's point is the element that is written, or failing that the first one read."""
+        """The kernel's point is the element that is written, or failing that the first one read.
+
+        It is an element of columns only if there is no field.
+        """
         nodes = [x for statement in statements for x in descendants(statement)]
         targets = [x.items[0] for x in nodes if isinstance(x, F.Assignment_Stmt)]
         certain = self._always_used(statements)
-        for node in (*targets, *filter(links, nodes)):
-            reference = variable_of(self.scope, node)
-            if not (reference and self.is_on_device(reference)) or reference.is_grid_array:
-                continue
+        named = ((x, variable_of(self.scope, x)) for x in (*targets, *filter(links, nodes)))
+        found = [(node, x) for node, x in named if x and not x.is_grid_array]
+        fields = [(node, x) for node, x in found if self.is_on_device(x)]
+        for node, reference in fields or [(node, x) for node, x in found if self.has_columns(x)]:
             for axes in (self._indices[::-1], self._indices):
                 self._axes, self._own_offset = axes, (0, 0)
                 if origin := self._offset(reference):
@@ -201,6 +205,7 @@ class NestCapture(Capture):
     def _offset(self, reference: Reference) -> tuple[int, ...] | None:
         """How far an element is from the kernel's point, if that is fixed."""
         subscripts, found = reference.parts[-1].subscripts, []
+        subscripts = subscripts[:2] if self.has_columns(reference) else subscripts
         if len(subscripts) != 2 or reference.rank:
             return None
         for axis, (subscript, index) in enumerate(zip(subscripts, self._axes, strict=True)):
@@ -234,8 +239,11 @@ class NestCapture(Capture):
             if index.outlives and not is_ragged:
                 trips = f"((({last}) - ({first})) / ({step}) + 1)"
                 self.outline.epilogue.append(f"{index.name} = ({first}) + ({step}) * {trips}")
-        operand, _ = self.operand(anchor)
-        self.outline.absorbed.pop()
+        if self.has_columns(anchor):
+            operand = self.column_operand(anchor)
+        else:
+            operand, _ = self.operand(anchor)
+            self.outline.absorbed.pop()
         self._align(operand, anchor, (0, 0))
         inner = self._indices[1]
         if self._is_ragged(inner):
@@ -258,7 +266,7 @@ class NestCapture(Capture):
             not is_simple
             or self._axes[axis] is not index
             or names_in(bounds) & changed
-            or any(map(self.is_on_device, found))
+            or any(map(self.is_resident, found))
             or any(type_of(self.scope, x).base != "integer" for x in bounds)
             or any(self.varies(s) for part in anchor.parts[:-1] for s in part.subscripts)
             or (index.outlives and self._is_live(index.name, self._loops[0]))
@@ -276,7 +284,7 @@ class NestCapture(Capture):
         self._aligned.add(operand)
         indices = []
         for subscript, index, ends in zip(
-            element.parts[-1].subscripts, self._axes, self._ranges, strict=True
+            element.parts[-1].subscripts[:2], self._axes, self._ranges, strict=True
         ):
             added = difference(linear(self.scope, subscript), Counter([word(index.name)]))
             indices += [f"({end}) + ({added})" if added else end for end in ends]
@@ -321,6 +329,9 @@ class NestCapture(Capture):
         assigning, self._assigning = self._assigning, False
         if reference.rank:
             raise StaysOnHost(f"it uses the array '{reference}' inside its loops")
+        if self.has_columns(reference):
+            indices = list(map(self.text, reference.parts[-1].subscripts))
+            return self.column_element(reference, indices, self._offset(reference), assigning)
         if not self.is_on_device(reference):
             return self._table_element(reference)
         offset = self._offset(reference)

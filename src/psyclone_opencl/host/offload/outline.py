@@ -1,5 +1,6 @@
 """A host statement written as a kernel, with all that the host must give it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -9,7 +10,7 @@ from psyclone_opencl.ir.operands import Offset
 
 
 class Origin(Enum):
-    """How the host names a two-dimensional operand."""
+    """How the host names an operand."""
 
     FIELD = auto()
     #: One field for each element of an array, such as `h(k)%data` in a loop over k.
@@ -17,6 +18,8 @@ class Origin(Enum):
     #: A pointer, dummy argument or associate name, whose field is found by its address.
     ARRAY = auto()
     GRID = auto()
+    #: A module's array that lives on the device, such as `temp(i,j,k)`. The kernel sees a table.
+    COLUMNS = auto()
 
 
 @dataclass(eq=False)
@@ -37,6 +40,13 @@ class Operand:
     is_written: bool = False
     #: It is read at points other than the one that is written. Known after translation.
     reads_neighbours: bool = False
+    #: For COLUMNS: something for each different way in which a point picks its column. None
+    #: stands for a way that may lead several points to the same one.
+    columns: set[Hashable] = field(default_factory=set)
+
+    @property
+    def is_field(self) -> bool:
+        return self.origin not in (Origin.GRID, Origin.COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -61,7 +71,10 @@ class HostValue:
     text: str  # At the statement.
     type: Type
     is_table: bool = False
+    #: A scalar that the statement assigns.
     is_written: bool = False
+    #: For a table that is on the device already.
+    operand: Operand | None = None
 
 
 @dataclass
@@ -86,5 +99,11 @@ class Outline:
     changed: list[Reference] = field(default_factory=list)
     #: The uses of field data that the kernel takes over.
     absorbed: list[Reference] = field(default_factory=list)
+    #: Likewise the uses of arrays of columns.
+    absorbed_columns: list[Reference] = field(default_factory=list)
     #: The (module, renaming) of each variable that the statement's procedure must import.
     imports: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def column_operands(self) -> list[Operand]:
+        return [operand for operand in self.operands if operand.origin is Origin.COLUMNS]

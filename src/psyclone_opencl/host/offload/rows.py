@@ -85,7 +85,7 @@ class RowCapture(ArrayCapture):
         if total is None or total.rank:
             return None
         text = text_of(total)
-        if total.type or self.is_on_device(total) or any(x.subscripts for x in total.parts):
+        if total.type or self.is_resident(total) or any(x.subscripts for x in total.parts):
             raise StaysOnHost(f"it assigns to '{total}' for each row")
         if text not in self.assigned:
             self.guard(total)

@@ -7,16 +7,18 @@ fetching its fields costs less than building a kernel.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import count, takewhile
 
 from fparser.two.utils import Base
 
+from psyclone_opencl.host.columns import resident_arrays
 from psyclone_opencl.host.facts import DataUse, How
 from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.offload import intrinsics
 from psyclone_opencl.host.offload.arrays import ArrayCapture, array_statement
+from psyclone_opencl.host.offload.capture import Surroundings
 from psyclone_opencl.host.offload.expressions import StaysOnHost, names_in, variable_of
 from psyclone_opencl.host.offload.nests import NestCapture, is_nest
 from psyclone_opencl.host.offload.outline import Origin, Outline
@@ -27,6 +29,7 @@ from psyclone_opencl.host.offload.targets import TargetNote, Targets
 from psyclone_opencl.host.offload.translation import Translator
 from psyclone_opencl.host.order import Event, called_from
 from psyclone_opencl.host.program import HostProgram
+from psyclone_opencl.host.references import Reference
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.operation import Operation
 from psyclone_opencl.semantics.scopes import Scope
@@ -76,21 +79,35 @@ class Selector:
         self._is_whole_program = is_whole_program
         self._targets = Targets(program, self._may_precede)
         self._invokes = Event(program, lambda step: step.is_invoke)
+        loops = [step for step in program.facts if self._invokes.repeats(step)]
+        self._in_loops = {inner: None for loop in loops for inner in loop.walk()}
+        calls = (call for step in self._in_loops for call in program.facts[step].calls)
+        self._callees = called_from(program, [call.callee for call in calls])
         self._numbers = count(1)
         self._impure_for = cache(Purity(program).dropped_for)
         self._plan = OffloadPlan()
+        self._in_kernels = called_from(program, list(program.kernels))
+        self._columns = resident_arrays(program, filter(self._is_repeated, program.facts))
 
     def select(self) -> OffloadPlan:
-        facts = self._program.facts
-        loops = [step for step in facts if self._invokes.repeats(step)]
-        repeated = {inner: None for loop in loops for inner in loop.walk()}
-        callees = called_from(self._program, [c.callee for s in repeated for c in facts[s].calls])
         for unit in (unit for unit in self._program.units if unit in self._program.reached):
-            self._search(body_of(unit), lambda step: step in repeated or step.unit in callees)
+            self._search(body_of(unit))
         while self._drop_unsafe():
             pass
         self._update_facts()
         return self._plan
+
+    def _is_repeated(self, step: Step) -> bool:
+        return step in self._in_loops or step.unit in self._callees
+
+    def _around(self, step: Step) -> Surroundings:
+        """The columns that a kernel's own code uses are no business of the host's."""
+        columns = () if step.unit in self._in_kernels else self._columns
+        return replace(self._targets.surroundings, columns=columns)
+
+    def _is_on_device(self, step: Step, reference: Reference) -> bool:
+        is_columns = reference.root in self._around(step).columns
+        return is_columns or (reference.rank == 2 and self._targets.is_field_array(reference))
 
     def _may_precede(self, step: Step) -> bool:
         return self._is_editable(step.unit) and has_room(step)
@@ -106,20 +123,25 @@ class Selector:
         callers = {call.step.unit for x in found for call in self._program.sites[x]}
         return found if all(map(self._is_editable, callers - found)) else set()
 
-    def _search(self, construct: Step, is_repeated: Callable[[Step], bool]) -> None:
+    def _search(self, construct: Step) -> None:
         for step in construct.body:
-            found = self._try(step) if is_repeated(step) and self._touches_fields(step) else []
+            is_wanted = self._is_repeated(step) and self._touches_fields(step)
+            found = self._try(step) if is_wanted else []
             if found:
                 self._plan.sites[step] = found
             if not found or found[-1].node is not None:
-                self._search(step, is_repeated)
+                self._search(step)
         # A nest that is not offloaded may hold one that is, such as in a loop over layers.
         if any(step in self._plan.sites for step in construct.body):
             self._plan.reasons.pop(construct, None)
 
     def _touches_fields(self, step: Step) -> bool:
         uses = (use for inner in step.walk() for use in self._program.facts[inner].uses)
-        return any(self._is_data_use(use) or use.how is How.FETCH for use in uses)
+        columns = self._around(step).columns
+        return any(
+            self._is_data_use(use) or use.how is How.FETCH or use.reference.root in columns
+            for use in uses
+        )
 
     def _is_data_use(self, use: DataUse) -> bool:
         return use.how is not How.POINT and self._targets.is_field_array(use.reference)
@@ -138,6 +160,7 @@ class Selector:
             found = self._offloaded(step, reductions)
             self._check_extent(step, found)
             self._check_callees(step, found)
+            self._check_passing(step, found)
             return found
         except StaysOnHost as reason:
             self._plan.reasons[step] = str(reason)
@@ -155,8 +178,7 @@ class Selector:
     def _sweeps(self, step: Step, name: str, node: Base) -> bool:
         references = filter(None, (variable_of(step.scope, x) for x in descendants(node)))
         return name == "field_checksum" or any(
-            reference.rank == 2 and self._targets.is_field_array(reference)
-            for reference in references
+            reference.rank >= 2 and self._is_on_device(step, reference) for reference in references
         )
 
     def _is_array_statement(self, step: Step) -> bool:
@@ -165,10 +187,10 @@ class Selector:
         if self._program.facts[step].assignment:
             return False  # The two fields share storage, which is quicker than a copy.
         target = variable_of(step.scope, step.node.items[0])
-        return bool(target and target.rank == 2 and self._targets.is_field_array(target))
+        return bool(target and target.rank >= 2 and self._is_on_device(step, target))
 
     def _offloaded(self, step: Step, reductions: list[tuple[str, Base]]) -> list[Offloaded]:
-        around, found = self._targets.surroundings, list[Offloaded]()
+        around, found = self._around(step), list[Offloaded]()
         results: dict[int, tuple[str, Type, int]] = {}
         for name, node in reductions:
             try:
@@ -196,13 +218,13 @@ class Selector:
         """Adds its own result to `results`."""
         if names_in(node) & self._program.facts[step].indices:
             raise StaysOnHost("a reduction in it depends on an implied loop")
-        capture = ArrayCapture(step.scope, self._targets.surroundings, results)
+        capture = ArrayCapture(step.scope, self._around(step), results)
         call = intrinsics.captured(capture, name, node)
         capture.borrow_field(step.node.items[0] if step.rule == "If_Stmt" else step.node)
         outline = capture.outline
         type = self._translator.element_type(step, outline, call.element)
         body, accumulation = intrinsics.accumulation(call, type)
-        outline.body += body
+        outline.body += capture.at_each_level(body)
         outline.locals["ocl_element"] = type
         operation = self._translator.operation(self._name(), step, outline, accumulation)
         results[id(node)] = operation.result, accumulation.type, accumulation.length
@@ -235,10 +257,22 @@ class Selector:
             uses = [use for x in steps for use in facts[x].uses]
             if is_whole or self._elements_call(step, found):
                 is_unsafe = any(self._is_data_use(x) and x.reference.last.rank for x in uses)
+                if shared := sorted(
+                    x.name for x in self._columns & {u.reference.root for u in uses}
+                ):
+                    raise StaysOnHost(f"it calls '{unit.name}', which uses '{shared[0]}' itself")
             else:
                 is_unsafe = any(x.reference.field and self._program.writes(x) for x in uses)
             if is_unsafe or unit is step.unit or any(x.is_invoke for x in steps):
                 raise StaysOnHost(f"it calls '{unit.name}', which uses fields itself")
+
+    def _check_passing(self, step: Step, found: list[Offloaded]) -> None:
+        """An element that is given to a dummy array brings its neighbours' columns with it."""
+        arrays = {x.array.root for item in found for x in item.outline.column_operands}
+        steps = step.walk() if found[-1].node is None else [step]
+        for use in (use for inner in steps for use in self._program.facts[inner].uses):
+            if use.reference.root in arrays and any(dummy.rank for dummy in use.dummies):
+                raise StaysOnHost(f"it passes '{use.reference}' as an array")
 
     def _elements_call(self, step: Step, found: list[Offloaded]) -> bool:
         """Whether a reduction's elements may call a procedure."""
@@ -266,9 +300,12 @@ class Selector:
         absorbed = Counter(str(x) for item in found for x in item.outline.absorbed)
         summed = {str(x.field) for item in found for x in item.outline.absorbed}
         is_whole = found[-1].node is None
+        columns = [x for item in found for x in item.outline.absorbed_columns]
+        absorbed.update(map(str, columns))
         for use in self._program.facts[step].uses:
             text = str(use.reference)
-            if self._is_data_use(use) and (is_whole or absorbed[text] > 0):
+            is_taken = self._is_data_use(use) or any(use.reference.root is x.root for x in columns)
+            if is_taken and (is_whole or (absorbed[text] > 0 and not self._program.writes(use))):
                 absorbed[text] -= 1
             elif not (use.how is How.FETCH and text in summed and self._only_checksums(step)):
                 yield use
@@ -353,10 +390,14 @@ class Selector:
         for site, found in self._plan.sites.items():
             facts = self._program.facts[site]
             facts.is_offloaded = True
+            for step in site.walk() if found[-1].node is None else ():
+                self._program.facts[step].part_of = site
             self._plan.made_impure |= self._to_make_impure(site.unit)
             self._plan.notes += self._notes(found)
             for operand in (x for item in found for x in item.outline.operands):
-                if operand.origin is not Origin.GRID:
+                if operand.origin is Origin.COLUMNS:
+                    facts.columns.append(operand.array.root)
+                elif operand.is_field:
                     named = operand.array.field or operand.array
                     facts.invoked[str(named)] = named
                     facts.results += [named] * operand.is_written

@@ -19,7 +19,7 @@ from psyclone_opencl.text import indent
 #: What the calls use of psyocl_operations.f90.
 _SUPPORT = (
     *("ocl_begin_operation", "ocl_add_field", "ocl_add_array", "ocl_add_grid", "ocl_align"),
-    *("ocl_conform", "ocl_box", "ocl_shift", "ocl_left_to_host", LAYER),
+    *("ocl_add_columns", "ocl_conform", "ocl_box", "ocl_shift", "ocl_left_to_host", LAYER),
 )
 
 
@@ -110,6 +110,8 @@ def _adding(operand: Operand) -> list[str]:
     array, number = operand.array, operand.number
     use = f"writes={'.true.' if operand.is_written else '.false.'}"
     use += ", neighbours=.true." * operand.reads_neighbours
+    if operand.origin is Origin.COLUMNS:
+        return [f"call ocl_add_columns({number}, '{array.root.name}', {use})"]
     if operand.origin is Origin.ARRAY:
         text = text_of(array)
         call = f"call ocl_add_array({number}, {text}, lbound({text}), {use})"

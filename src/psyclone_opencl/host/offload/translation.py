@@ -60,14 +60,19 @@ class Translator:
         kernel, magnitudes = with_magnitudes(kernel) if self.verify else (kernel, {})
         footprint = footprint_of(kernel, ())
         names = {dummy.source_name: dummy.name for dummy in kernel.dummies}
-        for operand in outline.operands:
+        planes = [x for x in outline.operands if x.origin is not Origin.COLUMNS]
+        for operand in planes:
             _note_use(operand, footprint, names[operand.name])
+        for operand in outline.column_operands:
+            if operand.is_written and (len(operand.columns) > 1 or None in operand.columns):
+                raise StaysOnHost(f"one column of '{operand.array}' may depend on another")
         _limit_layers(outline.operands)
-        on_device = _fields(outline.operands)
-        arguments = {names[x.name]: _argument(x, on_device) for x in outline.operands}
+        on_device = _fields(planes)
+        arguments = {names[x.name]: _argument(x, on_device) for x in planes}
         passed = {names[value.name]: value for value in outline.values}
         passed |= {item.name: _imported(item, step, outline) for item in kernel.imports}
-        arguments |= {dummy: _passed(value) for dummy, value in passed.items()}
+        has_loops = any(isinstance(node, ir.Do) for node in walk(kernel.body))
+        arguments |= {dummy: _passed(value, has_loops) for dummy, value in passed.items()}
         totals = accumulation.totals if accumulation else {}
         arguments |= {names[total]: Scalar(total, type) for total, (type, _) in totals.items()}
         arguments |= {names[size]: Scalar(size, Type.F64) for size in magnitudes.values()}
@@ -90,6 +95,11 @@ class Translator:
             outline.reads_first,
             accumulation,
             magnitudes,
+            {
+                x.number: (x.array.root.name, x.type)
+                for x in outline.column_operands
+                if x.is_written
+            },
         )
 
     def _check(self, kernel: ir.Kernel, outline: Outline) -> None:
@@ -113,9 +123,13 @@ def _kernel_text(
     name: str, step: Step, outline: Outline, accumulation: Accumulation | None
 ) -> KernelText:
     totals = accumulation.totals if accumulation else {}
+    planes = (x for x in outline.operands if x.origin is not Origin.COLUMNS)
     arguments = [
-        *(KernelArgument(x.name, x.type, 3 if x.layers else 2) for x in outline.operands),
-        *(KernelArgument(x.name, x.type, int(x.is_table), x.is_written) for x in outline.values),
+        *(KernelArgument(x.name, x.type, 3 if x.layers else 2) for x in planes),
+        *(
+            KernelArgument(x.name, x.type, int(x.is_table), (x.operand or x).is_written)
+            for x in outline.values
+        ),
         *(KernelArgument(total, type, is_written=True) for total, (type, _) in totals.items()),
     ]
     return KernelText(name, step.location, step.scope, arguments, outline.locals, outline.body)
@@ -151,11 +165,11 @@ def _limit_layers(operands: list[Operand]) -> None:
 def _fields(operands: list[Operand]) -> dict[Operand, Field]:
     names = NamePool()
     found = {}
-    for operand in (item for item in operands if item.origin is not Origin.GRID):
+    for operand in (item for item in operands if item.is_field):
         named = operand.array.field or operand.array
         text = "".join(text_of(named).split()).replace("ocl_layer", ":")
         found[operand] = Field(f"{names.new(named.last.name)}_operand", text, operand.most_layers)
-    if not found:
+    if operands and not found:
         raise StaysOnHost("it sweeps over no field")
     return found
 
@@ -166,10 +180,12 @@ def _argument(operand: Operand, on_device: dict[Operand, Field]) -> Argument:
     return Grid(f"%grid%{operand.array.last.name}", operand.type, next(iter(on_device.values())))
 
 
-def _passed(value: HostValue) -> Argument:
+def _passed(value: HostValue, has_loops: bool) -> Argument:
     if not value.is_table:
         return Scalar(value.name, value.type)
     values = f"{value.name}(:{value.name}_size)"
+    if operand := value.operand:
+        return Table(values, value.type, value.text, operand.is_written, not has_loops)
     return Table(converted(values, value.type) if value.type is Type.BOOL else values, value.type)
 
 

@@ -104,7 +104,8 @@ def _bound(frame: Frame, argument: KernelArgument) -> ir.Dummy:
         return ir.Point(dummy.name, i, j, type, unit.location, index[2])
 
     planes = [Dim(ir.Extent(dummy.name, axis)) for axis in (1, 2) if argument.rank == 3]
-    fixed = None if planes else Unsupported("it assigns to an array that is not a field's data")
+    may_write = planes or argument.is_written
+    fixed = None if may_write else Unsupported("it assigns to an array that is not a field's data")
     storage = Storage(name, fixed, is_field=bool(planes))
     frame.values[name] = Value(type, element, (*planes, _ANY_LENGTH), storage)
     return dummy

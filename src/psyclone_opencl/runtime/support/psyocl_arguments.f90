@@ -5,6 +5,7 @@ module psyocl_arguments
   use field_mod, only: r2d_field
   use psyocl_system
   use psyocl_state
+  use psyocl_buffers, only: release_buffer
   use psyocl_fields, only: WP_BYTES, attached_buffer, bring_to_device, prepare_write
   use psyocl_grids, only: grid_buffer, update_table
   use psyocl_columns, only: columns_to_read, columns_to_write
@@ -185,15 +186,18 @@ contains
   end subroutine ocl_set_constant
 
   !> One argument: a buffer with the present contents of a module's array.
-  subroutine ocl_set_table(args, values, bytes, name)
+  subroutine ocl_set_table(args, values, bytes, name, point_bytes)
     class(arguments_type), intent(inout) :: args
     type(*), target, intent(in) :: values(*)
     integer(long), intent(in) :: bytes
     character(len=*), intent(in) :: name
+    integer, optional, intent(in) :: point_bytes
     type(buffer_type), pointer :: table
     table => columns_to_read(name, address(c_loc(values)), bytes)
     if (associated(table)) then
-      call add_columns(args, table, OCL_READ)
+      ! An earlier launch may have needed a copy of its own.
+      call release_buffer(args%list(args%count + 1)%table)
+      call add_columns(args, table, OCL_READ, point_bytes)
       return
     end if
     table => args%list(args%count + 1)%table
@@ -203,21 +207,26 @@ contains
   end subroutine ocl_set_table
 
   !> One argument: the buffer of a module's array in which the kernel writes its own column.
-  subroutine ocl_set_columns(args, values, bytes, name)
+  subroutine ocl_set_columns(args, values, bytes, name, point_bytes)
     class(arguments_type), intent(inout) :: args
     type(*), target, intent(in) :: values(*)
     integer(long), intent(in) :: bytes
     character(len=*), intent(in) :: name
-    call add_columns(args, columns_to_write(name, address(c_loc(values)), bytes), OCL_READ + OCL_WRITE)
+    integer, optional, intent(in) :: point_bytes
+    call add_columns(args, columns_to_write(name, address(c_loc(values)), bytes), OCL_READ + OCL_WRITE, point_bytes)
   end subroutine ocl_set_columns
 
-  !> For the profile, every column is taken to be used whole.
-  subroutine add_columns(args, buffer, use)
+  !> For the profile, a point is taken to use `point_bytes` of its column, or else all of it.
+  subroutine add_columns(args, buffer, use, point_bytes)
     class(arguments_type), intent(inout) :: args
     type(buffer_type), pointer, intent(in) :: buffer
     integer, intent(in) :: use
+    integer, optional, intent(in) :: point_bytes
+    integer(long) :: bytes
     call ocl_add_buffer(args, buffer, use)
-    args%bytes_per_point = args%bytes_per_point + popcnt(use) * buffer%host_bytes / max(args%largest_array, 1_long)
+    bytes = buffer%host_bytes / max(args%largest_array, int(args%window(2), long) * args%window(4), 1_long)
+    if (present(point_bytes)) bytes = point_bytes
+    args%bytes_per_point = args%bytes_per_point + popcnt(use) * bytes
   end subroutine add_columns
 
   !> Stop unless a kernel's 32-bit subscripts can reach all of a module's array.

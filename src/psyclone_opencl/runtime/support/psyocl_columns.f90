@@ -9,10 +9,10 @@ module psyocl_columns
   use psyocl_state
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes, settle
   use psyocl_storage, only: prepare_write
-  use psyocl_grids, only: watched_array
+  use psyocl_grids, only: watch_array, watched_array
   implicit none
   private
-  public :: columns_to_write, columns_to_read, columns_named
+  public :: columns_to_write, columns_to_read, columns_named, columns_are_on_device, columns_are_followed
   public :: ocl_host_follow_columns, ocl_host_read_columns, ocl_host_write_columns, ocl_columns_written, ocl_no_halo_in_columns
 
 contains
@@ -72,6 +72,19 @@ contains
     end do
   end function columns_named
 
+  !> Whether the device has the present values of an array. Under `verify` it is taken to.
+  logical function columns_are_on_device(name)
+    character(len=*), intent(in) :: name
+    type(buffer_type), pointer :: buffer
+    buffer => null()
+    buffer => columns_named(buffer, name)
+    columns_are_on_device = associated(buffer)
+    do while (associated(buffer) .and. .not. state%verifying)
+      if (buffer%newer == ON_HOST) columns_are_on_device = .false.
+      buffer => columns_named(buffer, name)
+    end do
+  end function columns_are_on_device
+
   function mirror(name, host, bytes) result(buffer)
     character(len=*), intent(in) :: name
     integer(handle), intent(in) :: host
@@ -105,19 +118,18 @@ contains
 
   logical function is_followed(buffer)
     type(buffer_type), intent(in) :: buffer
-    is_followed = associated(watched_array('columns of ' // buffer%name(len('array ') + 1:))) .and. .not. state%verifying
+    is_followed = columns_are_followed(buffer%name(len('array ') + 1:)) .and. .not. state%verifying
   end function is_followed
+
+  logical function columns_are_followed(name)
+    character(len=*), intent(in) :: name
+    columns_are_followed = associated(watched_array('columns of ' // name))
+  end function columns_are_followed
 
   !> Before an invoke: every use of this array by host code is announced.
   subroutine ocl_host_follow_columns(name)
     character(len=*), intent(in) :: name
-    type(watched_type), pointer :: watched
-    if (.not. started()) return
-    if (associated(watched_array('columns of ' // name))) return
-    allocate(watched)
-    watched%name = 'columns of ' // name
-    watched%next => state%watched
-    state%watched => watched
+    call watch_array('columns of ' // name)
   end subroutine ocl_host_follow_columns
 
   !> Before the host reads the array.

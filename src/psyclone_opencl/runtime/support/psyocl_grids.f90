@@ -8,7 +8,7 @@ module psyocl_grids
   use psyocl_shadows, only: report_missed_write
   implicit none
   private
-  public :: grid_buffer, update_table, watched_array
+  public :: grid_buffer, update_table, watch_array, watched_array
 
 contains
 
@@ -179,6 +179,18 @@ contains
     call keep_shadow(buffer, host, bytes)
     call transfer_bytes(buffer, host, bytes, .true.)
   end subroutine update_table
+
+  !> From now on, the uses of this array by host code are announced.
+  subroutine watch_array(name)
+    character(len=*), intent(in) :: name
+    type(watched_type), pointer :: watched
+    if (.not. started()) return
+    if (associated(watched_array(name))) return
+    allocate(watched)
+    watched%name = name
+    watched%next => state%watched
+    state%watched => watched
+  end subroutine watch_array
 
   !> The record of a module's array, if its changes are announced.
   function watched_array(name) result(watched)

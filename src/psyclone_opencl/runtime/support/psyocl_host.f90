@@ -8,7 +8,7 @@ module psyocl_host
   use psyocl_state
   use psyocl_coherence, only: read_points, write_points
   use psyocl_fields
-  use psyocl_grids, only: watched_array
+  use psyocl_grids, only: watch_array, watched_array
   use psyocl_columns
   use psyocl_copies, only: ocl_copy_field, ocl_assign_field, ocl_assign_allocatable, ocl_assign_data
   implicit none
@@ -138,13 +138,7 @@ contains
   !> Before an invoke: every change of this module array, which kernels read, is announced.
   subroutine ocl_host_watch_table(name)
     character(len=*), intent(in) :: name
-    type(watched_type), pointer :: watched
-    if (.not. started()) return
-    if (associated(watched_array(name))) return
-    allocate(watched)
-    watched%name = name
-    watched%next => state%watched
-    state%watched => watched
+    call watch_array(name)
   end subroutine ocl_host_watch_table
 
   !> Before the host changes such an array.

@@ -12,12 +12,13 @@ module psyocl_operations
   use psyocl_fields, only: WP_BYTES, ocl_initialise_buffer, ocl_is_on_device
   use psyocl_host, only: ocl_host_read, ocl_host_write, ocl_host_release, ocl_copy_field
   use psyocl_host, only: ocl_host_read_pointer, ocl_host_write_pointer
+  use psyocl_columns, only: columns_are_followed, columns_are_on_device, ocl_host_read_columns, ocl_host_write_columns
   use psyocl_arguments, only: arguments_type, ocl_set_field, ocl_set_null, ocl_set_count
   use psyocl_targets, only: noted_field
   implicit none
   private
   public :: ocl_operand, ocl_operands, ocl_box, ocl_layer, ocl_shift
-  public :: ocl_begin_operation, ocl_add_field, ocl_add_array, ocl_add_grid, ocl_align, ocl_conform
+  public :: ocl_begin_operation, ocl_add_field, ocl_add_array, ocl_add_grid, ocl_add_columns, ocl_align, ocl_conform
   public :: ocl_accepts, ocl_prepare_operand, ocl_operands_are_distinct, ocl_set_layers
   public :: ocl_give_up, ocl_repeat_on_host, ocl_was_repeated, ocl_left_to_host
 
@@ -26,9 +27,11 @@ module psyocl_operations
   end type ocl_operand
 
   type :: listed_type
-    !> The fields of an array of layers; otherwise one field, or none for a grid array.
+    !> The fields of an array of layers; otherwise one field, or none for a grid array or columns.
     type(ocl_operand), allocatable :: layers(:)
     type(grid_type), pointer :: grid => null()
+    !> The name of a module's array of columns.
+    character(len=:), allocatable :: columns
     !> What to add to the statement's indices to count them from 1 in the field's storage.
     integer :: shift(2) = 0
     logical :: is_listed = .false., writes = .false., neighbours = .false.
@@ -75,7 +78,8 @@ contains
     own => field
     associate (operand => ocl_operands(number))
       if (.not. operand%is_listed) then
-        operand = listed_type([ocl_operand(own)], null(), 1 - lbound(field%data), .true., writes, present(neighbours))
+        operand = listed_type([ocl_operand(own)], shift=1 - lbound(field%data), is_listed=.true., writes=writes, &
+                              neighbours=present(neighbours))
       else
         operand%layers = [operand%layers, ocl_operand(own)]
       end if
@@ -127,6 +131,16 @@ contains
     ocl_operands(number)%is_listed = .true.
   end subroutine ocl_add_grid
 
+  subroutine ocl_add_columns(number, name, writes)
+    integer, intent(in) :: number
+    character(len=*), intent(in) :: name
+    logical, intent(in) :: writes
+    allocate(ocl_operands(number)%layers(0))
+    ocl_operands(number)%columns = name
+    ocl_operands(number)%writes = writes
+    ocl_operands(number)%is_listed = .true.
+  end subroutine ocl_add_columns
+
   integer function ocl_shift(number, axis)
     integer, intent(in) :: number, axis
     ocl_shift = ocl_operands(number)%shift(axis)
@@ -138,6 +152,8 @@ contains
     integer, intent(in) :: number, indices(4), steps(2), offset(2)
     integer :: start(2)
     start = indices(1::2) + ocl_operands(number)%shift - offset
+    ! Columns are reached by the statement's own indices, so the points may as well start at 1.
+    if (allocated(ocl_operands(number)%columns)) start = 1
     if (counts(1) < 0) then
       counts = trips(indices, steps)
       ocl_box(1::2) = start
@@ -167,7 +183,7 @@ contains
     ocl_accepts = .false.
     if (.not. (fits .and. all(ocl_operands%is_listed) .and. all(counts > 0) .and. started())) return
     if (.not. are_alike(limits)) return
-    if (.not. any_on_device()) return
+    if (.not. any_on_device() .or. needs_columns_on_host()) return
     if (is_one_of_many()) return
     if (.not. separated(reads_first)) return
     ocl_accepts = .true.
@@ -180,6 +196,8 @@ contains
     type(r2d_field), pointer :: first
     integer :: n, k
     first => first_field()
+    are_alike = .true.
+    if (.not. associated(first)) return
     are_alike = all(ocl_box(1::2) >= 1 .and. ocl_box(2::2) <= shape(first%data))
     do n = 1, size(ocl_operands)
       associate (operand => ocl_operands(n))
@@ -209,15 +227,33 @@ contains
     integer :: n, k
     any_on_device = .false.
     do n = 1, size(ocl_operands)
+      if (allocated(ocl_operands(n)%columns)) then
+        if (columns_are_on_device(ocl_operands(n)%columns)) any_on_device = .true.
+      end if
       do k = 1, size(ocl_operands(n)%layers)
         if (ocl_is_on_device(ocl_operands(n)%layers(k)%field)) any_on_device = .true.
       end do
     end do
   end function any_on_device
 
+  !> Columns that are not followed would only go there and back. And a reduction must not send
+  !! any, since the rest of its statement may have announced already that it changes them.
+  logical function needs_columns_on_host()
+    integer :: n
+    needs_columns_on_host = .true.
+    do n = 1, size(ocl_operands)
+      if (.not. allocated(ocl_operands(n)%columns)) cycle
+      if (.not. columns_are_followed(ocl_operands(n)%columns)) return
+      if (.not. (columns_are_on_device(ocl_operands(n)%columns) .or. any(ocl_operands%writes))) return
+    end do
+    needs_columns_on_host = .false.
+  end function needs_columns_on_host
+
   logical function is_one_of_many()
     type(r2d_field), pointer :: first
     first => first_field()
+    is_one_of_many = .false.
+    if (.not. associated(first)) return
     if (state%commands /= commands_seen) small_in_a_row = 0
     small_in_a_row = min(small_in_a_row + 1, MOST_SMALL_IN_A_ROW + 1)
     if (SMALL_SHARE * product(int(counts, long)) >= size(first%data, kind=long)) small_in_a_row = 0
@@ -324,6 +360,10 @@ contains
     if (.not. (has_run .or. (fits .and. any(counts == 0)))) then
       do n = 1, size(ocl_operands)
         if (.not. ocl_operands(n)%is_listed) cycle
+        if (allocated(ocl_operands(n)%columns)) then
+          if (ocl_operands(n)%writes) call ocl_host_write_columns(ocl_operands(n)%columns)
+          if (.not. ocl_operands(n)%writes) call ocl_host_read_columns(ocl_operands(n)%columns)
+        end if
         do k = 1, size(ocl_operands(n)%layers)
           if (ocl_operands(n)%writes) call ocl_host_write(ocl_operands(n)%layers(k)%field)
           if (.not. ocl_operands(n)%writes) call ocl_host_read(ocl_operands(n)%layers(k)%field)
