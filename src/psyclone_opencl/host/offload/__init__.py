@@ -1,4 +1,4 @@
-"""Moves host statements that sweep over fields to the device.
+"""Moves host statements that sweep over fields, or over arrays of columns, to the device.
 
     c%data = a%data + w * b%data        call ocl_add_field(1, c, ...)     and so on for a and b
                                   -->   call ocl_operation_1(w)
@@ -15,5 +15,5 @@
    psyocl_operations.f90, and the original statement is kept for when a check fails.
 
 `targets` lets a pointer or dummy array be traced to the field whose data it is. `places` and
-`purity` say where calls can be put.
+`purity` say where calls can be put, and `obstacles` what else keeps a statement on the host.
 """

@@ -4,9 +4,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from fparser.two.utils import Base
+
 from psyclone_opencl.host.references import Reference
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.operands import Offset
+from psyclone_opencl.ir.operation import Operation
 
 
 class Origin(Enum):
@@ -107,3 +110,12 @@ class Outline:
     @property
     def column_operands(self) -> list[Operand]:
         return [operand for operand in self.operands if operand.origin is Origin.COLUMNS]
+
+
+@dataclass(frozen=True)
+class Offloaded:
+    """An operation that stands for a whole statement, or for the reduction `node` in one."""
+
+    operation: Operation
+    outline: Outline
+    node: Base | None = None

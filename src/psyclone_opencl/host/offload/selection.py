@@ -4,12 +4,11 @@ Only statements that may run again and again between invokes are chosen. For one
 fetching its fields costs less than building a kernel.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import count, takewhile
+from itertools import count
 
 from fparser.two.utils import Base
 
@@ -21,7 +20,8 @@ from psyclone_opencl.host.offload.arrays import ArrayCapture, array_statement
 from psyclone_opencl.host.offload.capture import Surroundings
 from psyclone_opencl.host.offload.expressions import StaysOnHost, names_in, variable_of
 from psyclone_opencl.host.offload.nests import NestCapture, is_nest
-from psyclone_opencl.host.offload.outline import Origin, Outline
+from psyclone_opencl.host.offload.obstacles import Obstacles
+from psyclone_opencl.host.offload.outline import Offloaded, Origin
 from psyclone_opencl.host.offload.places import has_room, has_room_round
 from psyclone_opencl.host.offload.purity import Purity
 from psyclone_opencl.host.offload.rows import RowCapture, is_loop_of_rows
@@ -31,9 +31,8 @@ from psyclone_opencl.host.order import Event, called_from
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference
 from psyclone_opencl.ir.kernel import Type
-from psyclone_opencl.ir.operation import Operation
 from psyclone_opencl.semantics.scopes import Scope
-from psyclone_opencl.semantics.symbols import Role, Symbol
+from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.syntax import descendants
 
 #: The statements in whose expressions reductions are looked for.
@@ -41,17 +40,6 @@ _WITH_EXPRESSIONS = (
     *("Assignment_Stmt", "Where_Stmt", "Call_Stmt", "Print_Stmt", "Write_Stmt"),
     *("If_Stmt", "If_Construct", "Else_If_Stmt", "Case_Construct", "Where_Construct"),
 )
-#: The subscripts that pick a field, as in `h(k)%internal%xstart`.
-_FIELD_SUBSCRIPTS = re.compile(r"\([^()]*\)%")
-
-
-@dataclass(frozen=True)
-class Offloaded:
-    """An operation that stands for a whole statement, or for the reduction `node` in one."""
-
-    operation: Operation
-    outline: Outline
-    node: Base | None = None
 
 
 @dataclass
@@ -88,6 +76,7 @@ class Selector:
         self._plan = OffloadPlan()
         self._in_kernels = called_from(program, list(program.kernels))
         self._columns = resident_arrays(program, filter(self._is_repeated, program.facts))
+        self._obstacles = Obstacles(program, self._targets, self._invokes, self._columns)
 
     def select(self) -> OffloadPlan:
         for unit in (unit for unit in self._program.units if unit in self._program.reached):
@@ -139,12 +128,9 @@ class Selector:
         uses = (use for inner in step.walk() for use in self._program.facts[inner].uses)
         columns = self._around(step).columns
         return any(
-            self._is_data_use(use) or use.how is How.FETCH or use.reference.root in columns
+            self._targets.is_data_use(use) or use.how is How.FETCH or use.reference.root in columns
             for use in uses
         )
-
-    def _is_data_use(self, use: DataUse) -> bool:
-        return use.how is not How.POINT and self._targets.is_field_array(use.reference)
 
     def _try(self, step: Step) -> list[Offloaded]:
         reductions = self._reductions_in(step)
@@ -158,9 +144,7 @@ class Selector:
                     "it is in a pure procedure, a parallel region or a file that is not rewritten"
                 )
             found = self._offloaded(step, reductions)
-            self._check_extent(step, found)
-            self._check_callees(step, found)
-            self._check_passing(step, found)
+            self._obstacles.check(step, found)
             return found
         except StaysOnHost as reason:
             self._plan.reasons[step] = str(reason)
@@ -230,59 +214,6 @@ class Selector:
         results[id(node)] = operation.result, accumulation.type, accumulation.length
         return Offloaded(operation, outline, node)
 
-    def _check_extent(self, step: Step, found: list[Offloaded]) -> None:
-        """A host loop over blocks would launch a kernel for each."""
-        loops = takewhile(lambda outer: not self._invokes.within(outer), step.outwards())
-        indices = {name for loop in loops for name in self._program.facts[loop].indices}
-        bounds = " ".join(x for item in found for x in item.outline.alignments[0].indices)
-        if indices.intersection(
-            re.findall(r"(?<![\w%])\w+\b(?![(%])", _FIELD_SUBSCRIPTS.sub("%", bounds.lower()))
-        ):
-            raise StaysOnHost("its section moves with a loop round it")
-
-    def _check_callees(self, step: Step, found: list[Offloaded]) -> None:
-        """A procedure that uses fields by itself would see them at the wrong time or place.
-
-        The subroutine that a reduction's result is passed to starts later, so it may do anything.
-        """
-        facts, is_whole = self._program.facts, found[-1].node is None
-        direct = [
-            call.callee
-            for inner in (step.walk() if is_whole else [step])
-            for call in facts[inner].calls
-            if is_whole or call.callee.result is not None
-        ]
-        for unit in called_from(self._program, direct):
-            steps = list(body_of(unit).walk())
-            uses = [use for x in steps for use in facts[x].uses]
-            if is_whole or self._elements_call(step, found):
-                is_unsafe = any(self._is_data_use(x) and x.reference.last.rank for x in uses)
-                if shared := sorted(
-                    x.name for x in self._columns & {u.reference.root for u in uses}
-                ):
-                    raise StaysOnHost(f"it calls '{unit.name}', which uses '{shared[0]}' itself")
-            else:
-                is_unsafe = any(x.reference.field and self._program.writes(x) for x in uses)
-            if is_unsafe or unit is step.unit or any(x.is_invoke for x in steps):
-                raise StaysOnHost(f"it calls '{unit.name}', which uses fields itself")
-
-    def _check_passing(self, step: Step, found: list[Offloaded]) -> None:
-        """An element that is given to a dummy array brings its neighbours' columns with it."""
-        arrays = {x.array.root for item in found for x in item.outline.column_operands}
-        steps = step.walk() if found[-1].node is None else [step]
-        for use in (use for inner in steps for use in self._program.facts[inner].uses):
-            if use.reference.root in arrays and any(dummy.rank for dummy in use.dummies):
-                raise StaysOnHost(f"it passes '{use.reference}' as an array")
-
-    def _elements_call(self, step: Step, found: list[Offloaded]) -> bool:
-        """Whether a reduction's elements may call a procedure."""
-        names = names_in([item.node for item in found])
-        return any(
-            x.role is not Role.LIBRARY and not x.is_data
-            for name in names
-            for x in step.scope.meanings(name)
-        )
-
     def _name(self) -> str:
         return f"ocl_operation_{next(self._numbers)}"
 
@@ -292,7 +223,7 @@ class Selector:
             is_point = use.how is How.READ and not (
                 use.reference.rank or use.passed or step.is_clause
             )
-            if self._is_data_use(use) and not is_point:
+            if self._targets.is_data_use(use) and not is_point:
                 raise StaysOnHost(f"it also uses '{use.reference}' on the host")
 
     def _remaining(self, step: Step, found: list[Offloaded]) -> Iterator[DataUse]:
@@ -304,7 +235,9 @@ class Selector:
         absorbed.update(map(str, columns))
         for use in self._program.facts[step].uses:
             text = str(use.reference)
-            is_taken = self._is_data_use(use) or any(use.reference.root is x.root for x in columns)
+            is_taken = self._targets.is_data_use(use) or any(
+                use.reference.root is x.root for x in columns
+            )
             if is_taken and (is_whole or (absorbed[text] > 0 and not self._program.writes(use))):
                 absorbed[text] -= 1
             elif not (use.how is How.FETCH and text in summed and self._only_checksums(step)):
@@ -339,7 +272,11 @@ class Selector:
         return {x.root for _, x in self._program.aliases.selectors.values() if x}
 
     def _is_lent(self, use: DataUse, dummies: set[Symbol]) -> bool:
-        return use.how is How.PASS and self._is_data_use(use) and dummies.issuperset(use.dummies)
+        return (
+            use.how is How.PASS
+            and self._targets.is_data_use(use)
+            and dummies.issuperset(use.dummies)
+        )
 
     def _drop_unsafe(self) -> bool:
         """Leave on the host the statements that run while a caller holds field data there."""
@@ -349,7 +286,7 @@ class Selector:
             step
             for step, uses in left.items()
             for use in uses
-            if use.passed and self._is_data_use(use) and not self._is_lent(use, dummies)
+            if use.passed and self._targets.is_data_use(use) and not self._is_lent(use, dummies)
             if use.reference.rank or self._program.writes(use) or any(d.rank for d in use.dummies)
         ]
         calls = [call.callee for step in holders for call in self._program.facts[step].calls]
@@ -361,7 +298,7 @@ class Selector:
             for unit in self._to_make_impure(site.unit)
             for step in body_of(unit).walk()
             for use in left[step]
-            if self._is_data_use(use) and not self._is_lent(use, dummies)
+            if self._targets.is_data_use(use) and not self._is_lent(use, dummies)
         }
         unsafe = [
             site

@@ -7,8 +7,7 @@ from fparser.two.utils import Base
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.offload.capture import LAYER
 from psyclone_opencl.host.offload.expressions import guards, substituted, text_of
-from psyclone_opencl.host.offload.outline import Alignment, HostValue, Operand, Origin
-from psyclone_opencl.host.offload.selection import Offloaded
+from psyclone_opencl.host.offload.outline import Alignment, HostValue, Offloaded, Operand, Origin
 from psyclone_opencl.host.offload.targets import TargetNote
 from psyclone_opencl.host.references import Reference
 from psyclone_opencl.host.rewrite import Rewrite

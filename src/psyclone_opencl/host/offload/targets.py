@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from psyclone_opencl.host.facts import How
+from psyclone_opencl.host.facts import DataUse, How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.offload.capture import Capture, Surroundings
 from psyclone_opencl.host.offload.expressions import StaysOnHost, names_in
@@ -95,6 +95,9 @@ class Targets:
         for use in self._program.facts[step].uses:
             if use.how is How.PASS and self.is_field_array(use.reference):
                 yield use.dummies
+
+    def is_data_use(self, use: DataUse) -> bool:
+        return use.how is not How.POINT and self.is_field_array(use.reference)
 
     def is_field_array(self, reference: Reference) -> bool:
         """Whether it may be the data of a field, or a piece of that."""

@@ -1,0 +1,86 @@
+"""Finds what round a statement, or in what it calls, keeps it on the host though it translates."""
+
+import re
+from collections.abc import Collection
+from itertools import takewhile
+
+from psyclone_opencl.host.flow import Step, body_of
+from psyclone_opencl.host.offload.expressions import StaysOnHost, names_in
+from psyclone_opencl.host.offload.outline import Offloaded
+from psyclone_opencl.host.offload.targets import Targets
+from psyclone_opencl.host.order import Event, called_from
+from psyclone_opencl.host.program import HostProgram
+from psyclone_opencl.semantics.symbols import Role, Symbol
+
+#: The subscripts that pick a field, as in `h(k)%internal%xstart`.
+_FIELD_SUBSCRIPTS = re.compile(r"\([^()]*\)%")
+
+
+class Obstacles:
+    def __init__(
+        self, program: HostProgram, targets: Targets, invokes: Event, columns: Collection[Symbol]
+    ) -> None:
+        self._program = program
+        self._targets = targets
+        self._invokes = invokes
+        self._columns = columns
+
+    def check(self, step: Step, found: list[Offloaded]) -> None:
+        """Raises StaysOnHost if there is one."""
+        self._check_extent(step, found)
+        self._check_callees(step, found)
+        self._check_passing(step, found)
+
+    def _check_extent(self, step: Step, found: list[Offloaded]) -> None:
+        """A host loop over blocks would launch a kernel for each."""
+        loops = takewhile(lambda outer: not self._invokes.within(outer), step.outwards())
+        indices = {name for loop in loops for name in self._program.facts[loop].indices}
+        bounds = " ".join(x for item in found for x in item.outline.alignments[0].indices)
+        if indices.intersection(
+            re.findall(r"(?<![\w%])\w+\b(?![(%])", _FIELD_SUBSCRIPTS.sub("%", bounds.lower()))
+        ):
+            raise StaysOnHost("its section moves with a loop round it")
+
+    def _check_callees(self, step: Step, found: list[Offloaded]) -> None:
+        """A procedure that uses fields by itself would see them at the wrong time or place.
+
+        The subroutine that a reduction's result is passed to starts later, so it may do anything.
+        """
+        facts, is_whole = self._program.facts, found[-1].node is None
+        direct = [
+            call.callee
+            for inner in (step.walk() if is_whole else [step])
+            for call in facts[inner].calls
+            if is_whole or call.callee.result is not None
+        ]
+        for unit in called_from(self._program, direct):
+            steps = list(body_of(unit).walk())
+            uses = [use for x in steps for use in facts[x].uses]
+            if is_whole or self._elements_call(step, found):
+                is_unsafe = any(
+                    self._targets.is_data_use(x) and x.reference.last.rank for x in uses
+                )
+            else:
+                uses = list(filter(self._program.writes, uses))
+                is_unsafe = any(x.reference.field for x in uses)
+            for array in (x.reference.root for x in uses if x.reference.root in self._columns):
+                raise StaysOnHost(f"it calls '{unit.name}', which uses '{array.name}' itself")
+            if is_unsafe or unit is step.unit or any(x.is_invoke for x in steps):
+                raise StaysOnHost(f"it calls '{unit.name}', which uses fields itself")
+
+    def _check_passing(self, step: Step, found: list[Offloaded]) -> None:
+        """An element that is given to a dummy array brings its neighbours' columns with it."""
+        arrays = {x.array.root for item in found for x in item.outline.column_operands}
+        steps = step.walk() if found[-1].node is None else [step]
+        for use in (use for inner in steps for use in self._program.facts[inner].uses):
+            if use.reference.root in arrays and any(dummy.rank for dummy in use.dummies):
+                raise StaysOnHost(f"it passes '{use.reference}' as an array")
+
+    def _elements_call(self, step: Step, found: list[Offloaded]) -> bool:
+        """Whether a reduction's elements may call a procedure."""
+        names = names_in([item.node for item in found])
+        return any(
+            x.role is not Role.LIBRARY and not x.is_data
+            for name in names
+            for x in step.scope.meanings(name)
+        )
