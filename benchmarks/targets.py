@@ -14,7 +14,7 @@ from flags import FOLDER, build_flags, check_build_flags, passed_on
 from measure import Device, choose_device, copy_speed, list_devices
 from models import MODELS, copy_with_clock, find_sources
 from programs import Builder, Programs
-from trials import IN_JAX, UNFUSED, Bench, Setup, Trial
+from trials import IN_JAX, PROFILED, UNFUSED, Bench, Setup, Trial
 from whole_steps import BYTES_PER_POINT, Shallow, Workload
 
 REPORT_VERSION = 1
@@ -82,6 +82,10 @@ def all_targets() -> list[Target]:
         over("upstream", Setup("nemolite2d", _SMALL, processes=5), 4.5),
         Target(Setup("shallow", _SMALL), "launches and copies a step", launches, 2),
         over("upstream", Setup("basin", _ON_CPU, on_pocl=True), 6),
+        *(
+            Target(Setup(name, _LARGE), "times as slow profiled", _times(PROFILED, "ours"), 1.1)
+            for name in BYTES_PER_POINT
+        ),
     ]
     setups = dict.fromkeys(target.setup for target in targets)
     targets += [Target(setup, "times the unfused memory", memory, 1.5) for setup in setups]

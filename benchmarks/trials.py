@@ -13,7 +13,7 @@ from models import HERE, MODELS
 from programs import Programs
 from whole_steps import PEER_TOLERANCE, Answer, Runner, Shallow, Workload, check_answer
 
-UNFUSED = "ours-no-fuse"
+UNFUSED, PROFILED = "ours-no-fuse", "ours-profiled"
 IN_JAX = ("waves", "adaptive", "solver")
 #: Launches are counted over the extra steps of a longer run, which leaves out the start and end.
 _STEPS, _EXTRA_STEPS = 200, 100
@@ -68,13 +68,19 @@ class Bench:
         workload = Shallow(None) if name == "shallow" else Workload(name)
         programs, deadline = Programs(self.build_dir, name), time.monotonic() + self.timeout
 
-        def runner(peer: str) -> Runner:
-            return Runner(programs.file(peer), device.variables, deadline)
+        def runner(peer: str, **switches: str) -> Runner:
+            return Runner(programs.file(peer), {**device.variables, **switches}, deadline)
 
         trial = _costs(lambda peer, steps: workload.run(runner(peer), size, steps))
         workload.check_stock_answer(runner("ours"))
         timing = workload.timed(runner("ours"), size, _STEPS)
         trial.seconds_per_step["ours"] = timing.seconds_per_step
+        with tempfile.TemporaryDirectory() as events:
+            # The variables that `psyclone-opencl profile` runs a program with.
+            recording = runner("ours", PSYCLONE_OPENCL_PROFILE="1", PSYCLONE_OPENCL_EVENTS=events)
+            profiled = workload.timed(recording, size, _STEPS)
+        check_answer(profiled.answer, timing.answer, PEER_TOLERANCE)
+        trial.seconds_per_step[PROFILED] = profiled.seconds_per_step
         self._add_jax(trial, setup, device, _STEPS, timing.answer, workload.check_stock_answer)
         return trial
 
