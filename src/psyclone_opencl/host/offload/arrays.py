@@ -98,13 +98,10 @@ class ArrayCapture(Capture):
         self._anchor = self._sections(reference)
         if any(section.step < 0 for section in self._anchor):
             raise StaysOnHost(f"'{reference}' is taken backwards")
+        operand = self.anchor_operand(reference)
         if self.has_columns(reference):
-            operand = self.column_operand(reference)
             deeper = self._deeper_sections(reference).values()
             self.levels = tuple((self.local(Type.I32), section.extent) for section in deeper)
-        else:
-            operand, _ = self.operand(reference)
-            self.outline.absorbed.pop()
         self._align(operand, self._anchor, (0, 0))
         for axis, section in enumerate(self._anchor):
             if section.step != 1:

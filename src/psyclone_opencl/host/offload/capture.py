@@ -314,7 +314,7 @@ class Capture:
         self, reference: Reference, subscripts: Sequence[str], column: Hashable, assigned: bool
     ) -> str:
         """An element of an array of columns. `column` is as in `Operand.columns`."""
-        operand = self.column_operand(reference)
+        operand = self._column_operand(reference)
         operand.columns.add(column)
         operand.is_written |= assigned
         if assigned and reference.root.name in self._selected():
@@ -322,7 +322,15 @@ class Capture:
         self.outline.absorbed_columns.append(reference)
         return self.table_element(reference, 0, subscripts)
 
-    def column_operand(self, reference: Reference) -> Operand:
+    def anchor_operand(self, reference: Reference) -> Operand:
+        """The operand that sets the points. Setting them is not a use of its data."""
+        if self.has_columns(reference):
+            return self._column_operand(reference)
+        operand, _ = self.operand(reference)
+        self.outline.absorbed.pop()
+        return operand
+
+    def _column_operand(self, reference: Reference) -> Operand:
         array, name = reference.whole(), reference.root.name
         if (name, False) not in self._operands:
             self.guard(array)

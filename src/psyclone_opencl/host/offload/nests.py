@@ -239,12 +239,7 @@ class NestCapture(Capture):
             if index.outlives and not is_ragged:
                 trips = f"((({last}) - ({first})) / ({step}) + 1)"
                 self.outline.epilogue.append(f"{index.name} = ({first}) + ({step}) * {trips}")
-        if self.has_columns(anchor):
-            operand = self.column_operand(anchor)
-        else:
-            operand, _ = self.operand(anchor)
-            self.outline.absorbed.pop()
-        self._align(operand, anchor, (0, 0))
+        self._align(self.anchor_operand(anchor), anchor, (0, 0))
         inner = self._indices[1]
         if self._is_ragged(inner):
             own, (low, high) = self.text(inner.name), map(self.text, (inner.first, inner.last))

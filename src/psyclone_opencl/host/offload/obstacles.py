@@ -63,8 +63,8 @@ class Obstacles:
             else:
                 uses = list(filter(self._program.writes, uses))
                 is_unsafe = any(x.reference.field for x in uses)
-            for array in (x.reference.root for x in uses if x.reference.root in self._columns):
-                raise StaysOnHost(f"it calls '{unit.name}', which uses '{array.name}' itself")
+            if arrays := [x.reference.root for x in uses if x.reference.root in self._columns]:
+                raise StaysOnHost(f"it calls '{unit.name}', which uses '{arrays[0].name}' itself")
             if is_unsafe or unit is step.unit or any(x.is_invoke for x in steps):
                 raise StaysOnHost(f"it calls '{unit.name}', which uses fields itself")
 

@@ -108,6 +108,11 @@ class Outline:
     imports: list[tuple[str, str]] = field(default_factory=list)
 
     @property
+    def plane_operands(self) -> list[Operand]:
+        """The fields and grid arrays."""
+        return [operand for operand in self.operands if operand.origin is not Origin.COLUMNS]
+
+    @property
     def column_operands(self) -> list[Operand]:
         return [operand for operand in self.operands if operand.origin is Origin.COLUMNS]
 

@@ -94,7 +94,7 @@ class Selector:
         columns = () if step.unit in self._in_kernels else self._columns
         return replace(self._targets.surroundings, columns=columns)
 
-    def _is_on_device(self, step: Step, reference: Reference) -> bool:
+    def _is_resident(self, step: Step, reference: Reference) -> bool:
         is_columns = reference.root in self._around(step).columns
         return is_columns or (reference.rank == 2 and self._targets.is_field_array(reference))
 
@@ -162,7 +162,7 @@ class Selector:
     def _sweeps(self, step: Step, name: str, node: Base) -> bool:
         references = filter(None, (variable_of(step.scope, x) for x in descendants(node)))
         return name == "field_checksum" or any(
-            reference.rank >= 2 and self._is_on_device(step, reference) for reference in references
+            reference.rank >= 2 and self._is_resident(step, reference) for reference in references
         )
 
     def _is_array_statement(self, step: Step) -> bool:
@@ -171,7 +171,7 @@ class Selector:
         if self._program.facts[step].assignment:
             return False  # The two fields share storage, which is quicker than a copy.
         target = variable_of(step.scope, step.node.items[0])
-        return bool(target and target.rank >= 2 and self._is_on_device(step, target))
+        return bool(target and target.rank >= 2 and self._is_resident(step, target))
 
     def _offloaded(self, step: Step, reductions: list[tuple[str, Base]]) -> list[Offloaded]:
         around, found = self._around(step), list[Offloaded]()

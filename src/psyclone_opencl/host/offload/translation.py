@@ -60,7 +60,7 @@ class Translator:
         kernel, magnitudes = with_magnitudes(kernel) if self.verify else (kernel, {})
         footprint = footprint_of(kernel, ())
         names = {dummy.source_name: dummy.name for dummy in kernel.dummies}
-        planes = [x for x in outline.operands if x.origin is not Origin.COLUMNS]
+        planes = outline.plane_operands
         for operand in planes:
             _note_use(operand, footprint, names[operand.name])
         for operand in outline.column_operands:
@@ -123,9 +123,8 @@ def _kernel_text(
     name: str, step: Step, outline: Outline, accumulation: Accumulation | None
 ) -> KernelText:
     totals = accumulation.totals if accumulation else {}
-    planes = (x for x in outline.operands if x.origin is not Origin.COLUMNS)
     arguments = [
-        *(KernelArgument(x.name, x.type, 3 if x.layers else 2) for x in planes),
+        *(KernelArgument(x.name, x.type, 3 if x.layers else 2) for x in outline.plane_operands),
         *(
             KernelArgument(x.name, x.type, int(x.is_table), (x.operand or x).is_written)
             for x in outline.values
