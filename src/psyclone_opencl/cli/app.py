@@ -1,5 +1,6 @@
 """The group of commands, and the one place where errors become exit statuses."""
 
+import atexit
 import gc
 import importlib
 import sys
@@ -44,8 +45,10 @@ class _Commands(click.Group):
         return getattr(importlib.import_module(f"psyclone_opencl.cli.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Parse trees are many small objects that live on, so look for garbage less often.
-        gc.set_threshold(100_000)
+        # Parse trees are many small objects that live on, so look for garbage less often, and
+        # not at exit, when all the memory is about to be given back anyway.
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
