@@ -113,7 +113,8 @@ def builds(done):
 def test_the_cache_is_used_and_survives_damage_and_crowds(model, tmp_path):
     cache = {"PSYCLONE_OPENCL_CACHE": str(tmp_path / "a b"), **PROFILE}
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: assert_right(model, **cache), range(4)))
+        crowd = pool.map(lambda _: builds(assert_right(model, **cache)), range(4))
+    assert sum(needed - loaded for needed, loaded in crowd) == 2  # Each was built only once.
     assert builds(assert_right(model, **cache)) == (2, 2)
     first, second = sorted(tmp_path.glob("a b/v1/*"))
     first.write_bytes(first.read_bytes()[:-9] + b"123456789")
@@ -123,6 +124,20 @@ def test_the_cache_is_used_and_survives_damage_and_crowds(model, tmp_path):
     for unusable in ("off", str(first / "under a file")):
         assert builds(assert_right(model, PSYCLONE_OPENCL_CACHE=unusable, **PROFILE)) == (2, 0)
     assert not (model[0].folder / "off").exists()
+
+
+def test_a_binary_too_large_to_keep_is_asked_for_once(model, tmp_path):
+    table = """
+    __constant long table[600000] = {1, 2, 3};
+    __kernel void look_up(__global long *x) { x[0] = table[x[0]]; }"""
+    harness.write(tmp_path, {"large.cl": model[0].generated("*.cl") + table})
+    large = {"FORTCL_KERNELS_FILE": str(tmp_path / "large.cl"), "PSYCLONE_OPENCL_DEVICE": "cpu"}
+    entries = []
+    for _ in range(2):
+        done = assert_right(model, PSYCLONE_OPENCL_CACHE=str(tmp_path), **large, **PROFILE)
+        assert builds(done) == (2, 0)
+        entries.append({path.stat().st_mtime_ns for path in tmp_path.glob("v1/*")})
+    assert len(entries[0]) == 2 and entries[1] == entries[0]
 
 
 def test_tuning_changes_no_result_and_is_remembered(model, tmp_path):

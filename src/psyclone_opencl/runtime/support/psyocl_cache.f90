@@ -8,10 +8,11 @@ module psyocl_cache
   use psyocl_system
   implicit none
   private
-  public :: cache_enabled, cache_load, cache_store, digest
+  public :: cache_load, cache_store, cache_lock, cache_unlock, digest, LARGEST_ENTRY, NO_LOCK
 
   character(len=*), parameter :: VERSION = 'v1'
   integer, parameter :: SLOTS = 512, LARGEST_ENTRY = 4 * 1024**2, DIGEST_LENGTH = 24
+  integer(c_int), parameter :: NO_LOCK = -1
 
 contains
 
@@ -64,6 +65,27 @@ contains
     if (status /= 0 .or. closed /= 0) status = c_remove(draft // c_null_char)
   end subroutine cache_store
 
+  !> Wait until no other process holds the key's lock, and take it. NO_LOCK if the cache is off or
+  !! read-only. The system frees the lock of a process that dies.
+  integer(c_int) function cache_lock(key) result(lock)
+    character(len=*), intent(in) :: key
+    integer(c_int), parameter :: F_LOCK = 1
+    character(len=:), allocatable :: path
+    integer(c_int) :: ignored
+    lock = NO_LOCK
+    if (.not. cache_enabled()) return
+    path = folder() // '-locks/' // slot_number(key, 1)
+    call make_folders(path)
+    lock = c_creat(path // c_null_char, int(o'666', c_int))
+    if (lock /= NO_LOCK) ignored = c_lockf(lock, F_LOCK, 0_c_long)
+  end function cache_lock
+
+  subroutine cache_unlock(lock)
+    integer(c_int), intent(in) :: lock
+    integer(c_int) :: ignored
+    if (lock /= NO_LOCK) ignored = c_close(lock)
+  end subroutine cache_unlock
+
   !> The key's own file if it has one, or else a free one, or else either.
   function place_for(key) result(path)
     character(len=*), intent(in) :: key
@@ -86,8 +108,15 @@ contains
     character(len=*), intent(in) :: key
     integer, intent(in) :: way
     character(len=:), allocatable :: path
-    path = folder() // '/' // decimal(mod(hash(key, way), int(SLOTS, long))) // '.bin'
+    path = folder() // '/' // slot_number(key, way) // '.bin'
   end function slot
+
+  function slot_number(key, way) result(digits)
+    character(len=*), intent(in) :: key
+    integer, intent(in) :: way
+    character(len=:), allocatable :: digits
+    digits = decimal(mod(hash(key, way), int(SLOTS, long)))
+  end function slot_number
 
   logical function intact(entry)
     character(len=:), allocatable, intent(in) :: entry

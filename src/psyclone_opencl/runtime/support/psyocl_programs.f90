@@ -143,24 +143,46 @@ contains
           device_text(cl_device, CL_DEVICE_VERSION) // '|' // device_text(cl_device, CL_DRIVER_VERSION)
   end function cache_key
 
+  !> Processes that miss the same program take turns, so one builds it and the rest load it.
+  !! PoCL needs this: asked for a binary, it lists the program's folder in its own cache, and crashes
+  !! if a file vanishes meanwhile because another process is building or launching that program.
   integer(handle) function built(source, options, subject) result(program)
     type(source_type), intent(in) :: source
     character(len=*), intent(in) :: options, subject
-    character(len=:), allocatable :: key, binary
+    character(len=:), allocatable :: key
     real(c_double) :: began
+    integer(c_int) :: lock
+    logical :: too_large
     began = seconds()
     key = 'program|' // cache_key(source, options)
-    call cache_load(key, binary)
-    program = 0
-    if (allocated(binary)) program = from_binary(binary)
+    lock = NO_LOCK
+    program = from_cache(key, too_large)
+    if (program == 0) then
+      lock = cache_lock(key)
+      program = from_cache(key, too_large)
+    end if
     if (program /= 0) then
       state%cached_builds = state%cached_builds + 1
     else
       program = from_source(source%text, options, subject)
-      if (cache_enabled()) call store_binary(key, program)
+      if (lock /= NO_LOCK .and. .not. too_large) call store_binary(key, program)
     end if
+    call cache_unlock(lock)
     call tally(state%build, 0_long, seconds() - began)
   end function built
+
+  !> 0 on a miss. An empty entry says that the binary is too large to keep, so nobody asks again.
+  integer(handle) function from_cache(key, too_large) result(program)
+    character(len=*), intent(in) :: key
+    logical, intent(out) :: too_large
+    character(len=:), allocatable :: binary
+    program = 0
+    too_large = .false.
+    call cache_load(key, binary)
+    if (.not. allocated(binary)) return
+    too_large = len(binary) == 0
+    program = from_binary(binary)
+  end function from_cache
 
   integer(handle) function from_source(text, options, subject) result(program)
     character(len=*), target, intent(in) :: text
@@ -184,7 +206,7 @@ contains
         flags = flags // ' -cl-fp32-correctly-rounded-divide-sqrt'
     end if
     flags = flags // c_null_char
-    ! PoCL may fail, with no error in its log, while another rank builds the same text in its cache.
+    ! With our cache off, ranks build one text at once, and PoCL may then fail with no error in its log.
     do attempt = 1, 5
       status = build(program, c_loc(flags))
       if (status == 0) exit
@@ -246,7 +268,8 @@ contains
     type(c_ptr), target :: start
     integer(c_size_t) :: ignored
     if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, c_sizeof(length), c_loc(length), ignored) /= 0) return
-    if (length == 0) return
+    if (length > LARGEST_ENTRY) call cache_store(key, '')
+    if (length == 0 .or. length > LARGEST_ENTRY) return
     allocate(character(len=length) :: binary)
     start = c_loc(binary)
     if (clGetProgramInfo(program, CL_PROGRAM_BINARIES, c_sizeof(start), c_loc(start), ignored) == 0) &

@@ -9,7 +9,7 @@ module psyocl_system
   private
   public :: handle, long, fail, check, decimal, lower, environment, switched, read_file, seconds
   public :: address, pointer_to, same_bytes, c_setenv, c_atexit, c_mkdir, c_rename, c_remove, c_getpid
-  public :: NO_EVENTS, WP_BYTES, copy_bytes, c_getenv, c_putenv
+  public :: NO_EVENTS, WP_BYTES, copy_bytes, c_getenv, c_putenv, c_creat, c_lockf, c_close
 
   integer, parameter :: handle = c_intptr_t, long = c_int64_t
   integer(long), parameter :: WP_BYTES = storage_size(1.0_go_wp) / 8
@@ -60,6 +60,20 @@ module psyocl_system
     integer(c_int) function c_remove(path) bind(c, name='remove')
       import
       character(kind=c_char), intent(in) :: path(*)
+    end function
+    integer(c_int) function c_creat(path, mode) bind(c, name='creat')
+      import
+      character(kind=c_char), intent(in) :: path(*)
+      integer(c_int), value :: mode
+    end function
+    integer(c_int) function c_lockf(descriptor, action, bytes) bind(c, name='lockf')
+      import
+      integer(c_int), value :: descriptor, action
+      integer(c_long), value :: bytes
+    end function
+    integer(c_int) function c_close(descriptor) bind(c, name='close')
+      import
+      integer(c_int), value :: descriptor
     end function
     integer(c_int) function c_getpid() bind(c, name='getpid')
       import
