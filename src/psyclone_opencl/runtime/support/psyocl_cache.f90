@@ -8,7 +8,7 @@ module psyocl_cache
   use psyocl_system
   implicit none
   private
-  public :: cache_load, cache_store, cache_lock, cache_unlock, digest, LARGEST_ENTRY, NO_LOCK
+  public :: cache_load, cache_store, cache_lock, cache_unlock, digest, NO_LOCK
 
   character(len=*), parameter :: VERSION = 'v1'
   integer, parameter :: SLOTS = 512, LARGEST_ENTRY = 4 * 1024**2, DIGEST_LENGTH = 24
@@ -49,17 +49,20 @@ contains
     end do
   end subroutine cache_load
 
+  !> A value that is too large is stored as an empty one.
   subroutine cache_store(key, value)
     character(len=*), intent(in) :: key, value
-    character(len=:), allocatable :: path, draft
+    character(len=:), allocatable :: kept, path, draft
     integer :: unit, status, closed
-    if (.not. cache_enabled() .or. len(value) > LARGEST_ENTRY) return
+    if (.not. cache_enabled()) return
+    kept = ''
+    if (len(value) <= LARGEST_ENTRY) kept = value
     call make_folders(folder() // '/')
     path = place_for(key)
     draft = path // '.' // decimal(c_getpid())
     open(newunit=unit, file=draft, access='stream', action='write', status='replace', iostat=status)
     if (status /= 0) return
-    write(unit, iostat=status) digest(key // c_null_char // value), key, c_null_char, value
+    write(unit, iostat=status) digest(key // c_null_char // kept), key, c_null_char, kept
     close(unit, iostat=closed)
     if (status == 0 .and. closed == 0) status = c_rename(draft // c_null_char, path // c_null_char)
     if (status /= 0 .or. closed /= 0) status = c_remove(draft // c_null_char)

@@ -206,7 +206,7 @@ contains
         flags = flags // ' -cl-fp32-correctly-rounded-divide-sqrt'
     end if
     flags = flags // c_null_char
-    ! With our cache off, ranks build one text at once, and PoCL may then fail with no error in its log.
+    ! Without a lock, ranks build one text at once, and PoCL may then fail with no error in its log.
     do attempt = 1, 5
       status = build(program, c_loc(flags))
       if (status == 0) exit
@@ -268,8 +268,7 @@ contains
     type(c_ptr), target :: start
     integer(c_size_t) :: ignored
     if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, c_sizeof(length), c_loc(length), ignored) /= 0) return
-    if (length > LARGEST_ENTRY) call cache_store(key, '')
-    if (length == 0 .or. length > LARGEST_ENTRY) return
+    if (length == 0) return
     allocate(character(len=length) :: binary)
     start = c_loc(binary)
     if (clGetProgramInfo(program, CL_PROGRAM_BINARIES, c_sizeof(start), c_loc(start), ignored) == 0) &
