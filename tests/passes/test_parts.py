@@ -30,20 +30,23 @@ def test_a_part_is_given_values_and_touches_no_field():
 
 
 @pytest.mark.parametrize(
-    ("text", "needs_old_value"),
+    ("text", "write"),
     [
-        ("b = a", False),
-        ("b = a\nb = 2 * b", False),
-        ("if (a > 0) then\nb = 1\nelse\nb = 2\nend if", False),
-        ("b = b + a", True),
-        ("if (a > 0) b = 1", True),
-        ("if (a > 0) return\nb = 1", True),
-        ("do k = 1, i\nb = a\nend do", True),
+        ("b = a", "overwrites"),
+        ("b = a\nb = 2 * b", "overwrites"),
+        ("if (a > 0) then\nb = 1\nelse\nb = 2\nend if", "overwrites"),
+        ("b = b + a", "updates"),
+        ("if (a > 0) b = 1\nb = 2 * b", "updates"),
+        ("if (a > 0) b = 1", "masked"),
+        ("if (a > 0) return\nb = 1\nb = 2 * b", "masked"),
+        ("do k = 1, i\nb = a\nend do", "masked"),
     ],
 )
-def test_a_result_needs_its_old_value_unless_every_path_sets_it_first(text, needs_old_value):
+def test_a_result_is_given_its_old_value_only_if_some_path_reads_it(text, write):
     (part,) = parts(text)
-    assert part.kept == ({"b_field"} if needs_old_value else set())
+    assert part.updated == ({"b_field"} if write == "updates" else set())
+    assert part.masked == ({"b_field"} if write == "masked" else set())
+    assert ("b_changed = true;" in " ".join(statements(part.code))) == (write == "masked")
 
 
 def test_a_launch_that_reads_a_field_at_no_fixed_offset_has_no_parts():

@@ -51,7 +51,7 @@ def _facts(part: Part, numbers: dict[str, int]) -> dict[str, object]:
         "slots": _integers(numbers[slot.name] for slot in part.slots),
         "reads": _integers(n for x in part.reads for n in (numbers[x.array], *x.offset)),
         "writes": _integers(
-            n for x in part.results for n in (numbers[x.array], int(x.array in part.kept))
+            n for x in part.results for n in (numbers[x.array], _kind_of_write(part, x.array))
         ),
         "reach": _integers(vars(part.reach).values()),
         "cost": part.cost,
@@ -59,6 +59,11 @@ def _facts(part: Part, numbers: dict[str, int]) -> dict[str, object]:
         "has_invariants": logical(bool(part.code.invariants)),
         "is_copy": logical(part.is_copy),
     }
+
+
+def _kind_of_write(part: Part, array: str) -> int:
+    """OVERWRITES, UPDATES or MAY_OVERWRITE."""
+    return 1 if array in part.updated else 2 if array in part.masked else 0
 
 
 def _integers(values: Iterable[int]) -> str:

@@ -92,6 +92,8 @@ PSY_INLINE long psy_long(int x) { return upsample(x >> 31, (uint)x); }
   const int place = atomic_inc(points); \
   if (place < point_count) { points[2 * place + 2] = i; points[2 * place + 3] = j; } }
 
+/* The point k of a run of interior points up a column. A sweep carries values from one to the next. */
+#define PSY_MARCH(first, k) { const int j = first + k; const bool is_marching = k > 0; PSY_POINT(true); }
 #define PSY_NORTHWARDS get_global_id(1)
 #define PSY_SOUTHWARDS get_global_size(1) - 1 - get_global_id(1)
 /* PSY_SWEEP does PSY_POINT(inside) at this work-item's points (i, j) of the window. A row of
@@ -124,7 +126,7 @@ PSY_INLINE long psy_long(int x) { return upsample(x >> 31, (uint)x); }
   const int i = window_i1 - (int)(PSY_AT(window_i1, first, pitch) & 15) + (int)get_global_id(0); \
   if (i >= window_i1 && i <= window_i2 && first <= window_j2) { \
     if (PSY_IN(inside, i, first) && last <= inside_j2 && last <= window_j2) { \
-      _Pragma("unroll") for (int k = 0; k < PSY_ROWS; ++k) { const int j = first + k; PSY_POINT(true); } \
+      _Pragma("unroll") for (int k = 0; k < PSY_ROWS; ++k) PSY_MARCH(first, k) \
     } else { \
       _Pragma("unroll 1") for (int j = first; j <= min(last, window_j2); ++j) { \
         if (PSY_ROWS > 1 && PSY_IN(inside, i, j)) { PSY_POINT(true); } else { PSY_POINT(false); } } } } }

@@ -39,7 +39,7 @@
   Totals totals = start; \
   if (PSY_IN(inside, i, south) && south + PSY_TILE_ROWS - 1 <= inside_j2) { \
     PSY_SERIAL _Pragma("unroll 8") \
-    for (int k = 0; k < PSY_TILE_ROWS; ++k) { const int j = south + k; PSY_POINT(true); } \
+    for (int k = 0; k < PSY_TILE_ROWS; ++k) PSY_MARCH(south, k) \
   } else if (i <= window_i2) { \
     PSY_SERIAL _Pragma("unroll 1") for (int j = south; j <= north; ++j) PSY_ANY_POINT; } \
   lanes[lane] = totals; }

@@ -305,8 +305,10 @@ class Part:
     #: The values that it is given, other than those of `results`.
     reads: tuple[Load, ...]
     results: tuple[Load, ...]
-    #: The arrays of those results whose old value it reads, or may leave as it was.
-    kept: frozenset[str]
+    #: The arrays of those results whose old value it reads.
+    updated: frozenset[str]
+    #: The others that it may leave as they were. It sets the variable of `flag_for` if it does not.
+    masked: frozenset[str]
     #: The names of the other entries that it uses.
     arguments: tuple[str, ...]
     #: How far away it loads grid arrays ahead of its own tests.
@@ -337,3 +339,8 @@ def register_for(array: str, offset: Offset, type: Type) -> Var:
     steps = zip(offset, ("we", "sn"), strict=True)
     where = "".join(f"{compass[step > 0]}{abs(step)}" for step, compass in steps if step)
     return Var(f"{array.rpartition('_')[0]}_{where or 'here'}", type)
+
+
+def flag_for(array: str) -> Var:
+    """The variable that says whether the array has been given a value at this point."""
+    return Var(f"{array.rpartition('_')[0]}_changed", Type.BOOL)

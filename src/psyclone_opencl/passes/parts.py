@@ -20,6 +20,7 @@ from psyclone_opencl.ir.launch import (
     Part,
     Stage,
     Store,
+    flag_for,
     register_for,
 )
 from psyclone_opencl.ir.operands import HERE, Reach
@@ -32,7 +33,7 @@ from psyclone_opencl.ir.slots import (
     ScalarEntry,
     TableEntry,
 )
-from psyclone_opencl.ir.walk import rewrite, walk
+from psyclone_opencl.ir.walk import rewrite, spliced, walk
 from psyclone_opencl.passes.lower import launch_of
 from psyclone_opencl.passes.registers import keep_in_registers
 
@@ -100,16 +101,28 @@ def _part(launch: Launch, after: Sequence[Change]) -> Part:
         return node
 
     free = rewrite(stage, in_variables)
-    variables = {x.array: register_for(x.array, HERE, x.type) for x in results}
-    handing_over = (ir.Assign(variable, variable) for variable in variables.values())
-    names = {variable.name for variable in variables.values()}
-    kept = read_before_assigned((*free.body, *handing_over), launch.functions, names)
+    arrays = {register_for(x.array, HERE, x.type): x.array for x in results}
+
+    def needing_old_values(body: ir.Body) -> frozenset[str]:
+        names = read_before_assigned(body, launch.functions, {x.name for x in arrays})
+        return frozenset(array for variable, array in arrays.items() if variable.name in names)
+
+    updated = needing_old_values(free.body)
+    masked = needing_old_values((*free.body, *(ir.Assign(x, x) for x in arrays))) - updated
+
+    def flagged(node: ir.Stmt) -> list[ir.Stmt]:
+        if isinstance(node, Store) and node.array in masked:
+            return [node, ir.Assign(flag_for(node.array), ir.Const(True, ir.Type.BOOL))]
+        return [node]
+
+    free = rewrite(replace(stage, body=spliced(stage.body, flagged)), in_variables)
     code = _changed(keep_in_registers(replace(launch, body=(free,))), after)
     return Part(
         code,
         reads=tuple(load for load in loads if load not in results),
         results=tuple(results),
-        kept=frozenset(array for array, variable in variables.items() if variable.name in kept),
+        updated=updated,
+        masked=masked,
         arguments=tuple(_used_entries(code)),
         reach=_grid_reach(code),
         cost=operations(stage.body),

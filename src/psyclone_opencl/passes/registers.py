@@ -22,6 +22,7 @@ from psyclone_opencl.ir.launch import (
     Stage,
     Store,
     Within,
+    flag_for,
     register_for,
 )
 from psyclone_opencl.ir.operands import HERE
@@ -37,7 +38,7 @@ def keep_in_registers(launch: Launch) -> Launch:
     loads = list(uses.worth_keeping())
     registers = {(x.array, x.offset): register_for(x.array, x.offset, x.type) for x in loads}
     results = [load for load in loads if load.array in uses.written]
-    flags = {load.array: _flag(load) for load in results}
+    flags = {load.array: flag_for(load.array) for load in results}
 
     def from_register(node: ir.Node) -> ir.Node:
         return registers.get((node.array, node.offset), node) if isinstance(node, Load) else node
@@ -107,10 +108,6 @@ class _Uses:
         if self._offsets[load.array]:
             return load
         return ir.Select(InVectorLoop(), load, ir.Const(0, load.type), load.type)
-
-
-def _flag(load: Load) -> ir.Var:
-    return ir.Var(f"{load.array.rpartition('_')[0]}_changed", ir.Type.BOOL)
 
 
 def _store(array: str, register: ir.Var, changed: ir.Var) -> ir.Stmt:

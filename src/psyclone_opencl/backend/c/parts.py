@@ -15,7 +15,7 @@ from psyclone_opencl.backend.c.launches import (
 )
 from psyclone_opencl.backend.text import block
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.launch import Load, Part, Stage, register_for
+from psyclone_opencl.ir.launch import Load, Part, Stage, flag_for, register_for
 from psyclone_opencl.ir.slots import ScalarEntry
 
 _NAME = "psy_part"
@@ -45,6 +45,7 @@ def part_text(part: Part) -> tuple[str, str]:
 def _point(part: Part) -> list[str]:
     code, printer = part.code, LaunchPrinter(part.code)
     results = [_variable(load) for load in part.results]
+    results += [flag_for(load.array) for load in part.results if load.array in part.masked]
     parameters = [
         "const int i, const int j, const bool inside",
         *_parameters(part),

@@ -8,6 +8,7 @@
 !! thin box does, so that graph has no tests. The other is right at any point.
 module psyocl_graphs
   use psyocl_system
+  use psyocl_parts, only: OVERWRITES, UPDATES
   use psyocl_sequences, only: stage_type
   use psyocl_enqueuing, only: area
   use psyocl_wraps, only: target_of
@@ -17,8 +18,8 @@ module psyocl_graphs
   public :: OWN_POINT, SHIFT, UNWRAP, LOAD, RUN, CHOOSE
 
   !> The kinds of node. The first three are points: the sweep's own, one at an offset from another,
-  !! and the one that wraps copy another from. CHOOSE is a stage's result if the stage has run, and
-  !! otherwise the old value.
+  !! and the one that wraps copy another from. CHOOSE is a stage's result if the stage has given one,
+  !! and otherwise the old value.
   integer, parameter :: OWN_POINT = 1, SHIFT = 2, UNWRAP = 3, LOAD = 4, RUN = 5, CHOOSE = 6
   integer, parameter :: MOST_NODES = 900, MOST_RUNS = 150
   !> A box is thin if the largest has over this many times its points.
@@ -50,6 +51,11 @@ module psyocl_graphs
     integer :: point = 0, offset(2) = 0
     !> For RUN, the values that it reads and then the old ones, or 0; for CHOOSE, the old one.
     integer, allocatable :: operands(:,:)
+    !> A LOAD that only CHOOSE uses, so that most points can do without it.
+    logical :: is_fallback = .false.
+    !> For a LOAD or RUN at an interior point: the node that is the same one row further north, or 0.
+    !! A work-item that marches north has that one's results already, from its last point.
+    integer :: north = 0
   end type node_type
 
   type :: graph_type
@@ -118,9 +124,38 @@ contains
     do s = 1, size(holes), 4
       call avoid(graph%region, holes(s:s + 3))
     end do
+    if (.not. graph%is_too_large) call mark_fallbacks()
+    if (interior .and. .not. graph%is_too_large) call link_northwards()
     graph%nodes = nodes(:count)
 
   contains
+
+    subroutine mark_fallbacks()
+      integer :: n, k
+      do n = 1, count
+        nodes(n)%is_fallback = nodes(n)%kind == LOAD .and. all(graph%results(1,:) /= n)
+        if (nodes(n)%kind /= RUN) cycle
+        do k = 1, size(nodes(n)%operands, 2)
+          if (nodes(n)%operands(1,k) > 0) nodes(nodes(n)%operands(1,k))%is_fallback = .false.
+        end do
+      end do
+    end subroutine mark_fallbacks
+
+    !> A stage that adds to totals must run at every point.
+    subroutine link_northwards()
+      integer :: offset(2), n, point
+      do n = 1, count
+        if (all(nodes(n)%kind /= [LOAD, RUN]) .or. nodes(n)%is_fallback) cycle
+        if (nodes(n)%kind == RUN) then
+          if (has_totals(nodes(n)%subject)) cycle
+        end if
+        offset = nodes(nodes(n)%point)%offset + [0, 1]
+        point = merge(1, found(node_type(SHIFT, 0, 1, offset)), all(offset == 0))
+        if (point > 0) nodes(n)%north = found(node_type(nodes(n)%kind, nodes(n)%subject, point))
+        if (nodes(n)%north == 0) cycle
+        if (nodes(nodes(n)%north)%is_fallback) nodes(n)%north = 0
+      end do
+    end subroutine link_northwards
 
     logical function has_totals(s)
       integer, intent(in) :: s
@@ -154,7 +189,7 @@ contains
       else
         ran = run_of(s, point)
         value = [ran, place]
-        if (interior .or. stages(s)%writes(2,place) == 1) return
+        if (stages(s)%writes(2,place) == UPDATES .or. (interior .and. stages(s)%writes(2,place) == OVERWRITES)) return
         value = [found(node_type(CHOOSE, place, ran)), 0]
         if (value(1) > 0) return
         value = value_of(old, point)
@@ -173,7 +208,7 @@ contains
         operands(:,k) = value_of(flow%inputs(s)%read(k), shifted(point, stages(s)%reads(2:3,k)))
       end do
       do k = 1, size(stages(s)%writes, 2)
-        if (stages(s)%writes(2,k) == 1) operands(:, reads + k) = value_of(flow%inputs(s)%replaced(k), point)
+        if (stages(s)%writes(2,k) == UPDATES) operands(:, reads + k) = value_of(flow%inputs(s)%replaced(k), point)
       end do
       call keep_within(stages(s)%box, point)
       call keep_within([1, extent(1), 1, extent(2)] - stages(s)%part%reach, point)

@@ -3,7 +3,11 @@ module psyocl_parts
   use psyocl_programs, only: source_type
   implicit none
   private
-  public :: part_type, ocl_add_part
+  public :: part_type, ocl_add_part, OVERWRITES, UPDATES, MAY_OVERWRITE
+
+  !> The kinds of write. A part that UPDATES is given the old value. One that MAY_OVERWRITE is not,
+  !! and says whether it has given a new one.
+  integer, parameter :: OVERWRITES = 0, UPDATES = 1, MAY_OVERWRITE = 2
 
   !> A function of OpenCL C that does one stage at one point. Arguments go by their place in the
   !! launch's list.
@@ -15,7 +19,7 @@ module psyocl_parts
     integer, allocatable :: slots(:)
     !> [field, offset along i, offset along j] of each value that it is given.
     integer, allocatable :: reads(:,:)
-    !> [field, 1 if it needs the old value] of each result.
+    !> [field, kind of write] of each result.
     integer, allocatable :: writes(:,:)
     !> The least and greatest offsets, along i and then j, at which it loads grid arrays.
     integer :: reach(4) = 0

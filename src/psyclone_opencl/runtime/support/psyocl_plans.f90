@@ -10,7 +10,7 @@ module psyocl_plans
   use psyocl_graphs
   implicit none
   private
-  public :: plan_type, plan_sweep, plan_payment, cost_of_sweep, cost_alone, stage_range
+  public :: plan_type, plan_sweep, plan_payment, cost_of_sweep, cost_alone, stage_range, takes_old, takes_new
   public :: UNCHANGED, IN_PLACE, REPLACED, OMITTED, SHARES_OLD, SHARES_NEW
 
   !> What becomes of a field. REPLACED: all its points go to other memory, so that its old values
@@ -44,6 +44,19 @@ module psyocl_plans
   end type plan_type
 
 contains
+
+  !> Whether the kernels have the array's old memory as an argument; and memory to store it in.
+  pure logical function takes_old(plan, array)
+    type(plan_type), intent(in) :: plan
+    integer, intent(in) :: array
+    takes_old = plan%is_read(array) .and. plan%fates(array) /= IN_PLACE
+  end function takes_old
+
+  pure logical function takes_new(plan, array)
+    type(plan_type), intent(in) :: plan
+    integer, intent(in) :: array
+    takes_new = plan%fates(array) == IN_PLACE .or. plan%fates(array) == REPLACED
+  end function takes_new
 
   !> The first and last stage of these members.
   pure function stage_range(sequence, members) result(range)

@@ -6,7 +6,7 @@ module psyocl_sequences
   use psyocl_system
   use psyocl_state
   use psyocl_startup, only: settings
-  use psyocl_parts, only: part_type
+  use psyocl_parts, only: part_type, OVERWRITES, UPDATES
   use psyocl_enqueuing, only: ocl_launch
   use psyocl_wraps, only: is_target, wrap_origin
   use psyocl_utilities, only: buffer_pointer
@@ -133,7 +133,7 @@ contains
         stages(count)%member = m
         stages(count)%wraps = members(m)%wraps(:, :members(m)%wrap_count)
         stages(count)%reads = reshape([a, 0, 0], [3, 1])
-        stages(count)%writes = reshape([a, 1], [2, 1])
+        stages(count)%writes = reshape([a, UPDATES], [2, 1])
       end if
     end do
     sequence%stages = stages(:count)
@@ -179,7 +179,7 @@ contains
   pure logical function reads_array(stage, array)
     type(stage_type), intent(in) :: stage
     integer, intent(in) :: array
-    reads_array = any(stage%reads(1,:) == array) .or. any(stage%writes(1,:) == array .and. stage%writes(2,:) == 1)
+    reads_array = any(stage%reads(1,:) == array) .or. any(stage%writes(1,:) == array .and. stage%writes(2,:) /= OVERWRITES)
   end function reads_array
 
   pure logical function writes_array(stage, array)

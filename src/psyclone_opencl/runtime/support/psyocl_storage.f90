@@ -141,13 +141,14 @@ contains
     type(buffer_type), intent(inout) :: buffer
     logical, optional, intent(in) :: keep
     type(buffer_type), allocatable :: shared
+    logical :: keeps
     if (buffer%storage%users == 1) return
-    allocate(shared, source=buffer)
-    shared%storage%users = shared%storage%users - 1
-    call new_storage(buffer, shared%storage%bytes)
-    if (present(keep)) then
-      if (.not. keep) return
-    end if
+    keeps = .true.
+    if (present(keep)) keeps = keep
+    if (keeps) allocate(shared, source=buffer)
+    buffer%storage%users = buffer%storage%users - 1
+    call new_storage(buffer, (buffer%storage%bytes))
+    if (.not. keeps) return
     shared%storage%was_copied = .true.
     call copy_storage(buffer, shared)
   end subroutine prepare_write

@@ -30,6 +30,9 @@ module psyocl_sweeps
     type(source_type) :: source
     type(ocl_launch) :: main, rim
     type(sweep_type), pointer :: payment => null()
+    !> While it runs, these hold the memory that the arrays had before, where that is needed.
+    type(buffer_pointer), allocatable :: old(:)
+    integer :: argument_count = 0
   end type sweep_type
 
   type :: debt_type
@@ -72,15 +75,14 @@ contains
     type(buffer_pointer), intent(in) :: buffers(:)
     integer(long), intent(in) :: scalars(:)
     integer(long), allocatable, intent(out) :: totals(:)
-    type(buffer_type), allocatable, target :: old(:)
     logical :: ignored
     integer :: a
 
-    allocate(old(size(buffers)))
-    associate (plan => sweep%plan)
+    if (.not. allocated(sweep%old)) call make_holders(sweep)
+    associate (plan => sweep%plan, old => sweep%old)
       if (any(plan%fates == OMITTED)) call open_debt(sweep, buffers, scalars)
       do a = 1, size(buffers)
-        if (takes_old(plan, a) .or. any(plan%fates == SHARES_OLD .and. plan%partners == a)) call hold(old(a), buffers(a)%buffer)
+        if (associated(old(a)%buffer)) call hold(old(a)%buffer, buffers(a)%buffer)
       end do
       do a = 1, size(buffers)
         if (takes_new(plan, a)) call prepare_write(buffers(a)%buffer, keep=plan%fates(a) == IN_PLACE)
@@ -93,13 +95,13 @@ contains
       if (plan%has_kernel .and. plan%totals == 0) call ocl_enqueue(sweep%main)
       if (plan%totals > 0) ignored = ocl_reduce(sweep%main, plan%totals, totals)
       do a = 1, size(buffers)
-        if (plan%fates(a) == SHARES_OLD) call share_storage(buffers(a)%buffer, old(plan%partners(a)))
+        if (plan%fates(a) == SHARES_OLD) call share_storage(buffers(a)%buffer, old(plan%partners(a))%buffer)
         if (plan%fates(a) == SHARES_NEW) call share_storage(buffers(a)%buffer, buffers(plan%partners(a))%buffer)
       end do
+      do a = 1, size(buffers)
+        if (associated(old(a)%buffer)) call drop_storage(old(a)%buffer, reusable=.true.)
+      end do
     end associate
-    do a = 1, size(buffers)
-      call drop_storage(old(a), reusable=.true.)
-    end do
 
   contains
 
@@ -107,13 +109,11 @@ contains
     subroutine set_all(launch, window)
       type(ocl_launch), intent(inout) :: launch
       integer, intent(in) :: window(4)
-      type(buffer_type), pointer :: held
       integer :: n
       associate (plan => sweep%plan)
-        call ocl_begin_args(launch, count([(takes_old(plan, n), takes_new(plan, n), n = 1, size(buffers)), plan%takes_scalar]))
+        call ocl_begin_args(launch, sweep%argument_count)
         do n = 1, size(buffers)
-          held => old(n)
-          if (takes_old(plan, n)) call ocl_add_buffer(launch, held, OCL_READ)
+          if (takes_old(plan, n)) call ocl_add_buffer(launch, sweep%old(n)%buffer, OCL_READ)
           if (takes_new(plan, n)) call ocl_add_buffer(launch, buffers(n)%buffer, OCL_READ + OCL_WRITE)
         end do
         do n = 1, size(plan%takes_scalar)
@@ -127,6 +127,19 @@ contains
     end subroutine set_all
 
   end subroutine run_sweep
+
+  subroutine make_holders(sweep)
+    type(sweep_type), intent(inout) :: sweep
+    integer :: a
+    associate (plan => sweep%plan)
+      allocate(sweep%old(size(plan%fates)))
+      do a = 1, size(plan%fates)
+        sweep%old(a)%buffer => null()
+        if (takes_old(plan, a) .or. any(plan%fates == SHARES_OLD .and. plan%partners == a)) allocate(sweep%old(a)%buffer)
+      end do
+      sweep%argument_count = count([(takes_old(plan, a), takes_new(plan, a), a = 1, size(plan%fates)), plan%takes_scalar])
+    end associate
+  end subroutine make_holders
 
   !> Give a buffer of our own the memory that another has now, which then lasts unchanged.
   subroutine hold(holder, buffer)
