@@ -94,6 +94,7 @@ contains
       before => before%next
     end do
     if (associated(state%buffers, buffer)) state%buffers => buffer%next
+    state%found = buffer_pointer()
     if (associated(buffer%shadow)) deallocate(buffer%shadow)
     if (associated(buffer%saved)) deallocate(buffer%saved)
     deallocate(buffer)
@@ -129,11 +130,18 @@ contains
   function find_buffer(key) result(buffer)
     type(c_ptr), intent(in) :: key
     type(buffer_type), pointer :: buffer
-    buffer => state%buffers
-    do while (associated(buffer))
-      if (buffer%key == address(key)) return
-      buffer => buffer%next
-    end do
+    associate (last => state%found(modulo(address(key), size(state%found, kind=handle))))
+      buffer => last%buffer
+      if (associated(buffer)) then
+        if (buffer%key == address(key)) return
+      end if
+      buffer => state%buffers
+      do while (associated(buffer))
+        if (buffer%key == address(key)) exit
+        buffer => buffer%next
+      end do
+      last%buffer => buffer
+    end associate
   end function find_buffer
 
   !> A field's host array, counted from 1 whatever its own bounds are.

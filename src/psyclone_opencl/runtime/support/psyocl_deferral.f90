@@ -10,7 +10,6 @@ module psyocl_deferral
   use psyocl_queues, only: flush_queues
   use psyocl_buffers, only: settle
   use psyocl_coherence, only: device_wrote, leave_host_array
-  use psyocl_utilities, only: buffer_pointer
   use psyocl_arguments, only: OCL_WRITE
   use psyocl_parts, only: ocl_add_part
   use psyocl_launches, only: ocl_launch, area

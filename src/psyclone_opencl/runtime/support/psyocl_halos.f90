@@ -17,7 +17,6 @@ module psyocl_halos
   use psyocl_profile, only: tally, record_event
   use psyocl_buffers, only: find_buffer
   use psyocl_fields
-  use psyocl_utilities, only: buffer_pointer
   use psyocl_neighbours
   use psyocl_strips
   implicit none

@@ -179,14 +179,19 @@ contains
   end subroutine grow_graphs
 
   !> The fields that a graph loads, and the grid arrays and tables that its stages are given.
-  function arrays_read(graph, stages, arrays) result(is_read)
+  !! With `mostly`, not those that it loads only where a stage leaves them as they were.
+  function arrays_read(graph, stages, arrays, mostly) result(is_read)
     type(graph_type), intent(in) :: graph
     type(stage_type), intent(in) :: stages(:)
     integer, intent(in) :: arrays
+    logical, optional, intent(in) :: mostly
     logical :: is_read(arrays)
     integer :: n
     is_read = .false.
     do n = 1, size(graph%nodes)
+      if (present(mostly)) then
+        if (mostly .and. graph%nodes(n)%is_fallback) cycle
+      end if
       associate (subject => graph%nodes(n)%subject)
         if (graph%nodes(n)%kind == LOAD) is_read(subject) = .true.
         if (graph%nodes(n)%kind == RUN) call mark(is_read, stages(subject)%sources)
@@ -246,8 +251,8 @@ contains
     end do
     is_stored = plan%fates == IN_PLACE .or. plan%fates == REPLACED
     plan%has_kernel = any(is_stored) .or. plan%totals > 0
-    plan%bytes_per_point = sum(sequence%weights, arrays_read(plan%interior, stages, sequence%arrays)) + &
-                           sum(sequence%weights, is_stored)
+    plan%bytes_per_point = sum(sequence%weights, is_stored) + &
+                           sum(sequence%weights, arrays_read(plan%interior, stages, sequence%arrays, mostly=.not. state%is_cpu))
     plan%is_possible = count(plan%is_read) + count(is_stored) + count(plan%takes_scalar) <= MOST_ARGUMENTS .and. &
                        instructions(plan%anywhere, stages) <= MOST_INSTRUCTIONS .and. area(plan%window) < huge(1_c_int32_t)
 

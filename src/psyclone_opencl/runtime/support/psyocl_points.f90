@@ -10,7 +10,7 @@ module psyocl_points
   use psyocl_state
   use psyocl_buffers
   use psyocl_grids, only: update_table
-  use psyocl_utilities, only: buffer_pointer, move_strips
+  use psyocl_utilities, only: move_strips
   implicit none
   private
   public :: is_small, fetch_points, note_changed, send_changed, forget_changed, forget_fetched

@@ -10,7 +10,6 @@ module psyocl_schedules
   use psyocl_devices, only: device_number
   use psyocl_queues, only: finish_queues
   use psyocl_storage, only: prepare_write
-  use psyocl_utilities, only: buffer_pointer
   use psyocl_wraps, only: add_wrap, run_wraps
   use psyocl_arguments, only: OCL_WRITE
   use psyocl_launches, only: ocl_launch, ocl_enqueue, POINTS_TO_TUNE

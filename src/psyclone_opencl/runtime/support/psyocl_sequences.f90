@@ -9,7 +9,6 @@ module psyocl_sequences
   use psyocl_parts, only: part_type, OVERWRITES, UPDATES
   use psyocl_enqueuing, only: ocl_launch
   use psyocl_wraps, only: is_target, wrap_origin
-  use psyocl_utilities, only: buffer_pointer
   implicit none
   private
   public :: member_type, stage_type, cover_type, sequence_type

@@ -12,7 +12,7 @@ module psyocl_state
   implicit none
   private :: go_wp, handle, long, cl_context, cl_device, published_state, publish_state, has_state
 
-  integer, parameter, private :: LAYOUT = 4
+  integer, parameter, private :: LAYOUT = 5
   integer, parameter :: MAX_QUEUES = 64, MAX_LANES = 8, MAX_WRAPS = 4, DEEPEST_DIGEST = 4
   !> Which copy of an array is the newer.
   integer, parameter :: NEITHER = 0, ON_HOST = 1, ON_DEVICE = 2
@@ -124,6 +124,11 @@ module psyocl_state
     type(buffer_type), pointer :: next => null()
   end type buffer_type
 
+  type :: buffer_pointer
+    sequence
+    type(buffer_type), pointer :: buffer => null()
+  end type buffer_pointer
+
   !> A module's array whose every change is announced.
   type :: watched_type
     sequence
@@ -164,6 +169,8 @@ module psyocl_state
     type(counter_type), pointer :: launches => null()
     !> The mirrors of fields and grid arrays; and those of psyocl_columns.
     type(buffer_type), pointer :: buffers => null(), columns => null()
+    !> Some of `buffers`, each at a place that follows from the key that it was found by.
+    type(buffer_pointer) :: found(0:250)
     !> Storage that no field is using.
     type(storage_type), pointer :: spares => null()
     type(watched_type), pointer :: watched => null()
@@ -209,7 +216,11 @@ contains
   !> The array has changed.
   pure subroutine forget_halo(halo)
     type(halo_record), intent(inout) :: halo
-    halo = halo_record(misses=halo%misses)
+    type(halo_record), parameter :: UNKNOWN = halo_record()
+    integer :: misses
+    misses = halo%misses
+    halo = UNKNOWN
+    halo%misses = misses
   end subroutine forget_halo
 
 end module psyocl_state

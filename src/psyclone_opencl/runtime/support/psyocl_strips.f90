@@ -11,7 +11,7 @@ module psyocl_strips
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes, transfer_box, host_values
   use psyocl_shadows, only: update_shadow
   use psyocl_grids, only: update_table
-  use psyocl_utilities, only: buffer_pointer, move_strips
+  use psyocl_utilities, only: move_strips
   use psyocl_neighbours, only: SIDES, strips_type, same_strips, start_of
   implicit none
   private

@@ -9,7 +9,6 @@ module psyocl_sweeps
   use psyocl_state
   use psyocl_storage, only: share_storage, drop_storage, prepare_write
   use psyocl_programs, only: source_type
-  use psyocl_utilities, only: buffer_pointer
   use psyocl_arguments, only: OCL_READ, OCL_WRITE, ocl_begin_args, ocl_add_buffer, ocl_set_scalar
   use psyocl_launches, only: ocl_launch, ocl_define, ocl_enqueue, area
   use psyocl_reductions, only: ocl_reduce

@@ -10,17 +10,13 @@ module psyocl_utilities
   implicit none
   private
   public :: field_view, copy_on_device, move_strips, find_not_finite
-  public :: WRAPPED_FIELDS, buffer_pointer, wrap_on_device
+  public :: WRAPPED_FIELDS, wrap_on_device
 
   !> Points of a buffer: the offset of the first, and the distance between rows.
   type :: view_type
     type(buffer_type), pointer :: buffer
     integer(long) :: offset, pitch
   end type view_type
-
-  type :: buffer_pointer
-    type(buffer_type), pointer :: buffer => null()
-  end type buffer_pointer
 
   !> The most fields that psy_wrap and psy_strips take.
   integer, parameter :: WRAPPED_FIELDS = 4, PACKED_FIELDS = 16
