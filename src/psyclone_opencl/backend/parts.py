@@ -56,6 +56,7 @@ def _facts(part: Part, numbers: dict[str, int]) -> dict[str, object]:
         "reach": _integers(vars(part.reach).values()),
         "cost": part.cost,
         "totals": len(part.code.totals),
+        "has_branches": logical(part.has_branches),
         "has_invariants": logical(bool(part.code.invariants)),
         "is_copy": logical(part.is_copy),
     }

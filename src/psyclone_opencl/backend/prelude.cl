@@ -28,6 +28,11 @@ typedef long psy_offset;
 #ifndef PSY_ROWS
 #define PSY_ROWS 1
 #endif
+#if PSY_ROWS > 4
+#define PSY_UNROLL_ROWS _Pragma("unroll 1")
+#else
+#define PSY_UNROLL_ROWS _Pragma("unroll")
+#endif
 #define PSY_INLINE static inline __attribute__((always_inline))
 
 #define PSY_SERIAL _Pragma("clang loop vectorize(disable)")
@@ -126,7 +131,7 @@ PSY_INLINE long psy_long(int x) { return upsample(x >> 31, (uint)x); }
   const int i = window_i1 - (int)(PSY_AT(window_i1, first, pitch) & 15) + (int)get_global_id(0); \
   if (i >= window_i1 && i <= window_i2 && first <= window_j2) { \
     if (PSY_IN(inside, i, first) && last <= inside_j2 && last <= window_j2) { \
-      _Pragma("unroll") for (int k = 0; k < PSY_ROWS; ++k) PSY_MARCH(first, k) \
+      PSY_UNROLL_ROWS for (int k = 0; k < PSY_ROWS; ++k) PSY_MARCH(first, k) \
     } else { \
       _Pragma("unroll 1") for (int j = first; j <= min(last, window_j2); ++j) { \
         if (PSY_ROWS > 1 && PSY_IN(inside, i, j)) { PSY_POINT(true); } else { PSY_POINT(false); } } } } }

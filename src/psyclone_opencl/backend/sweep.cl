@@ -7,9 +7,10 @@
 #define PSY_STORE(f, p, value) ((__global psy_real *)f)[PSY_AT_POINT(p)] = value
 /* Moves a point that a region copy writes to the point that it was copied from. */
 #define PSY_UNWRAP(p, i1, i2, j1, j2, di, dj) if (PSY_POINT_IN(p, i1, i2, j1, j2)) { p##_i += di; p##_j += dj; }
-/* The points of one rectangle that lie outside another, numbered from 0: the rows to the south,
+#define PSY_HOLE const int hole_i1, const int hole_i2, const int hole_j1, const int hole_j2
+/* The points of a rectangle that lie outside the hole, numbered from 0: the rows to the south,
  * those to the north, and then the ends of the rows between. */
-#define PSY_RIM_POINT(k, i1, i2, j1, j2, hole_i1, hole_i2, hole_j1, hole_j2) \
+#define PSY_RIM_POINT(k, i1, i2, j1, j2) \
   const int width = i2 - i1 + 1, below = hole_j1 - j1, in_rows = width * (below + j2 - hole_j2); \
   const int west = hole_i1 - i1, ends = max(west + i2 - hole_i2, 1); \
   const int column = k < in_rows ? k % width : (k - in_rows) % ends; \

@@ -315,6 +315,7 @@ class Part:
     reach: Reach
     #: Roughly its number of instructions.
     cost: int
+    has_branches: bool
     is_copy: bool
 
     @property

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
-from psyclone_opencl.analysis.costs import operations
+from psyclone_opencl.analysis.costs import is_costly, operations
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.assigned import read_before_assigned
 from psyclone_opencl.ir.launch import (
@@ -126,6 +126,7 @@ def _part(launch: Launch, after: Sequence[Change]) -> Part:
         arguments=tuple(_used_entries(code)),
         reach=_grid_reach(code),
         cost=operations(stage.body),
+        has_branches=any(isinstance(x, ir.If) or is_costly(x) for x in walk(stage.body)),
         is_copy=_is_copy(stage, types),
     )
 

@@ -2,7 +2,8 @@
 !!
 !! Kernel 1, `sweep`, does the main points, and kernel 2, `rim`, any others. Their parameters are
 !! the arrays in order, `oldN` for one that is read and `newN` for one that is stored, and then the
-!! scalars. The macros are in the generator's prelude.cl, reduce.cl and sweep.cl.
+!! scalars; `rim` is also told which the main points are.
+!! The macros are in the generator's prelude.cl, reduce.cl and sweep.cl.
 module psyocl_composing
   use psyocl_system
   use psyocl_programs, only: source_type
@@ -30,7 +31,7 @@ contains
     type(stage_type), pointer :: stages(:)
 
     stages => sequence%stages(plan%first:plan%last)
-    opening = '(PSY_WINDOW' // parameters(plan) // ') {' // NL // shared_values(plan, stages)
+    opening = ') {' // NL // shared_values(plan, stages)
     edge = ' else PSY_ANYWHERE'
     if (all(plan%main == plan%interior%region)) edge = ''
     text = parts_text(stages) // NL // '/* The sweep of ' // printable(label) // '. */' // NL // &
@@ -40,7 +41,8 @@ contains
       '#define PSY_ANYWHERE ' // point_code(plan, plan%anywhere, stages, .false.) // NL // &
       '#if PSY_ONLY == 1' // NL // &
       '#define PSY_POINT(is_inside) { if (is_inside) PSY_INTERIOR' // edge // ' }' // NL // &
-      '__kernel void sweep' // opening // inside_bounds(plan%interior%region) // carried_variables(plan%interior, stages)
+      '__kernel void sweep(PSY_WINDOW' // parameters(plan) // opening // inside_bounds(plan%interior%region) // &
+      carried_variables(plan%interior, stages)
     if (plan%totals > 0) then
       text = text // '  PSY_REDUCE(sweep_totals, sweep_merge)' // NL
     else
@@ -48,9 +50,9 @@ contains
     end if
     text = text // '  PSY_CHECK_LOOPS' // NL // '}' // NL // '#else' // NL // &
       '#define PSY_POINT(is_inside) { const int number = (j - 1) * ' // decimal(RIM_WIDTH) // ' + i - 1;' // CONTINUED // &
-      'if (number < ' // decimal(area(plan%window) - area(plan%main)) // ') {' // CONTINUED // &
-      'PSY_RIM_POINT(number, ' // listed(plan%window) // ', ' // listed(plan%main) // ') PSY_ANYWHERE } }' // NL // &
-      '__kernel void rim' // opening // inside_bounds([1, 0, 1, 0])
+      'if (number < ' // decimal(area(plan%window)) // ' - (hole_i2 - hole_i1 + 1) * (hole_j2 - hole_j1 + 1)) {' // CONTINUED // &
+      'PSY_RIM_POINT(number, ' // listed(plan%window) // ') PSY_ANYWHERE } }' // NL // &
+      '__kernel void rim(PSY_WINDOW' // parameters(plan) // ', PSY_HOLE' // opening // inside_bounds([1, 0, 1, 0])
     if (plan%totals > 0) text = text // '  sweep_totals totals = start;' // NL
     text = text // '  PSY_SWEEP(16, PSY_NORTHWARDS)' // NL // '  PSY_CHECK_LOOPS' // NL // '}' // NL // '#endif' // NL
   end function sweep_text

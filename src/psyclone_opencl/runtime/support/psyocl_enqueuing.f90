@@ -12,6 +12,7 @@ module psyocl_enqueuing
   use psyocl_limits, only: cuts_long_loops, limits_passed
   use psyocl_work, only: piece_for_work, reserve_work
   use psyocl_parts, only: part_type
+  use psyocl_recurrence, only: recurrence_type
   use psyocl_shapes
   use psyocl_kernels
   implicit none
@@ -29,6 +30,7 @@ module psyocl_enqueuing
     type(shape_type) :: built
     type(search_type) :: search
     integer :: calls = 0
+    type(recurrence_type) :: recurrence
   end type variant_type
 
   type :: list_type

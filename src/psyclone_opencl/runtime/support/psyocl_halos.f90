@@ -19,6 +19,7 @@ module psyocl_halos
   use psyocl_fields
   use psyocl_neighbours
   use psyocl_strips
+  use psyocl_edges, only: want_edges, end_wanting_edges
   implicit none
   private
   public :: ocl_halos, ocl_want_halo, ocl_begin_exchange, ocl_exchange, ocl_one_rank_only, ocl_need_halo
@@ -90,7 +91,7 @@ contains
   !> Do the exchange, or finish one that has begun.
   subroutine ocl_exchange(halos)
     type(ocl_halos), intent(inout) :: halos
-    if (.not. halos%is_under_way) call ocl_begin_exchange(halos)
+    if (.not. halos%is_under_way) call begin_exchange(halos, overlaps=.false.)
     if (halos%is_under_way) call end_exchange(halos)
   end subroutine ocl_exchange
 
@@ -122,10 +123,17 @@ contains
       call fail('the library has exchanged only part of a wide halo; use the bundled dl_esm_inf')
   end subroutine ocl_exchange_by_library
 
-  !> Start to bring the strips that must be sent to the host. If the device has none to pack, or
-  !! may not work meanwhile because a field lies in its host array, finish the exchange too.
+  !> The device works on while the strips travel: at the sweep that makes them, or at the next launch.
   subroutine ocl_begin_exchange(halos)
     type(ocl_halos), intent(inout) :: halos
+    call begin_exchange(halos, overlaps=.true.)
+  end subroutine ocl_begin_exchange
+
+  !> Start to bring the strips that must be sent to the host. If the device has none to pack, or
+  !! may not work meanwhile because a field lies in its host array, finish the exchange too.
+  subroutine begin_exchange(halos, overlaps)
+    type(ocl_halos), intent(inout) :: halos
+    logical, intent(in) :: overlaps
     integer :: k, last
 
     if (halos%count == 0) return
@@ -135,7 +143,7 @@ contains
     last = halos%count
     do k = 1, halos%count
       associate (member => halos%members(k))
-        if (member%stamps(1) == 0) call make_current(member%buffer)
+        if (member%stamps(1) == 0 .and. (member%buffer%pending == 0 .or. .not. overlaps)) call make_current(member%buffer)
         if (member%stamps(1) == 0 .and. .not. member%buffer%in_place) then
           halos%packed = halos%packed + 1
           member%slot = halos%packed
@@ -145,7 +153,12 @@ contains
         end if
       end associate
     end do
-    call pack_fields(packed_fields(halos))
+    call choose_queue(overlaps)
+    call want_edges(packed_fields(halos), halos%strips%core, pack_fields)
+    do k = 1, halos%count
+      if (halos%members(k)%stamps(1) == 0) call make_current(halos%members(k)%buffer)
+    end do
+    call end_wanting_edges()
     ! Now, not at the end: a launch that runs meanwhile may change the fields again.
     do k = 1, halos%count
       state%exchanged_fields = state%exchanged_fields + 1
@@ -157,7 +170,7 @@ contains
     end do
     halos%is_under_way = .true.
     if (halos%packed == 0 .or. any([(halos%members(k)%buffer%in_place, k = 1, halos%count)])) call end_exchange(halos)
-  end subroutine ocl_begin_exchange
+  end subroutine begin_exchange
 
   !> If one halo is too shallow, fill all that are not full: the messages go anyway. Do so too at the
   !! one place where a loop has needed strips, so that all its passes run alike.

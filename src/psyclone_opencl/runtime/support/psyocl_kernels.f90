@@ -5,6 +5,7 @@ module psyocl_kernels
   use psyocl_system
   use psyocl_state
   use psyocl_profile, only: event_seconds
+  use psyocl_recurrence, only: note_launch
   use psyocl_limits, only: largest_group_shape
   use psyocl_queues, only: finish_queues
   use psyocl_buffers, only: new_buffer, transfer_bytes
@@ -111,6 +112,7 @@ contains
     if (state%profile) wanted = c_loc(event)
     call check(clEnqueueNDRangeKernel(state%queues(q), object%kernel, 2_c_int32_t, c_null_ptr, c_loc(global), &
                c_loc(local), NO_EVENTS, c_null_ptr, wanted), 'clEnqueueNDRangeKernel', object%subject)
+    call note_launch()
     elapsed = 0
     if (state%profile) elapsed = event_seconds(event, object%subject)
     if (object%watches_loops) call check_loops(object, q)

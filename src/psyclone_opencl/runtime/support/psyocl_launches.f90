@@ -10,6 +10,7 @@ module psyocl_launches
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes
   use psyocl_arguments, only: OCL_WRITE, OCL_NEIGHBOURS, OCL_GUARDED, ocl_geometry
   use psyocl_limits, only: cuts_long_loops
+  use psyocl_recurrence, only: is_frequent
   use psyocl_shapes
   use psyocl_kernels, only: kernel_object
   use psyocl_enqueuing
@@ -163,10 +164,12 @@ contains
     variant => launch%variants(launch%variant)
     ! The first calls go untimed: they are slow for other reasons, and a short run should not pay.
     if (main) variant%calls = min(variant%calls + 1, 3)
-    timed = main .and. variant%search%active .and. variant%calls > 2
+    timed = main .and. variant%search%active
+    if (timed) timed = is_frequent(variant%recurrence)
+    timed = timed .and. variant%calls > 2
     shape = variant%search%best
+    if (variant%object%kernel /= 0 .and. (variant%search%active .or. .not. main)) shape = variant%built
     if (timed) shape = variant%search%trial
-    if (.not. main .and. variant%object%kernel /= 0) shape = variant%built
     new = variant%object%kernel == 0 .or. shape%eager /= variant%built%eager .or. &
           shape%registers /= variant%built%registers .or. &
           (shape%width > 0 .and. shape%rows /= variant%built%rows)

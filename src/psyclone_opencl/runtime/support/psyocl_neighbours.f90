@@ -155,7 +155,7 @@ contains
   subroutine put_field(strips, stamps, outgoing)
     type(strips_type), intent(in) :: strips
     integer(long), intent(in) :: stamps(SIDES)
-    real(go_wp), intent(in) :: outgoing(:)
+    real(go_wp), contiguous, intent(in) :: outgoing(:)
     integer :: side, part
     do side = 1, SIDES
       if (strips%peer(side) < 0) cycle
@@ -166,9 +166,9 @@ contains
 
   subroutine put(side, values)
     integer, intent(in) :: side
-    real(go_wp), intent(in) :: values(:)
+    real(go_wp), contiguous, intent(in) :: values(:)
     associate (channel => state%channels(side))
-      channel%outgoing(channel%filled + 1:channel%filled + size(values)) = values
+      call copy(channel%outgoing(channel%filled + 1:), values, size(values))
       channel%filled = channel%filled + size(values)
     end associate
   end subroutine put
@@ -203,7 +203,7 @@ contains
   subroutine take_strips(strips, were_sent, incoming)
     type(strips_type), intent(in) :: strips
     logical, intent(in) :: were_sent(SIDES)
-    real(go_wp), intent(inout) :: incoming(:)
+    real(go_wp), contiguous, intent(inout) :: incoming(:)
     integer :: side
     do side = 1, SIDES
       if (strips%peer(side) >= 0 .and. were_sent(side)) &
@@ -235,14 +235,22 @@ contains
 
   subroutine take(side, values)
     integer, intent(in) :: side
-    real(go_wp), intent(out) :: values(:)
+    real(go_wp), contiguous, intent(out) :: values(:)
     associate (channel => state%channels(side))
       if (channel%taken + size(values) > channel%length) &
         call fail('the ranks exchange the halos of different grids; every rank must exchange its fields in one order')
-      values = channel%incoming(channel%taken + 1:channel%taken + size(values))
+      call copy(values, channel%incoming(channel%taken + 1:), size(values))
       channel%taken = channel%taken + size(values)
     end associate
   end subroutine take
+
+  !> Here the compiler knows that the arrays are contiguous and apart, and copies them as a block.
+  subroutine copy(to, from, count)
+    integer, intent(in) :: count
+    real(go_wp), intent(out) :: to(count)
+    real(go_wp), intent(in) :: from(count)
+    to = from
+  end subroutine copy
 
   subroutine finish_messages()
     call msg_wait_all(SIDES, sending)

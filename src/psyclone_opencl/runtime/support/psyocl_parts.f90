@@ -25,23 +25,25 @@ module psyocl_parts
     integer :: reach(4) = 0
     !> Roughly its instructions; and the number of its totals, if it is a reduction.
     integer :: cost = 0, totals = 0
-    logical :: has_invariants = .false., is_copy = .false.
+    logical :: has_branches = .false., has_invariants = .false., is_copy = .false.
   end type part_type
 
 contains
 
-  subroutine ocl_add_part(parts, source, name, box, slots, reads, writes, reach, cost, totals, has_invariants, is_copy)
+  subroutine ocl_add_part(parts, source, name, box, slots, reads, writes, reach, cost, totals, has_branches, has_invariants, &
+                          is_copy)
     type(part_type), allocatable, intent(inout) :: parts(:)
     type(source_type), target, intent(inout) :: source
     character(len=*), intent(in) :: name
     integer, intent(in) :: box, slots(:), reads(:), writes(:), reach(4), cost, totals
-    logical, intent(in) :: has_invariants, is_copy
+    logical, intent(in) :: has_branches, has_invariants, is_copy
     type(part_type), allocatable :: grown(:)
     if (.not. allocated(parts)) allocate(parts(0))
     allocate(grown(size(parts) + 1))
     grown(:size(parts)) = parts
     associate (part => grown(size(grown)))
-      part = part_type(name=name, box=box, reach=reach, cost=cost, totals=totals, has_invariants=has_invariants, is_copy=is_copy)
+      part = part_type(name=name, box=box, reach=reach, cost=cost, totals=totals, has_branches=has_branches, &
+                       has_invariants=has_invariants, is_copy=is_copy)
       part%source => source
       part%slots = slots
       part%reads = reshape(reads, [3, size(reads) / 3])

@@ -1,4 +1,4 @@
-!> Plans one sweep: what becomes of each field, which points it visits, and what it costs.
+!> Plans one sweep: what becomes of each field and which points it visits.
 module psyocl_plans
   use, intrinsic :: iso_c_binding
   use psyocl_system
@@ -10,7 +10,7 @@ module psyocl_plans
   use psyocl_graphs
   implicit none
   private
-  public :: plan_type, plan_sweep, plan_payment, cost_of_sweep, cost_alone, stage_range, takes_old, takes_new
+  public :: plan_type, plan_sweep, plan_payment, stage_range, takes_old, takes_new, arrays_read, mark, instructions
   public :: UNCHANGED, IN_PLACE, REPLACED, OMITTED, SHARES_OLD, SHARES_NEW
 
   !> What becomes of a field. REPLACED: all its points go to other memory, so that its old values
@@ -18,12 +18,6 @@ module psyocl_plans
   integer, parameter :: UNCHANGED = 0, IN_PLACE = 1, REPLACED = 2, OMITTED = 3, SHARES_OLD = 4, SHARES_NEW = 5
   !> Every device takes 128 arguments of eight bytes, and a kernel has a few of its own.
   integer, parameter :: MOST_ARGUMENTS = 120, MOST_INSTRUCTIONS = 12000
-
-  !> Costs are in the time of moving one byte, on a GPU and on a CPU: that of a launch; of an
-  !! instruction that only a sweep needs; and of one at an edge, where little runs side by side.
-  real, parameter :: LAUNCH_COST(2) = [1.0e7, 5.0e5], INSTRUCTION_COST(2) = [0.3, 0.3], EDGE_COST(2) = [1.0, 2.0]
-  !> Past so many loads a point, each costs a register that the device would rather use otherwise.
-  integer, parameter :: FREE_LOADS = 24
 
   type :: plan_type
     !> Its first and last stage in the sequence. The flow and the graphs count from the first.
@@ -39,7 +33,7 @@ module psyocl_plans
     !> The points to visit, and those of them that the main kernel does. The rest are the rim.
     integer :: window(4) = 0, main(4) = 0
     integer :: totals = 0
-    logical :: has_kernel = .false.
+    logical :: has_kernel = .false., recomputes = .false.
     real :: bytes_per_point = 0
   end type plan_type
 
@@ -92,9 +86,10 @@ contains
     do n = 1, size(plan%anywhere%nodes)
       associate (node => plan%anywhere%nodes(n))
         if (node%kind == LOAD .and. node%point > 1) is_far(node%subject) = .true.
-        if (node%kind == RUN .and. node%point > 1 .and. .not. settings%recompute) return
+        if (node%kind == RUN .and. node%point > 1) plan%recomputes = .true.
       end associate
     end do
+    if (plan%recomputes .and. .not. settings%recompute) return
     do a = 1, sequence%arrays
       if (plan%fates(a) /= IN_PLACE) cycle
       ! The old values of a field that is only overwritten are read just where they do not change.
@@ -266,62 +261,14 @@ contains
 
   end subroutine choose_points
 
-  !> With `repeats`, only those of each stage's runs after its first.
-  integer function instructions(graph, stages, repeats)
+  integer function instructions(graph, stages)
     type(graph_type), intent(in) :: graph
     type(stage_type), intent(in) :: stages(:)
-    logical, optional, intent(in) :: repeats
-    integer :: s, runs
+    integer :: n
     instructions = 0
-    do s = 1, size(stages)
-      runs = count(graph%nodes%kind == RUN .and. graph%nodes%subject == s) - merge(1, 0, present(repeats))
-      if (runs > 0) instructions = instructions + runs * (stages(s)%part%cost + 2)
+    do n = 1, size(graph%nodes)
+      if (graph%nodes(n)%kind == RUN) instructions = instructions + stages(graph%nodes(n)%subject)%part%cost + 2
     end do
   end function instructions
-
-  real function cost_of_sweep(plan, sequence) result(cost)
-    type(plan_type), intent(in) :: plan
-    type(sequence_type), intent(in) :: sequence
-    real :: each_point
-    cost = 0
-    if (.not. plan%has_kernel) return
-    associate (stages => sequence%stages(plan%first:plan%last), device => merge(2, 1, state%is_cpu))
-      each_point = plan%bytes_per_point + INSTRUCTION_COST(device) * instructions(plan%interior, stages, repeats=.true.) + &
-                   max(count(plan%interior%nodes%kind == LOAD) - FREE_LOADS, 0)
-      ! A CPU reads a line of memory before it writes to it.
-      if (state%is_cpu) each_point = each_point + sum(sequence%weights, plan%fates == REPLACED .or. &
-        (plan%fates == IN_PLACE .and. .not. arrays_read(plan%interior, stages, sequence%arrays)))
-      cost = LAUNCH_COST(device) * (1 + count([any(plan%main /= plan%window), plan%totals > 0])) + &
-             each_point * real(area(plan%window)) + &
-             EDGE_COST(device) * instructions(plan%anywhere, stages) * real(area(plan%window) - area(plan%interior%region))
-    end associate
-  end function cost_of_sweep
-
-  !> The cost of a member as it runs outside any sweep.
-  real function cost_alone(sequence, member) result(cost)
-    type(sequence_type), intent(in) :: sequence
-    integer, intent(in) :: member
-    logical :: is_read(sequence%arrays), is_written(sequence%arrays)
-    integer :: range(2), s, a
-    cost = LAUNCH_COST(merge(2, 1, state%is_cpu))
-    if (.not. associated(sequence%members(member)%launch)) then
-      cost = cost / 2
-      return
-    end if
-    associate (launch => sequence%members(member)%launch)
-      if (launch%points > 0) return
-      is_read = .false.
-      is_written = .false.
-      range = stage_range(sequence, [member, member])
-      do s = range(1), range(2)
-        is_read = is_read .or. [(reads_array(sequence%stages(s), a) .and. .not. is_written(a), a = 1, sequence%arrays)]
-        call mark(is_read, sequence%stages(s)%sources)
-        call mark(is_written, sequence%stages(s)%writes(1,:))
-      end do
-      if (launch%parts(1)%totals > 0) cost = 2 * cost
-      if (state%is_cpu) is_read = is_read .or. is_written
-      cost = cost + (sum(sequence%weights, is_read) + sum(sequence%weights, is_written)) * real(area(launch%window))
-    end associate
-  end function cost_alone
 
 end module psyocl_plans

@@ -14,9 +14,11 @@ module psyocl_schedules
   use psyocl_arguments, only: OCL_WRITE
   use psyocl_launches, only: ocl_launch, ocl_enqueue, POINTS_TO_TUNE
   use psyocl_reductions, only: ocl_reduce
+  use psyocl_recurrence, only: recurrence_type, is_frequent
   use psyocl_sequences
   use psyocl_graphs, only: flow_type, follow_versions
   use psyocl_plans
+  use psyocl_costs, only: cost_of_sweep, cost_alone
   use psyocl_sweeps
   implicit none
   private
@@ -39,7 +41,8 @@ module psyocl_schedules
     integer :: members(2) = 0, form_count = 0
     !> How often no form has fitted, since the last was added.
     integer :: misfits = 0
-    logical :: is_sweep = .false.
+    type(recurrence_type) :: misfitting
+    logical :: is_sweep = .false., recomputes = .false.
     logical, allocatable :: writes(:)
     type(form_type) :: forms(MOST_FORMS)
   end type segment_type
@@ -49,9 +52,11 @@ module psyocl_schedules
     type(sequence_type) :: sequence
     integer :: runs = 0, trials_left = 0
     integer(long) :: last_run = 0
-    logical :: is_given_up = .false.
+    type(recurrence_type) :: recurrence
+    !> After the clock has found its sweeps too slow: once, so that nothing is recomputed; or twice.
+    logical :: is_cautious = .false., is_given_up = .false.
     real(c_double) :: time_alone = 0, time_swept = huge(1.0_c_double)
-    !> Allocated once it has been planned. It is then kept for good.
+    !> Allocated once it has been planned. The schedule is then kept for good.
     type(segment_type), allocatable :: segments(:)
   end type schedule_type
 
@@ -84,7 +89,10 @@ contains
         unread = merge(min(unread + 1, huge(1) - 2), -1, schedule%sequence%covers(a)%exists)
       end associate
     end do
-    if (schedule%runs == runs_before_sweeps() + 1 .and. planned < MOST_PLANNED) call plan_segments(schedule, buffers)
+    if (is_frequent(schedule%recurrence)) then
+      if (schedule%runs > runs_before_sweeps() .and. .not. allocated(schedule%segments) .and. planned < MOST_PLANNED) &
+        call plan_segments(schedule, buffers)
+    end if
 
     is_timed = settings%tune .and. product(int(extent, long)) >= POINTS_TO_TUNE .and. size(members) > 1 .and. &
                (schedule%runs == runs_before_sweeps() .or. schedule%trials_left > 0)
@@ -94,19 +102,20 @@ contains
     is_tuning = .false.
     if (allocated(schedule%segments) .and. .not. schedule%is_given_up) then
       do k = 1, size(schedule%segments)
-        call run_segment(schedule%segments(k))
+        call run_segment(schedule%segments(k), is_last=k == size(schedule%segments))
       end do
     else
       call run_in_turn(members)
     end if
     call finish_wraps()
     if (is_timed) call finish_queues('a sweep')
-    if (is_timed) call judge(schedule, seconds() - began, is_tuning)
+    if (is_timed) call judge(schedule, buffers, seconds() - began, is_tuning)
 
   contains
 
-    subroutine run_segment(segment)
+    subroutine run_segment(segment, is_last)
       type(segment_type), intent(inout) :: segment
+      logical, intent(in) :: is_last
       type(sweep_type), pointer :: sweep
       type(ocl_launch), pointer :: launch
       integer(long), allocatable :: totals(:)
@@ -117,7 +126,7 @@ contains
         return
       end if
       call finish_wraps()
-      call run_sweep(sweep, buffers, scalars, totals)
+      call run_sweep(sweep, buffers, scalars, totals, is_last)
       is_tuning = is_tuning .or. is_being_tuned(sweep)
       done = 0
       do m = segment%members(1), segment%members(2)
@@ -189,6 +198,7 @@ contains
       schedules(k)%key = key
       schedules(k)%runs = 0
       schedules(k)%time_alone = 0
+      schedules(k)%recurrence = recurrence_type()
     end if
     schedule => schedules(k)
     schedule%last_run = clock
@@ -201,28 +211,28 @@ contains
     integer :: a
     logical :: is_idle(size(buffers))
     is_idle = [(buffers(a)%buffer%unread >= buffers(a)%buffer%patience, a = 1, size(buffers))]
-    call cheapest_segments(schedule%segments, schedule%sequence, is_idle, .true., second_buffers)
+    call cheapest_segments(schedule%segments, schedule%sequence, is_idle, .not. schedule%is_cautious, .true., second_buffers)
     if (second_buffers > free_memory()) then
       if (.not. has_said_short) write(error_unit, '(a)') 'psyclone-opencl: note: the device has no room for ' // &
         decimal(second_buffers) // ' bytes of second buffers, so fewer launches are fused'
       has_said_short = .true.
-      call cheapest_segments(schedule%segments, schedule%sequence, is_idle, .false., second_buffers)
+      call cheapest_segments(schedule%segments, schedule%sequence, is_idle, .not. schedule%is_cautious, .false., second_buffers)
     end if
     planned = planned + 1
     if (schedule%time_alone > 0 .and. any(schedule%segments%is_sweep)) schedule%trials_left = TRIALS
   end subroutine plan_segments
 
   !> The best way to run the first m members is the best for some fewer, and then one segment.
-  subroutine cheapest_segments(segments, sequence, is_idle, may_replace, second_buffers)
+  subroutine cheapest_segments(segments, sequence, is_idle, may_recompute, may_replace, second_buffers)
     type(segment_type), allocatable, intent(out) :: segments(:)
     type(sequence_type), intent(in) :: sequence
-    logical, intent(in) :: is_idle(:), may_replace
+    logical, intent(in) :: is_idle(:), may_recompute, may_replace
     !> The most bytes that one of the segments needs beside the fields' own.
     integer(long), intent(out) :: second_buffers
     real :: costs(0:size(sequence%members)), cost
     integer :: starts(size(sequence%members)), replacements(size(sequence%members)), range(2), m, first, a, s
     integer, allocatable :: ends(:)
-    logical :: is_sweep(size(sequence%members))
+    logical, dimension(size(sequence%members)) :: is_sweep, recomputes
     type(plan_type) :: plan
     type(flow_type) :: flow
 
@@ -234,10 +244,11 @@ contains
       starts(m) = m
       replacements(m) = 0
       is_sweep(m) = .false.
+      recomputes(m) = .false.
       do first = m, 1, -1
         if (.not. associated(sequence%members(first)%launch)) cycle
         call plan_sweep(plan, sequence, [first, m], is_idle, flow%is_renamed)
-        if (.not. plan%is_possible) exit
+        if (.not. plan%is_possible .or. (plan%recomputes .and. .not. may_recompute)) exit
         if (any(plan%fates == REPLACED) .and. .not. may_replace) cycle
         ! A lone launch has a kernel already, so a sweep must do less.
         cost = costs(first - 1) + cost_of_sweep(plan, sequence)
@@ -246,6 +257,7 @@ contains
         starts(m) = first
         replacements(m) = count(plan%fates == REPLACED)
         is_sweep(m) = .true.
+        recomputes(m) = plan%recomputes
       end do
     end do
     allocate(ends(1), source=size(sequence%members))
@@ -257,6 +269,7 @@ contains
     do m = 1, size(ends)
       segments(m)%members = [starts(ends(m)), ends(m)]
       segments(m)%is_sweep = is_sweep(ends(m))
+      segments(m)%recomputes = recomputes(ends(m))
       range = stage_range(sequence, segments(m)%members)
       segments(m)%writes = [(any([(writes_array(sequence%stages(s), a), s = range(1), range(2))]), a = 1, sequence%arrays)]
     end do
@@ -295,7 +308,10 @@ contains
     if (k > segment%form_count) then
       if (k > MOST_FORMS) return
       segment%misfits = segment%misfits + 1
-      if (segment%misfits <= runs_before_sweeps() .and. (k > 1 .or. .not. segment%is_sweep)) return
+      if (k > 1 .or. .not. segment%is_sweep) then
+        if (.not. is_frequent(segment%misfitting)) return
+        if (segment%misfits <= runs_before_sweeps()) return
+      end if
       call add_form(segment, sequence, is_idle, is_shared)
     end if
     if (segment%forms(k)%sweep%plan%is_possible) sweep => segment%forms(k)%sweep
@@ -333,8 +349,9 @@ contains
   end subroutine add_form
 
   !> The cost model knows little of the device, so its choice is checked against the clock.
-  subroutine judge(schedule, elapsed, is_tuning)
+  subroutine judge(schedule, buffers, elapsed, is_tuning)
     type(schedule_type), intent(inout) :: schedule
+    type(buffer_pointer), intent(in) :: buffers(:)
     real(c_double), intent(in) :: elapsed
     logical, intent(in) :: is_tuning
     if (schedule%trials_left == 0) then
@@ -343,7 +360,11 @@ contains
     end if
     schedule%time_swept = min(schedule%time_swept, elapsed)
     if (.not. is_tuning) schedule%trials_left = schedule%trials_left - 1
-    schedule%is_given_up = schedule%trials_left == 0 .and. schedule%time_swept > SLOWER * schedule%time_alone
+    if (schedule%trials_left > 0 .or. schedule%time_swept <= SLOWER * schedule%time_alone) return
+    schedule%is_given_up = schedule%is_cautious .or. .not. any(schedule%segments%recomputes)
+    if (schedule%is_given_up) return
+    schedule%is_cautious = .true.
+    call plan_segments(schedule, buffers)
   end subroutine judge
 
 end module psyocl_schedules

@@ -33,7 +33,7 @@ module psyocl_shapes
   integer, parameter :: SAMPLES = 2
   integer, parameter :: CPU_ROWS(*) = [8, 2, 32]
   !> On a GPU: first the forms of the code, which need a build each, then the groups for the best.
-  integer, parameter :: GPU_ROWS(*) = [1, 2, 1, 2, 2, 4], GPU_EAGER(*) = [0, 0, 1, 1, 1, 1]
+  integer, parameter :: GPU_ROWS(*) = [1, 2, 1, 2, 2, 8], GPU_EAGER(*) = [0, 0, 1, 1, 1, 1]
   integer, parameter :: GPU_REGISTERS(*) = [0, 0, 0, 0, 128, 0]
   integer, parameter :: GPU_WIDTHS(*) = [32, 64, 128, 128, 256], GPU_HEIGHTS(*) = [4, 4, 1, 2, 1]
 

@@ -16,7 +16,7 @@ module psyocl_strips
   implicit none
   private
   public :: OUTWARD, INWARD, reserve_strips, strips_in, pack_fields, unpack_fields, await_transfer
-  public :: read_strip, write_strip
+  public :: choose_queue, read_strip, write_strip
 
   integer, parameter :: OUTWARD = 1, INWARD = 2
 
@@ -33,8 +33,15 @@ module psyocl_strips
   end type stage_type
 
   type(stage_type), target :: stages(2)
+  integer :: queue = 1
 
 contains
+
+  !> A transfer runs beside a kernel only if it has a queue of its own.
+  subroutine choose_queue(overlaps)
+    logical, intent(in) :: overlaps
+    queue = queue_slot(merge(2, 1, overlaps))
+  end subroutine choose_queue
 
   !> Make room for so many fields' strips, once the host is free to change the earlier ones.
   subroutine reserve_strips(way, strips, fields)
@@ -133,15 +140,15 @@ contains
       call transfer_bytes(stage%buffer, address(c_loc(stage%values)), int(bytes, long), sends=way == INWARD)
       return
     end if
-    call order_after(1, stage%buffer, way == INWARD)
+    call order_after(queue, stage%buffer, way == INWARD)
     if (way == INWARD) then
-      call check(clEnqueueWriteBuffer(state%queues(1), stage%buffer%memory, CL_FALSE, 0_c_size_t, bytes, c_loc(stage%values), &
+      call check(clEnqueueWriteBuffer(state%queues(queue), stage%buffer%memory, CL_FALSE, 0_c_size_t, bytes, c_loc(stage%values), &
                                       NO_EVENTS, c_null_ptr, c_loc(stage%event)), 'clEnqueueWriteBuffer', 'halo strips')
     else
-      call check(clEnqueueReadBuffer(state%queues(1), stage%buffer%memory, CL_FALSE, 0_c_size_t, bytes, c_loc(stage%values), &
+      call check(clEnqueueReadBuffer(state%queues(queue), stage%buffer%memory, CL_FALSE, 0_c_size_t, bytes, c_loc(stage%values), &
                                      NO_EVENTS, c_null_ptr, c_loc(stage%event)), 'clEnqueueReadBuffer', 'halo strips')
     end if
-    call note_command(1, stage%buffer, way == INWARD)
+    call note_command(queue, stage%buffer, way == INWARD)
   end subroutine start_transfer
 
   subroutine await_transfer(way)

@@ -13,6 +13,7 @@ module psyocl_sweeps
   use psyocl_launches, only: ocl_launch, ocl_define, ocl_enqueue, area
   use psyocl_reductions, only: ocl_reduce
   use psyocl_sequences, only: sequence_type, replaces
+  use psyocl_edges, only: edges_are_wanted, edges_are_done
   use psyocl_plans
   use psyocl_composing
   implicit none
@@ -69,13 +70,14 @@ contains
   end subroutine compose
 
   !> `totals` is allocated if the sweep has any, and then the sweep has ended.
-  subroutine run_sweep(sweep, buffers, scalars, totals)
+  subroutine run_sweep(sweep, buffers, scalars, totals, ends_sequence)
     type(sweep_type), target, intent(inout) :: sweep
     type(buffer_pointer), intent(in) :: buffers(:)
     integer(long), intent(in) :: scalars(:)
     integer(long), allocatable, intent(out) :: totals(:)
-    logical :: ignored
-    integer :: a
+    logical, intent(in) :: ends_sequence
+    logical :: ignored, is_split
+    integer :: main(4), a
 
     if (.not. allocated(sweep%old)) call make_holders(sweep)
     associate (plan => sweep%plan, old => sweep%old)
@@ -86,17 +88,26 @@ contains
       do a = 1, size(buffers)
         if (takes_new(plan, a)) call prepare_write(buffers(a)%buffer, keep=plan%fates(a) == IN_PLACE)
       end do
-      if (plan%has_kernel .and. any(plan%main /= plan%window)) then
-        call set_all(sweep%rim, [1, RIM_WIDTH, 1, int((area(plan%window) - area(plan%main) - 1) / RIM_WIDTH) + 1])
-        call ocl_enqueue(sweep%rim)
-      end if
-      if (plan%has_kernel) call set_all(sweep%main, plan%main)
-      if (plan%has_kernel .and. plan%totals == 0) call ocl_enqueue(sweep%main)
-      if (plan%totals > 0) ignored = ocl_reduce(sweep%main, plan%totals, totals)
       do a = 1, size(buffers)
         if (plan%fates(a) == SHARES_OLD) call share_storage(buffers(a)%buffer, old(plan%partners(a))%buffer)
         if (plan%fates(a) == SHARES_NEW) call share_storage(buffers(a)%buffer, buffers(plan%partners(a))%buffer)
       end do
+      is_split = ends_sequence .and. plan%has_kernel .and. plan%totals == 0
+      if (is_split) is_split = edges_are_wanted(buffers, main)
+      if (is_split) then
+        main(1::2) = max(main(1::2), plan%main(1::2))
+        main(2::2) = min(main(2::2), plan%main(2::2))
+        is_split = area(main) > 0
+      end if
+      if (.not. is_split) main = plan%main
+      if (plan%has_kernel .and. any(main /= plan%window)) then
+        call set_all(sweep%rim, [1, RIM_WIDTH, 1, int((area(plan%window) - area(main) - 1) / RIM_WIDTH) + 1], hole=main)
+        call ocl_enqueue(sweep%rim)
+      end if
+      if (is_split) call edges_are_done()
+      if (plan%has_kernel) call set_all(sweep%main, main, hole=[integer ::])
+      if (plan%has_kernel .and. plan%totals == 0) call ocl_enqueue(sweep%main)
+      if (plan%totals > 0) ignored = ocl_reduce(sweep%main, plan%totals, totals)
       do a = 1, size(buffers)
         if (associated(old(a)%buffer)) call drop_storage(old(a)%buffer, reusable=.true.)
       end do
@@ -105,18 +116,21 @@ contains
   contains
 
     !> In the order of the parameters that psyocl_composing writes.
-    subroutine set_all(launch, window)
+    subroutine set_all(launch, window, hole)
       type(ocl_launch), intent(inout) :: launch
-      integer, intent(in) :: window(4)
+      integer, intent(in) :: window(4), hole(:)
       integer :: n
       associate (plan => sweep%plan)
-        call ocl_begin_args(launch, sweep%argument_count)
+        call ocl_begin_args(launch, sweep%argument_count + size(hole))
         do n = 1, size(buffers)
           if (takes_old(plan, n)) call ocl_add_buffer(launch, sweep%old(n)%buffer, OCL_READ)
           if (takes_new(plan, n)) call ocl_add_buffer(launch, buffers(n)%buffer, OCL_READ + OCL_WRITE)
         end do
         do n = 1, size(plan%takes_scalar)
           if (plan%takes_scalar(n)) call ocl_set_scalar(launch, scalars(n))
+        end do
+        do n = 1, size(hole)
+          call ocl_set_scalar(launch, int(hole(n), c_int32_t))
         end do
         launch%is_deferred = .true.
         launch%window = window
@@ -206,7 +220,7 @@ contains
       call plan_payment(sweep%payment%plan, sweep%sequence, sweep%plan)
       call compose(sweep%payment)
     end if
-    call run_sweep(sweep%payment, debts(number)%buffers, debts(number)%scalars, no_totals)
+    call run_sweep(sweep%payment, debts(number)%buffers, debts(number)%scalars, no_totals, ends_sequence=.false.)
     call close_debt(debts(number), merge(PATIENCE, 0, debts(number)%unread < PATIENCE))
   end subroutine pay_debt
 
