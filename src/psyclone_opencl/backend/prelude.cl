@@ -15,7 +15,8 @@
  * Indices have their Fortran values, from 1. */
 #pragma OPENCL FP_CONTRACT OFF
 
-#ifdef PSY_SMALL
+/* A compiler cannot vectorise a loop whose 32-bit offsets might wrap round. */
+#if defined(PSY_SMALL) && !defined(PSY_WHOLE_ROWS)
 typedef int psy_offset;
 #else
 typedef long psy_offset;

@@ -1,5 +1,17 @@
 /* For sweeps, which the support code composes. A point `p` is a pair of variables, p_i and p_j. */
 #define PSY_FIXED
+#ifdef PSY_WHOLE_ROWS
+/* A CPU has no masked load of bytes, so a mask's loads must not sink into the branches that use them.
+ * They stay put if they go into `anchor`, which the kernel stores at its end. */
+#undef PSY_USE_NOW
+#define PSY_USE_NOW(constraint, value) PSY_ANCHOR_##constraint(value)
+#define PSY_ANCHOR_r(value) if (inside) *anchor |= value
+#define PSY_ANCHOR_d(value)
+#define PSY_ANCHOR_f(value)
+#define PSY_DROP_ANCHOR volatile int anchored = anchor;
+#else
+#define PSY_DROP_ANCHOR
+#endif
 #define PSY_POINT_IN(p, i1, i2, j1, j2) (p##_i >= i1 && p##_i <= i2 && p##_j >= j1 && p##_j <= j2)
 #define PSY_AT_POINT(p) PSY_AT(p##_i, p##_j, PSY_NX)
 #define PSY_VALUE(f, p) (PSY_POINT_IN(p, 1, PSY_NX, 1, PSY_NY) ? ((__global const psy_real *)f)[PSY_AT_POINT(p)] : 0)

@@ -47,7 +47,7 @@ def _point(part: Part) -> list[str]:
     results = [_variable(load) for load in part.results]
     results += [flag_for(load.array) for load in part.results if load.array in part.masked]
     parameters = [
-        "const int i, const int j, const bool inside",
+        "const int i, const int j, const bool inside, int *anchor",
         *_parameters(part),
         *(f"const {x.type.value} {x.name}" for x in map(_variable, part.reads)),
         *(f"{x.type.value} *{x.name}_result" for x in results),

@@ -48,7 +48,7 @@ contains
     else
       text = text // '  PSY_SWEEP(PSY_NX, PSY_NORTHWARDS)' // NL
     end if
-    text = text // '  PSY_CHECK_LOOPS' // NL // '}' // NL // '#else' // NL // &
+    text = text // '  PSY_DROP_ANCHOR PSY_CHECK_LOOPS' // NL // '}' // NL // '#else' // NL // &
       '#define PSY_POINT(is_inside) { const int number = (j - 1) * ' // decimal(RIM_WIDTH) // ' + i - 1;' // CONTINUED // &
       'if (number < ' // decimal(area(plan%window)) // ' - (hole_i2 - hole_i1 + 1) * (hole_j2 - hole_j1 + 1)) {' // CONTINUED // &
       'PSY_RIM_POINT(number, ' // listed(plan%window) // ') PSY_ANYWHERE } }' // NL // &
@@ -119,8 +119,8 @@ contains
     type(stage_type), intent(in) :: stages(:)
     character(len=:), allocatable :: text, name
     integer :: s
-    text = ''
-    if (plan%totals > 0) text = '  sweep_totals start;' // NL
+    text = '  int anchor = 0;' // NL
+    if (plan%totals > 0) text = text // '  sweep_totals start;' // NL
     do s = 1, size(stages)
       if (.not. runs(plan, s)) cycle
       name = trim(stages(s)%part%name)

@@ -106,7 +106,7 @@ contains
       integer :: reads, k
       name = trim(stage%part%name)
       reads = size(stage%reads, 2)
-      given = point(node%point) // '_i, ' // point(node%point) // '_j, inside, ' // slot_values(stage)
+      given = point(node%point) // '_i, ' // point(node%point) // '_j, inside, &anchor, ' // slot_values(stage)
       do k = 1, reads
         given = given // ', ' // value(node%operands(:,k))
       end do
