@@ -17,6 +17,8 @@ IN_ONE_PROGRAM = 20
 UNOPTIMISED = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"}
 #: Oclgrind interprets idle work-items too, and on these grids most of a large group is idle.
 SMALL_GROUPS = {"OCLGRIND_MAX_WGSIZE": "16"}
+#: The points that a work-item does, of which only tuning on large grids would try more than one.
+ROWS = (1, 2, 3)
 
 
 def pytest_generate_tests(metafunc):
@@ -41,8 +43,11 @@ def assert_none(differences, program):
 
 def test_strict_mode_gives_fortrans_answer_under_oclgrind(built):
     batch, program = built
-    found = batch.differences(program.run_under_oclgrind, partial_writes=True, **SMALL_GROUPS)
-    assert_none(found, program)
+    for number, (name, right) in enumerate(batch.expected.items()):
+        shape = SMALL_GROUPS | {"OCLGRIND_BUILD_OPTIONS": f"-DPSY_ROWS={ROWS[number % len(ROWS)]}"}
+        run = program.run_under_oclgrind
+        found = batch.differences(run, {name: right}, partial_writes=True, **shape)
+        assert_none([f"{line} (with {shape})" for line in found], program)
 
 
 def test_strict_mode_gives_fortrans_answer_on_the_device(built):

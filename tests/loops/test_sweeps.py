@@ -13,6 +13,7 @@ INNER = "%data(xs:xe,ys:ye)"
 FLUX = Kernel("flux", "o:x r:y", "x(i,j) = 0.25_go_wp * (y(i-1,j) - y(i,j+1))")
 ADVANCE = Kernel("advance", "o:x p:y r:z", "x(i,j) = y(i,j) + 0.1_go_wp * (z(i+1,j) - z(i,j-1))")
 DAMP = Kernel("damp", "w:x p:y", "if (y(i,j) > 0) x(i,j) = 0.5_go_wp * x(i,j)")
+CLIP = Kernel("clip", "w:x r:y", "if (y(i,j+1) > 0) x(i,j) = y(i,j-1)")
 WAVE = (
     "call invoke(flux(e, a))",
     "call wrap(e)",
@@ -88,6 +89,31 @@ def test_reductions_join_the_sweep_from_both_ends_of_the_loop(batch, program):
 
 def test_sweeps_are_clean_under_oclgrind(batch, program):
     assert batch.differences(program.run_under_oclgrind, partial_writes=True) == []
+
+
+@pytest.mark.parametrize("rows", [2, 8])
+def test_a_work_item_that_marches_up_a_column_carries_the_right_values(tmp_path, rows):
+    """Tuning picks such shapes on large grids, which would take Oclgrind too long."""
+    body = ("call invoke(clip(e, a))", *WAVE[2:])
+    tall = Batch(tmp_path, [Loop("tall", (CLIP, ADVANCE, COPY), body, steps=8, size=(9, 23))])
+    marching = {"OCLGRIND_BUILD_OPTIONS": f"-DPSY_ROWS={rows}"}
+    files = {"PSYCLONE_OPENCL_SWEEP_FILES": str(tmp_path)}
+    run = tall.build("strict", fp_mode="strict").run_under_oclgrind
+    assert tall.differences(run, partial_writes=True, **marching, **files) == []
+    assert any("_given = is_marching ?" in x.read_text() for x in tmp_path.glob("sweep_*.cl"))
+
+
+def test_what_runs_now_and_then_is_fused_only_once_it_has_run_often(tmp_path):
+    seldom = "if (mod(step, 60) == 0) call invoke(damp(a, c))"
+    loops = [
+        Loop(name, (FLUX, ADVANCE, DAMP, COPY), (*WAVE, seldom), steps=steps)
+        for name, steps in (("short", 400), ("long", 2400))
+    ]
+    batch = Batch(tmp_path, loops)
+    program = batch.build("strict", fp_mode="strict")
+    for name in batch.loops:
+        fused = [x for x in launches(batch, program, name) if "+damp" in x]
+        assert bool(fused) == (name == "long")
 
 
 def test_a_device_that_is_short_of_memory_says_so_and_fuses_less(batch, program):

@@ -174,6 +174,21 @@ def test_a_deep_halo_is_exchanged_once_for_a_whole_sweep(tmp_path, sweeping):
     assert re.search(r"launch smooth_code\+smooth_code\S* count 2\d", deep.stderr)
 
 
+@pytest.mark.parametrize("overlap", [True, False])
+def test_a_sweeps_core_runs_while_its_strips_travel(tmp_path, sweeping, overlap):
+    built = harness.build(tmp_path, chain_program(), mpi=True, fp_mode="strict", overlap=overlap)
+    alone = {"ranks": 1, "DL_ESM_SELF_EXCHANGE": "1", **harness.SEPARATE}
+    (events := tmp_path / "events").mkdir()
+    built.run(3, PSYCLONE_OPENCL_PROFILE="1", PSYCLONE_OPENCL_EVENTS=str(events), **alone)
+    (lines,) = (path.read_text().splitlines() for path in events.iterdir())
+    names = (x.split()[-1] if x.startswith("launch") else x.split()[0] for x in lines)
+    order = " ".join(name.replace("_code", "") for name in names)
+    hidden = re.findall(r"rim\+(smooth\S*) from-device \1 exchange", order)
+    assert len(hidden) > 20 if overlap else hidden == [], order
+    shallow = built.run(1, **alone).stdout
+    assert built.run_under_oclgrind(3, partial_writes=True, **alone).stdout == shallow
+
+
 def test_a_halo_that_the_neighbour_computes_otherwise_is_sent_after_all(tmp_path):
     files = chain_program("gain = 0.5 + 0.1 * get_rank()\ncall invoke(grow(b, gain))")
     plain = harness.build(tmp_path / "plain", files, mpi=True, backend="fortran")
