@@ -4,7 +4,7 @@ module psyocl_enqueuing
   use psyocl_system
   use psyocl_state
   use psyocl_queues, only: order_after, note_command
-  use psyocl_profile, only: launch_counter, record_event
+  use psyocl_profile, only: launch_counter, close_bill
   use psyocl_programs, only: source_type, create_kernel
   use psyocl_fields, only: device_wrote
   use psyocl_arguments, only: arguments_type, OCL_WRITE
@@ -59,6 +59,7 @@ module psyocl_enqueuing
     integer :: variant = 0, points = 0
     type(counter_type), pointer :: counter => null()
     !> For a reduction: its partial totals on the device.
+    logical :: reduces = .false.
     type(list_type) :: partials
     integer(long) :: partials_bytes = 0
     !> The rest is for a launch that may be put off; see psyocl_deferral.
@@ -101,7 +102,7 @@ contains
   end function is_passed
 
   !> With `list`, this is a search for points, which needs no work arrays.
-  real(c_double) function enqueue_rectangle(launch, object, window, shape, list) result(elapsed)
+  subroutine enqueue_rectangle(launch, object, window, shape, list)
     type(ocl_launch), intent(inout) :: launch
     type(kernel_object), intent(inout) :: object
     integer, intent(in) :: window(4)
@@ -116,27 +117,26 @@ contains
     works = launch%has_work .and. .not. present(list)
     if (works) piece = piece_for_work(launch, shape, piece)
     if (works) call reserve_work(launch, shape, piece, launch%label)
-    elapsed = 0
     do j = window(3), window(4), piece(2)
       do i = window(1), window(2), piece(1)
         extent = min(piece, window(2::2) - [i, j] + 1)
         call set_arguments(launch, object, [i, i + extent(1) - 1, j, j + extent(2) - 1], list)
-        elapsed = elapsed + enqueue_range(object, launch%queue, work_items(shape, extent), [max(shape%width, 1), shape%height])
+        call enqueue_range(object, launch%queue, work_items(shape, extent), [max(shape%width, 1), shape%height], &
+                           is_billed=.not. present(list))
         ! The next piece takes over the work arrays, so it must wait.
         if (works) call note_buffers(launch)
       end do
     end do
-  end function enqueue_rectangle
+  end subroutine enqueue_rectangle
 
-  real(c_double) function enqueue_list(launch, object, list) result(elapsed)
+  subroutine enqueue_list(launch, object, list)
     type(ocl_launch), intent(inout) :: launch
     type(kernel_object), intent(inout) :: object
     type(list_type), intent(in) :: list
-    elapsed = 0
     if (list%count == 0) return
     call set_arguments(launch, object, launch%window, list)
-    elapsed = enqueue_items(object, launch%queue, list%count)
-  end function enqueue_list
+    call enqueue_items(object, launch%queue, list%count)
+  end subroutine enqueue_list
 
   !> Set what has changed, and put up the barriers that the buffers call for.
   subroutine set_arguments(launch, object, window, list)
@@ -200,24 +200,20 @@ contains
     end do
   end subroutine note_buffers
 
-  subroutine count_launch(launch, window, shape, elapsed, main)
+  subroutine count_launch(launch, window, shape, main)
     type(ocl_launch), intent(inout) :: launch
     integer, intent(in) :: window(4)
     type(shape_type), intent(in) :: shape
-    real(c_double), intent(in) :: elapsed
     logical, intent(in) :: main
     integer(long) :: points
     if (.not. associated(launch%counter)) launch%counter => launch_counter(launch%label)
     points = area(window)
-    if (main) launch%counter%count = launch%counter%count + 1
     if (main) launch%counter%shape = shape_text(shape)
     if (launch%points > 0) then
       points = launch%lists(launch%points)%count
       launch%counter%shape = 'list=' // decimal(points)
     end if
-    launch%counter%bytes = launch%counter%bytes + points * launch%bytes_per_point
-    launch%counter%seconds = launch%counter%seconds + elapsed
-    call record_event('launch', launch%label, merge(1, 0, main), points * launch%bytes_per_point, elapsed)
+    call close_bill(launch%counter, launch%label, merge(1, 0, main), points * launch%bytes_per_point)
   end subroutine count_launch
 
   pure integer(long) function area(window)

@@ -4,7 +4,7 @@ module psyocl_kernels
   use fortcl, only: cl_device
   use psyocl_system
   use psyocl_state
-  use psyocl_profile, only: event_seconds
+  use psyocl_profile, only: event_seconds, add_to_bill
   use psyocl_recurrence, only: note_launch
   use psyocl_limits, only: largest_group_shape
   use psyocl_queues, only: finish_queues
@@ -98,30 +98,35 @@ contains
   end subroutine check_loops
 
   !> Enqueue at least `items` work-items in groups of `group`, or smaller if the device says so.
-  !! The result is the time on the device when profiling, and otherwise 0.
-  real(c_double) function enqueue_range(object, q, items, group) result(elapsed)
+  !! When profiling, its time on the device is added to `elapsed`, or else goes on the bill of a launch.
+  subroutine enqueue_range(object, q, items, group, elapsed, is_billed)
     type(kernel_object), intent(in) :: object
     integer, intent(in) :: q, items(2), group(2)
+    real(c_double), optional, intent(inout) :: elapsed
+    logical, optional, intent(in) :: is_billed
     integer(c_size_t), target :: global(2), local(2)
     integer(handle), target :: event
     type(c_ptr) :: wanted
+    logical :: bills
     local = min(group, largest_group_shape(), object%largest_group)
     local(2) = min(local(2), object%largest_group / local(1))
     global = (items + local - 1) / local * local
+    bills = state%profile .and. .not. present(elapsed)
+    if (present(is_billed)) bills = bills .and. is_billed
     wanted = c_null_ptr
-    if (state%profile) wanted = c_loc(event)
+    if (bills .or. (state%profile .and. present(elapsed))) wanted = c_loc(event)
     call check(clEnqueueNDRangeKernel(state%queues(q), object%kernel, 2_c_int32_t, c_null_ptr, c_loc(global), &
                c_loc(local), NO_EVENTS, c_null_ptr, wanted), 'clEnqueueNDRangeKernel', object%subject)
     call note_launch()
-    elapsed = 0
-    if (state%profile) elapsed = event_seconds(event, object%subject)
+    if (bills) call add_to_bill(event)
+    if (state%profile .and. present(elapsed)) elapsed = elapsed + event_seconds(event, object%subject)
     if (object%watches_loops) call check_loops(object, q)
-  end function enqueue_range
+  end subroutine enqueue_range
 
-  real(c_double) function enqueue_items(object, q, items)
+  subroutine enqueue_items(object, q, items)
     type(kernel_object), intent(in) :: object
     integer, intent(in) :: q, items
-    enqueue_items = enqueue_range(object, q, [items, 1], [64, 1])
-  end function enqueue_items
+    call enqueue_range(object, q, [items, 1], [64, 1])
+  end subroutine enqueue_items
 
 end module psyocl_kernels

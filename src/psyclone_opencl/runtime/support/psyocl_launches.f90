@@ -16,7 +16,7 @@ module psyocl_launches
   use psyocl_enqueuing
   implicit none
   private
-  public :: ocl_launch, ocl_define, ocl_enqueue, choose_variant, enqueue_window
+  public :: ocl_launch, ocl_define, ocl_enqueue, choose_variant, enqueue_window, run_type, begin_run, end_run
   public :: variant_type, list_type, make_kernel, set_arguments, note_buffers, count_launch, area, POINTS_TO_TUNE
 
   !> Past this many variants, or point lists, a launch uses its general kernel.
@@ -25,6 +25,12 @@ module psyocl_launches
   integer(long), parameter :: POINTS_TO_TUNE = 65536 * 2
   !> A list pays where at most one point in this many is active.
   integer, parameter :: SPARSE_RATIO = 8
+
+  !> One enqueuing of a launch, from begin_run to end_run.
+  type :: run_type
+    logical :: is_main = .true., is_first = .false., is_timed = .false.
+    real(c_double) :: began = 0
+  end type run_type
 
 contains
 
@@ -141,6 +147,8 @@ contains
       variant%options = variant%options // ' -DFIX_' // decimal(k - 1) // '=0x' // trim(digits) // 'UL'
     end do
     variant%search%best = default_shape(launch%local_size, launch%source%prebuilt /= 0)
+    if (launch%reduces) variant%search%best = reducing_shape(launch%local_size, launch%source%prebuilt /= 0)
+    variant%search%has_groups = .not. launch%reduces
     if (launch%points > 0) then
       variant%search%best = shape_type(width=64)
     else if (settings%tune .and. launch%local_size == 0 .and. launch%source%prebuilt == 0 .and. &
@@ -155,41 +163,59 @@ contains
     type(ocl_launch), target, intent(inout) :: launch
     integer, intent(in) :: window(4)
     logical, intent(in) :: main
+    type(run_type) :: run
+    if (any(window(1::2) > window(2::2))) return
+    run = begin_run(launch, main)
+    associate (variant => launch%variants(launch%variant))
+      if (launch%points > 0) then
+        call enqueue_list(launch, variant%object, launch%lists(launch%points))
+      else
+        call enqueue_rectangle(launch, variant%object, window, variant%built)
+      end if
+    end associate
+    call end_run(launch, run, window)
+  end subroutine enqueue_window
+
+  !> Give the chosen variant the shape that it is to run in this time, as `built`.
+  type(run_type) function begin_run(launch, main) result(run)
+    type(ocl_launch), target, intent(inout) :: launch
+    logical, intent(in) :: main
     type(variant_type), pointer :: variant
     type(shape_type) :: shape
-    real(c_double) :: began, elapsed
-    logical :: timed, new
-
-    if (any(window(1::2) > window(2::2))) return
     variant => launch%variants(launch%variant)
+    run%is_main = main
     ! The first calls go untimed: they are slow for other reasons, and a short run should not pay.
     if (main) variant%calls = min(variant%calls + 1, 3)
-    timed = main .and. variant%search%active
-    if (timed) timed = is_frequent(variant%recurrence)
-    timed = timed .and. variant%calls > 2
+    run%is_timed = main .and. variant%search%active
+    if (run%is_timed) run%is_timed = is_frequent(variant%recurrence)
+    run%is_timed = run%is_timed .and. variant%calls > 2
     shape = variant%search%best
     if (variant%object%kernel /= 0 .and. (variant%search%active .or. .not. main)) shape = variant%built
-    if (timed) shape = variant%search%trial
-    new = variant%object%kernel == 0 .or. shape%eager /= variant%built%eager .or. &
-          shape%registers /= variant%built%registers .or. &
-          (shape%width > 0 .and. shape%rows /= variant%built%rows)
-    if (new) call make_kernel(launch, variant%object, variant%options // shape_options(shape))
+    if (run%is_timed) shape = variant%search%trial
+    run%is_first = variant%object%kernel == 0 .or. .not. same_code(shape, variant%built)
+    if (run%is_first) call make_kernel(launch, variant%object, variant%options // shape_options(shape))
     variant%built = shape
-    if (timed) call finish_queues('the kernels before ' // launch%label)
-    began = 0
-    if (timed) began = seconds()
-    if (launch%points > 0) then
-      elapsed = enqueue_list(launch, variant%object, launch%lists(launch%points))
-    else
-      elapsed = enqueue_rectangle(launch, variant%object, window, shape)
-    end if
+    if (run%is_timed) call finish_queues('the kernels before ' // launch%label)
+    if (run%is_timed) run%began = seconds()
+  end function begin_run
+
+  subroutine end_run(launch, run, window)
+    type(ocl_launch), target, intent(inout) :: launch
+    type(run_type), intent(in) :: run
+    integer, intent(in) :: window(4)
+    type(variant_type), pointer :: variant
+    real(c_double) :: elapsed
+    variant => launch%variants(launch%variant)
     call note_buffers(launch)
     ! Drivers compile and allocate on first use, and this is the place to hear of a failure.
-    if (new .or. timed .or. settings%debug) call finish_queues(variant%object%subject)
-    if (timed) call record_time(variant%search, seconds() - began)
-    if (timed .and. state%profile .and. variant%search%samples == 0) call print_trial(launch%label, shape_text(shape), elapsed)
-    if (state%profile) call count_launch(launch, window, shape, elapsed, main)
-  end subroutine enqueue_window
+    if (run%is_first .or. run%is_timed .or. settings%debug) call finish_queues(variant%object%subject)
+    if (run%is_timed) then
+      elapsed = seconds() - run%began
+      call record_time(variant%search, elapsed)
+      if (state%profile .and. variant%search%samples == 0) call print_trial(launch%label, shape_text(variant%built), elapsed)
+    end if
+    if (state%profile) call count_launch(launch, window, variant%built, run%is_main)
+  end subroutine end_run
 
   !> Find the list of active points for these bounds and this mask, building it the first time.
   subroutine choose_list(launch)
@@ -217,7 +243,6 @@ contains
     type(shape_type) :: shape
     integer(c_int32_t), target :: found
     integer(c_int32_t), allocatable, target :: zeros(:)
-    real(c_double) :: ignored
     integer :: pass
 
     if (area(launch%window) >= huge(1_c_int32_t)) return
@@ -229,7 +254,7 @@ contains
       list%buffer => new_buffer(4 * size(zeros, kind=long), 'the point list of ' // launch%label)
       call transfer_bytes(list%buffer, address(c_loc(zeros)), 4 * size(zeros, kind=long), .true., counted=.false.)
       deallocate(zeros)
-      ignored = enqueue_rectangle(launch, finder, launch%window, shape, list)
+      call enqueue_rectangle(launch, finder, launch%window, shape, list)
       call note_command(launch%queue, list%buffer, .true.)
       call finish_queues(finder%subject)
       call transfer_bytes(list%buffer, address(c_loc(found)), 4_long, .false., counted=.false.)

@@ -170,7 +170,6 @@ contains
     ! The work-items, one for each point, are counted in rows of this length.
     integer(long), parameter :: ROW = 2**20
     type(list_type) :: marks
-    real(c_double) :: ignored
     integer :: pass, items(2)
 
     if (probe%kernel == 0) call make_kernel(launch, probe, launch%options // ' -DPSY_PROBE', from_text=.true.)
@@ -181,7 +180,7 @@ contains
     do pass = 0, TESTING
       marks%count = flags + pass
       call set_arguments(launch, probe, launch%window, marks)
-      ignored = enqueue_range(probe, launch%queue, items, [64, 1])
+      call enqueue_range(probe, launch%queue, items, [64, 1], is_billed=.false.)
       call note_command(launch%queue, marks%buffer, .true.)
       call finish_queues(probe%subject)
     end do
@@ -234,7 +233,6 @@ contains
     type(ocl_launch), target, intent(inout) :: launch
     type(ocl_order), target, intent(inout) :: order
     type(verdict_type), pointer :: verdict
-    real(c_double) :: elapsed
     integer :: k
     logical :: new
 
@@ -243,23 +241,22 @@ contains
     verdict => order%verdicts(order%present)
     new = order%ordered%kernel == 0
     if (new) call make_kernel(launch, order%ordered, launch%options // ' -DPSY_ORDERED', from_text=.true.)
-    elapsed = 0
     if (verdict%serial) then
       do k = 0, verdict%ends(1) - 1, LONGEST_RUN
         call select_points(k, verdict%ends(1), LONGEST_RUN)
-        elapsed = elapsed + enqueue_range(order%ordered, launch%queue, [1, 1], [1, 1])
+        call enqueue_range(order%ordered, launch%queue, [1, 1], [1, 1])
         call note_buffers(launch)
       end do
     else
       do k = 1, ubound(verdict%ends, 1)
         call select_points(verdict%ends(k - 1), verdict%ends(k), 1)
-        elapsed = elapsed + enqueue_items(order%ordered, launch%queue, verdict%ends(k) - verdict%ends(k - 1))
+        call enqueue_items(order%ordered, launch%queue, verdict%ends(k) - verdict%ends(k - 1))
         call note_buffers(launch)
       end do
     end if
     if (new) call finish_queues(order%ordered%subject)
     if (.not. state%profile) return
-    call count_launch(launch, launch%window, shape_type(), elapsed, .true.)
+    call count_launch(launch, launch%window, shape_type(), .true.)
     launch%counter%shape = 'wavefronts=' // decimal(ubound(verdict%ends, 1))
     if (verdict%serial) launch%counter%shape = 'serial'
 

@@ -15,6 +15,7 @@ module psyocl_profile
   implicit none
   private
   public :: tally, launch_counter, event_seconds, print_profile, print_trial, record_event, ocl_profile_site
+  public :: add_to_bill, close_bill, settle_bill
 
   character(len=*), parameter :: PREFIX = 'psyclone-opencl profile: '
 
@@ -51,12 +52,66 @@ contains
     integer, intent(in) :: count
     integer(long), intent(in) :: bytes
     real(c_double), intent(in) :: elapsed
-    real(c_double) :: now
     if (.not. state%profile) return
+    call settle_bill()
+    call write_event(kind, name, count, bytes, elapsed, site)
+  end subroutine record_event
+
+  subroutine write_event(kind, name, count, bytes, elapsed, statement)
+    character(len=*), intent(in) :: kind, name
+    integer, intent(in) :: count, statement
+    integer(long), intent(in) :: bytes
+    real(c_double), intent(in) :: elapsed
+    real(c_double) :: now
     if (.not. recording()) return
     now = seconds()
-    write(events_unit, '(a, 1x, i0, 2(1x, es24.16e3), 2(1x, i0), 1x, a)') kind, count, now, elapsed, bytes, site, trim(name)
-  end subroutine record_event
+    write(events_unit, '(a, 1x, i0, 2(1x, es24.16e3), 2(1x, i0), 1x, a)') kind, count, now, elapsed, bytes, statement, trim(name)
+  end subroutine write_event
+
+  !> The event is of a kernel that belongs to the launch that close_bill will name next.
+  subroutine add_to_bill(event)
+    integer(handle), intent(in) :: event
+    if (state%open_bill%event_count == size(state%open_bill%events)) call collect(state%open_bill)
+    state%open_bill%event_count = state%open_bill%event_count + 1
+    state%open_bill%events(state%open_bill%event_count) = event
+  end subroutine add_to_bill
+
+  !> A GPU is waited for one launch late, so that it has the next to go on with.
+  subroutine close_bill(counter, label, count, bytes)
+    type(counter_type), pointer, intent(in) :: counter
+    character(len=*), intent(in) :: label
+    integer, intent(in) :: count
+    integer(long), intent(in) :: bytes
+    call settle_bill()
+    counter%count = counter%count + count
+    associate (open => state%open_bill)
+      state%last_bill = bill_type(open%events, open%event_count, count, site, bytes, open%seconds, counter, label)
+      open%event_count = 0
+      open%seconds = 0
+    end associate
+    if (state%is_cpu) call settle_bill()
+  end subroutine close_bill
+
+  !> Wait for the last launch, if its time has not been counted yet.
+  subroutine settle_bill()
+    associate (bill => state%last_bill)
+      if (.not. associated(bill%counter)) return
+      call collect(bill)
+      bill%counter%bytes = bill%counter%bytes + bill%bytes
+      bill%counter%seconds = bill%counter%seconds + bill%seconds
+      call write_event('launch', bill%label, bill%count, bill%bytes, bill%seconds, bill%site)
+      bill%counter => null()
+    end associate
+  end subroutine settle_bill
+
+  subroutine collect(bill)
+    type(bill_type), intent(inout) :: bill
+    integer :: k
+    do k = bill%event_count, 1, -1
+      bill%seconds = bill%seconds + event_seconds(bill%events(k), 'a kernel')
+    end do
+    bill%event_count = 0
+  end subroutine collect
 
   !> Add to one of the counters in `state`. `name` says what was moved.
   subroutine tally(counter, bytes, elapsed, name)
@@ -118,10 +173,14 @@ contains
     event_seconds = 1.0e-9_c_double * real(ended - began, c_double)
   end function event_seconds
 
+  !> Some drivers cannot be called this late, so a last launch that nothing waited for has no time.
   subroutine print_profile()
     type(counter_type), pointer :: launch
     if (recording()) then
-      call record_event('device', state%device_name, merge(1, 0, state%shares_memory), 0_long, 0.0_c_double)
+      associate (bill => state%last_bill)
+        if (associated(bill%counter)) call write_event('launch', bill%label, bill%count, 0_long, 0.0_c_double, bill%site)
+      end associate
+      call write_event('device', state%device_name, merge(1, 0, state%shares_memory), 0_long, 0.0_c_double, site)
       flush(events_unit)
     end if
     call print_line('device ' // trim(state%device_name))

@@ -8,6 +8,7 @@ module psyocl_queues
   use fortcl, only: cl_context, cl_device, get_cmd_queues
   use psyocl_system
   use psyocl_state
+  use psyocl_profile, only: settle_bill
   implicit none
   private
   public :: adopt_queues, queue_slot, order_after, note_command, finish_queues, flush_queues, map_to_host, unmap
@@ -124,6 +125,7 @@ contains
   subroutine finish_queues(subject)
     character(len=*), intent(in) :: subject
     integer :: q
+    if (state%profile) call settle_bill()
     if (state%finished == state%commands) return
     do q = 1, state%queue_count
       call check(clFinish(state%queues(q)), 'clFinish', subject)

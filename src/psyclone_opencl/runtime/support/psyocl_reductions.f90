@@ -5,16 +5,18 @@ module psyocl_reductions
   use psyocl_state
   use psyocl_queues, only: order_after, note_command
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_bytes
-  use psyocl_shapes, only: shape_type, shape_options
-  use psyocl_limits, only: takes_whole_rows
+  use psyocl_shapes, only: LANES
   use psyocl_kernels, only: enqueue_range
   use psyocl_launches
   implicit none
   private
   public :: ocl_reduce
 
-  !> The points of a tile along i and j, and the most work-groups that every GPU takes along j.
-  integer, parameter :: TILE(2) = [128, 16], MOST_GROUPS = 65535
+  !> As in reduce.cl: the points of a tile along i and j, how far west of the window a row's first tile
+  !! may start, and the partial totals that one work-group merges.
+  integer, parameter :: TILE(2) = [4 * LANES, 1], EARLY_START = 15, MERGED = 8 * LANES
+  !> The most work-groups that every GPU takes along j.
+  integer, parameter :: MOST_GROUPS = 65535
 
 contains
 
@@ -23,39 +25,40 @@ contains
     type(ocl_launch), target, intent(inout) :: launch
     integer, intent(in) :: count
     integer(long), allocatable, target, intent(out) :: totals(:)
-    type(variant_type), pointer :: variant
-    type(shape_type) :: shape
-    real(c_double) :: elapsed
-    integer :: tiles
+    type(run_type) :: run
+    integer :: partials, first, groups
 
     ocl_reduce = all(launch%window(1::2) <= launch%window(2::2))
     if (.not. ocl_reduce) return
-    tiles = product((launch%window(2::2) - launch%window(1::2)) / TILE + 1)
-    call make_room(launch, 8_long * count * (tiles + 1))
+    partials = product((launch%window(2::2) - launch%window(1::2) + [EARLY_START, 0]) / TILE + 1)
+    call make_room(launch, 8_long * count * (2_long * partials + 1))
+    launch%reduces = .true.
     call choose_variant(launch)
-    variant => launch%variants(launch%variant)
-    shape = shape_type(width=merge(0, TILE(1), takes_whole_rows() .and. launch%local_size == 0), rows=TILE(2))
-    if (launch%local_size > 0) shape%width = min(launch%local_size, TILE(1))
-    if (launch%source%prebuilt /= 0) shape%width = TILE(1)
-    if (variant%object%kernel == 0) call make_kernel(launch, variant%object, variant%options // shape_options(shape))
-
-    elapsed = enqueue_pass(0, min(tiles, MOST_GROUPS))
-    elapsed = elapsed + enqueue_pass(tiles, 1)
-    call note_buffers(launch)
-    if (state%profile) call count_launch(launch, launch%window, shape, elapsed, .true.)
+    run = begin_run(launch, main=.true.)
+    call enqueue_pass(launch%window, 0, partials)
+    first = 1
+    do while (first > 0)
+      groups = (partials - 1) / MERGED + 1
+      call enqueue_pass([first, merge(0, first + partials, groups == 1), 0, 0], partials, groups)
+      first = merge(0, first + partials, groups == 1)
+      partials = groups
+    end do
+    call end_run(launch, run, launch%window)
     allocate(totals(count))
     call transfer_bytes(launch%partials%buffer, address(c_loc(totals)), 8_long * count, .false.)
 
   contains
 
-    real(c_double) function enqueue_pass(partials, groups)
-      integer, intent(in) :: partials, groups
-      launch%partials%count = partials
-      call set_arguments(launch, variant%object, launch%window, launch%partials)
+    subroutine enqueue_pass(window, to_merge, groups)
+      integer, intent(in) :: window(4), to_merge, groups
+      type(variant_type), pointer :: variant
+      variant => launch%variants(launch%variant)
+      launch%partials%count = to_merge
+      call set_arguments(launch, variant%object, window, launch%partials)
       call order_after(launch%queue, launch%partials%buffer, .true.)
-      enqueue_pass = enqueue_range(variant%object, launch%queue, [1, groups], [max(shape%width, 1), 1])
+      call enqueue_range(variant%object, launch%queue, [1, min(groups, MOST_GROUPS)], [max(variant%built%width, 1), 1])
       call note_command(launch%queue, launch%partials%buffer, .true.)
-    end function enqueue_pass
+    end subroutine enqueue_pass
 
   end function ocl_reduce
 

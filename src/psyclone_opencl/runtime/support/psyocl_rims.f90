@@ -68,7 +68,6 @@ contains
     type(ocl_rim), intent(inout) :: rim
     integer, intent(in) :: core(4)
     integer :: parts(4,4), k
-    real(c_double) :: elapsed
     logical :: new
 
     associate (whole => launch%window)
@@ -90,11 +89,11 @@ contains
     associate (kernel => rim%kernels(launch%variant), variant => launch%variants(launch%variant))
       new = kernel%kernel == 0
       if (new) call make_kernel(launch, kernel, variant%options // ' -DPSY_LIST')
-      elapsed = enqueue_list(launch, kernel, rim%list)
+      call enqueue_list(launch, kernel, rim%list)
       call note_command(launch%queue, rim%list%buffer, .false.)
       call note_buffers(launch)
       if (new) call finish_queues(kernel%subject)
-      if (state%profile) call count_launch(launch, [1, rim%list%count, 1, 1], variant%built, elapsed, .false.)
+      if (state%profile) call count_launch(launch, [1, rim%list%count, 1, 1], variant%built, .false.)
     end associate
   end subroutine enqueue_rim
 

@@ -12,6 +12,7 @@ module psyocl_shapes
   implicit none
   private
   public :: shape_type, search_type, default_shape, begin_search, record_time, shape_options, shape_text, work_items
+  public :: reducing_shape, same_code, LANES
 
   type :: shape_type
     !> Work-items of a group along i and j, and rows for each. With width 0, an item runs whole rows.
@@ -27,9 +28,12 @@ module psyocl_shapes
     type(shape_type) :: best, trial
     real(c_double) :: best_time = huge(1.0_c_double), trial_time = huge(1.0_c_double)
     integer :: candidate = 0, samples = 0
-    logical :: active = .false.
+    !> A reduction has only one shape of group to choose from.
+    logical :: active = .false., has_groups = .true.
   end type search_type
 
+  !> As PSY_LANES in the generator's reduce.cl.
+  integer, parameter :: LANES = 128
   integer, parameter :: SAMPLES = 2
   integer, parameter :: CPU_ROWS(*) = [8, 2, 32]
   !> On a GPU: first the forms of the code, which need a build each, then the groups for the best.
@@ -53,6 +57,21 @@ contains
       default_shape = shape_type(rows=CPU_ROWS(1))
     end if
   end function default_shape
+
+  !> For a reduction, `rows` is how many of a work-item's points are unrolled.
+  type(shape_type) function reducing_shape(local_size, prebuilt) result(shape)
+    integer, intent(in) :: local_size
+    logical, intent(in) :: prebuilt
+    shape = shape_type(width=merge(0, LANES, takes_whole_rows()))
+    if (local_size > 0) shape%width = min(local_size, LANES)
+    if (prebuilt) shape%width = LANES
+  end function reducing_shape
+
+  !> Whether one build serves both shapes.
+  pure logical function same_code(a, b)
+    type(shape_type), intent(in) :: a, b
+    same_code = a%eager == b%eager .and. a%registers == b%registers .and. (a%width == 0 .or. a%rows == b%rows)
+  end function same_code
 
   !> The work-items along i and j that cover a rectangle of points.
   pure function work_items(shape, extent) result(items)
@@ -112,7 +131,7 @@ contains
       search%candidate = search%candidate + 1
       k = search%candidate
       if (takes_whole_rows()) then
-        if (k > size(CPU_ROWS)) exit
+        if (k > size(CPU_ROWS) .or. .not. search%has_groups) exit
         search%trial%rows = CPU_ROWS(k)
       else if (k <= size(GPU_ROWS)) then
         if (GPU_EAGER(k) + GPU_REGISTERS(k) > 0 .and. .not. state%is_nvidia) cycle
@@ -121,7 +140,7 @@ contains
         search%trial%registers = GPU_REGISTERS(k)
       else
         k = k - size(GPU_ROWS)
-        if (k > size(GPU_WIDTHS)) exit
+        if (k > size(GPU_WIDTHS) .or. .not. search%has_groups) exit
         search%trial%width = GPU_WIDTHS(k)
         search%trial%height = GPU_HEIGHTS(k)
       end if

@@ -146,6 +146,18 @@ module psyocl_state
     type(counter_type), pointer :: next => null()
   end type counter_type
 
+  !> A launch whose time the profile has yet to fetch from the device's events.
+  type :: bill_type
+    sequence
+    integer(handle) :: events(4) = 0
+    integer :: event_count = 0, count = 0, site = 0
+    integer(long) :: bytes = 0
+    !> Those of the events that there was no room for.
+    real(c_double) :: seconds = 0
+    type(counter_type), pointer :: counter => null()
+    character(len=1000) :: label = ''
+  end type bill_type
+
   !> The messages to and from one neighbouring rank; see psyocl_neighbours.
   type :: channel_type
     sequence
@@ -167,6 +179,8 @@ module psyocl_state
     integer(long) :: serial = 0, cached_builds = 0, checks = 0
     type(counter_type) :: to_device, from_device, on_device, exchange, build
     type(counter_type), pointer :: launches => null()
+    !> The launch that is being enqueued, and the one before.
+    type(bill_type) :: open_bill, last_bill
     !> The mirrors of fields and grid arrays; and those of psyocl_columns.
     type(buffer_type), pointer :: buffers => null(), columns => null()
     !> Some of `buffers`, each at a place that follows from the key that it was found by.

@@ -167,7 +167,7 @@ contains
   logical function is_being_tuned(sweep)
     type(sweep_type), intent(in) :: sweep
     is_being_tuned = sweep%main%variant > 0
-    if (is_being_tuned) is_being_tuned = sweep%main%variants(sweep%main%variant)%search%active .and. sweep%plan%totals == 0
+    if (is_being_tuned) is_being_tuned = sweep%main%variants(sweep%main%variant)%search%active
   end function is_being_tuned
 
   !> Whether there is room for another debt.

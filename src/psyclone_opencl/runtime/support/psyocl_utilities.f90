@@ -53,7 +53,7 @@ contains
     field_view = view_type(buffer, (j - 1_long) * buffer%nx + i - 1, buffer%nx)
   end function field_view
 
-  !> Copy extent(1) by extent(2) points. The result is as that of enqueue_range.
+  !> Copy extent(1) by extent(2) points. The result is the time on the device, when profiling.
   real(c_double) function copy_on_device(to, from, extent)
     type(view_type), intent(in) :: to, from
     integer, intent(in) :: extent(2)
@@ -68,7 +68,6 @@ contains
     integer, intent(in) :: count
     logical, intent(in) :: unpacks
     type(kernel_object), save :: kernel
-    real(c_double) :: ignored
     integer :: k
     if (kernel%kernel == 0) call build(kernel, 'psy_strips')
     do k = 1, size(fields)
@@ -86,7 +85,7 @@ contains
     call set_argument(kernel, PACKED_FIELDS + 3, int(count, long), 4)
     call set_argument(kernel, PACKED_FIELDS + 4, size(fields, kind=long), 4)
     call set_argument(kernel, PACKED_FIELDS + 5, merge(1_long, 0_long, unpacks), 4)
-    ignored = enqueue_range(kernel, 1, [count, size(fields)], [256, 1])
+    call enqueue_range(kernel, 1, [count, size(fields)], [256, 1], is_billed=.false.)
     call note_command(1, packed, .not. unpacks)
     call note_command(1, places, .false.)
     do k = 1, size(fields)
@@ -113,7 +112,8 @@ contains
     call set_buffer(kernel, 5, pairs)
     call set_argument(kernel, 6, int(count, long), 4)
     call set_argument(kernel, 7, size(fields, kind=long), 4)
-    elapsed = enqueue_range(kernel, 1, [count, size(fields)], [256, 1])
+    elapsed = 0
+    call enqueue_range(kernel, 1, [count, size(fields)], [256, 1], elapsed)
     call note_command(1, pairs, .false.)
     do k = 1, size(fields)
       call note_command(1, fields(k)%buffer, .true.)
@@ -151,7 +151,7 @@ contains
       call set_view(4, from)
       call set_argument(kernel, 7, int(extent(1), long), 4)
       call set_argument(kernel, 8, int(rows, long), 4)
-      elapsed = elapsed + enqueue_range(kernel, 1, [extent(1), rows], merge([1, 64], [256, 1], extent(1) < 8))
+      call enqueue_range(kernel, 1, [extent(1), rows], merge([1, 64], [256, 1], extent(1) < 8), elapsed)
     end do
     call note_command(1, from%buffer, .false.)
     call note_command(1, to%buffer, .true.)
