@@ -12,6 +12,15 @@
 #else
 #define PSY_DROP_ANCHOR
 #endif
+#ifdef PSY_PREFETCH
+/* A long kernel has too few work-items under way to hide the time of a load. So each asks for a point
+ * that is soon to be wanted: its own next one, or that of a work-item which is yet to start. */
+#define PSY_ROWS_AHEAD (PSY_ROWS > 2 ? 1 : PSY_ROWS * (1 + 90000 / PSY_NX))
+#define PSY_ASK_FOR(f, bytes) __asm__ volatile("prefetch.global.L2 [%0];" : : \
+  "l"((__global const char *)f + bytes * (long)PSY_AT(i, min(j + PSY_ROWS_AHEAD, PSY_NY), PSY_NX)));
+#else
+#define PSY_ASK_FOR(f, bytes)
+#endif
 #define PSY_POINT_IN(p, i1, i2, j1, j2) (p##_i >= i1 && p##_i <= i2 && p##_j >= j1 && p##_j <= j2)
 #define PSY_AT_POINT(p) PSY_AT(p##_i, p##_j, PSY_NX)
 #define PSY_VALUE(f, p) (PSY_POINT_IN(p, 1, PSY_NX, 1, PSY_NY) ? ((__global const psy_real *)f)[PSY_AT_POINT(p)] : 0)

@@ -10,7 +10,7 @@ module psyocl_composing
   use psyocl_enqueuing, only: area
   use psyocl_sequences, only: sequence_type, stage_type
   use psyocl_graphs, only: RUN
-  use psyocl_plans, only: plan_type, takes_old, takes_new
+  use psyocl_plans, only: plan_type, takes_old, takes_new, arrays_read
   use psyocl_point_code
   implicit none
   private
@@ -37,7 +37,7 @@ contains
     text = parts_text(stages) // NL // '/* The sweep of ' // printable(label) // '. */' // NL // &
       '#define PSY_NX ' // decimal(sequence%extent(1)) // NL // '#define PSY_NY ' // decimal(sequence%extent(2)) // NL // &
       totals_definitions(plan, stages) // &
-      '#define PSY_INTERIOR ' // point_code(plan, plan%interior, stages, .true.) // NL // &
+      '#define PSY_INTERIOR { ' // prefetches(plan, sequence) // point_code(plan, plan%interior, stages, .true.) // ' }' // NL // &
       '#define PSY_ANYWHERE ' // point_code(plan, plan%anywhere, stages, .false.) // NL // &
       '#if PSY_ONLY == 1' // NL // &
       '#define PSY_POINT(is_inside) { if (is_inside) PSY_INTERIOR' // edge // ' }' // NL // &
@@ -88,6 +88,22 @@ contains
       if (plan%takes_scalar(n)) text = text // ',' // NL // '    const long scalar' // decimal(n)
     end do
   end function parameters
+
+  !> For each array that has a value for every point, and that interior points read.
+  function prefetches(plan, sequence) result(text)
+    type(plan_type), intent(in) :: plan
+    type(sequence_type), intent(in) :: sequence
+    character(len=:), allocatable :: text
+    logical :: is_read(sequence%arrays)
+    integer :: a
+    text = ''
+    is_read = arrays_read(plan%interior, sequence%stages(plan%first:plan%last), sequence%arrays, mostly=.true.)
+    do a = 1, sequence%arrays
+      if (.not. is_read(a) .or. all(abs(sequence%weights(a) - [1, 4, 8]) > 1.0e-4)) cycle
+      text = text // 'PSY_ASK_FOR(' // merge('old', 'new', takes_old(plan, a)) // decimal(a) // ', ' // &
+             decimal(nint(sequence%weights(a))) // ')' // CONTINUED
+    end do
+  end function prefetches
 
   pure logical function runs(plan, stage)
     type(plan_type), intent(in) :: plan

@@ -149,6 +149,7 @@ contains
     variant%search%best = default_shape(launch%local_size, launch%source%prebuilt /= 0)
     if (launch%reduces) variant%search%best = reducing_shape(launch%local_size, launch%source%prebuilt /= 0)
     variant%search%has_groups = .not. launch%reduces
+    variant%search%may_prefetch = launch%kernel == 'sweep'
     if (launch%points > 0) then
       variant%search%best = shape_type(width=64)
     else if (settings%tune .and. launch%local_size == 0 .and. launch%source%prebuilt == 0 .and. &

@@ -21,6 +21,8 @@ module psyocl_shapes
     integer :: eager = 0
     !> A limit on registers, which lets more work-items run at once; 0 for none.
     integer :: registers = 0
+    !> 1: ask for rows ahead of those that are loaded. Only a sweep has code for that.
+    integer :: prefetch = 0
   end type shape_type
 
   type :: search_type
@@ -29,7 +31,7 @@ module psyocl_shapes
     real(c_double) :: best_time = huge(1.0_c_double), trial_time = huge(1.0_c_double)
     integer :: candidate = 0, samples = 0
     !> A reduction has only one shape of group to choose from.
-    logical :: active = .false., has_groups = .true.
+    logical :: active = .false., has_groups = .true., may_prefetch = .false.
   end type search_type
 
   !> As PSY_LANES in the generator's reduce.cl.
@@ -70,7 +72,8 @@ contains
   !> Whether one build serves both shapes.
   pure logical function same_code(a, b)
     type(shape_type), intent(in) :: a, b
-    same_code = a%eager == b%eager .and. a%registers == b%registers .and. (a%width == 0 .or. a%rows == b%rows)
+    same_code = a%eager == b%eager .and. a%registers == b%registers .and. a%prefetch == b%prefetch .and. &
+                (a%width == 0 .or. a%rows == b%rows)
   end function same_code
 
   !> The work-items along i and j that cover a rectangle of points.
@@ -115,7 +118,7 @@ contains
       search%best = search%trial
       search%best_time = search%trial_time
     end if
-    write(saved, '(6(i0, 1x), es16.8e3)') search%candidate, search%best, search%best_time
+    write(saved, '(7(i0, 1x), es16.8e3)') search%candidate, search%best, search%best_time
     call cache_store(search%key, trim(saved))
     call next_candidate(search)
   end subroutine record_time
@@ -138,8 +141,11 @@ contains
         search%trial%rows = GPU_ROWS(k)
         search%trial%eager = GPU_EAGER(k)
         search%trial%registers = GPU_REGISTERS(k)
+      else if (k == size(GPU_ROWS) + 1) then
+        if (.not. (search%may_prefetch .and. state%is_nvidia)) cycle
+        search%trial%prefetch = 1
       else
-        k = k - size(GPU_ROWS)
+        k = k - size(GPU_ROWS) - 1
         if (k > size(GPU_WIDTHS) .or. .not. search%has_groups) exit
         search%trial%width = GPU_WIDTHS(k)
         search%trial%height = GPU_HEIGHTS(k)
@@ -158,6 +164,7 @@ contains
     else
       options = ' -DPSY_ROWS=' // decimal(shape%rows)
       if (shape%eager == 1) options = options // ' -DPSY_EAGER'
+      if (shape%prefetch == 1) options = options // ' -DPSY_PREFETCH'
       if (shape%registers > 0) options = options // ' -cl-nv-maxrregcount=' // decimal(shape%registers)
     end if
   end function shape_options
@@ -168,6 +175,7 @@ contains
     text = 'rows=' // decimal(shape%rows)
     if (shape%width > 0) text = decimal(shape%width) // 'x' // decimal(shape%height) // ',' // text
     if (shape%eager == 1) text = text // ',eager'
+    if (shape%prefetch == 1) text = text // ',prefetch'
     if (shape%registers > 0) text = text // ',registers=' // decimal(shape%registers)
   end function shape_text
 
