@@ -5,6 +5,7 @@ import re
 
 import harness
 import pytest
+import sketches
 from statements import collection, differences, files
 
 ALL = {**collection("on_device.txt"), **collection("in_procedures.txt")}
@@ -130,3 +131,16 @@ def test_verify_compares_the_total_of_a_kernel(tmp_path):
     done = harness.command(*words, cwd=tmp_path)
     assert "total change: largest error" in done.stdout
     assert "OpenCL matches Fortran" in done.stdout
+
+
+def test_a_reduction_of_more_tiles_than_one_group_merges(tmp_path):
+    body = """do step = 1, 3
+    call invoke(grow(a, gain))
+    a%data(4,17000 - step) = 99
+    print *, 'RESULT sum', sum(abs(a%data)), sum(a%data), count(a%data > 0)
+    print *, 'RESULT place', 1, maxloc(a%data)
+    end do"""
+    sources = sketches.program([sketches.GROW], body, "a", "6, 17000")
+    done = harness.build(tmp_path, sources).run(PSYCLONE_OPENCL_PROFILE="1", **harness.SEPARATE)
+    harness.assert_same_results(done.stdout, sketches.fortran_output(tmp_path, sources))
+    assert done.stderr.count("launch main.f90:") >= 4

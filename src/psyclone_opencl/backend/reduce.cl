@@ -1,23 +1,16 @@
 /* Reductions, in an order that is the same on every device and for every work-group shape.
- * The window is cut into tiles. A tile's points are dealt out to lanes, which take them in turn; the
+ * The window is cut into tiles. Each column of a tile, a lane, is taken from south to north; the
  * lanes are merged in a binary tree; and the result goes to element 1 + tile of `points`. Further
  * launches merge `point_count` elements, from element `window_i1` on, into fewer from `window_i2` on.
  * psyocl_reductions.f90 has these sizes too. */
 #define PSY_LANES 128
-#ifndef PSY_TILE_ROWS
-#define PSY_TILE_CHUNKS 4
-#define PSY_TILE_ROWS 1
-#define PSY_EARLY_START 15
-#endif
+#define PSY_TILE_ROWS 16
 #define PSY_MERGED (8 * PSY_LANES)
-#define PSY_TILE_POINTS (PSY_TILE_CHUNKS * PSY_TILE_ROWS)
 #define PSY_FOR_LANES(count) for (int lane = get_local_id(0); lane < (count); lane += get_local_size(0))
-/* Row j, and the point of lane 0 in it, for the lanes' k-th points. */
-#define PSY_CHUNK(k, pitch) const int j = south + k % PSY_TILE_ROWS, \
-  first = west + k / PSY_TILE_ROWS * PSY_LANES - (int)(PSY_AT(window_i1, j, pitch) & PSY_EARLY_START);
+#define PSY_ANY_POINT PSY_POINT(PSY_IN(inside, i, j))
 
 #ifdef PSY_WHOLE_ROWS
-/* One work-item does the whole tile, a point of every lane at a time, in a loop that is vectorised. */
+/* One work-item does the whole tile, a row at a time, so that its loop over lanes is vectorised. */
 #define PSY_SYNCHRONISE
 #define PSY_LANE_SPACE
 /* Meanwhile each of the totals has an array of its own, with eight bytes for each lane. */
@@ -27,48 +20,46 @@
   PSY_EACH_WORD(Totals) held.words[word] = columns[word][lane]; \
   Totals totals = held.all; action; held.all = totals; \
   PSY_EACH_WORD(Totals) columns[word][lane] = held.words[word]; }
-#define PSY_TILE(Totals, pitch) \
+#define PSY_TILE(Totals) \
+  const int width = min(PSY_LANES, window_i2 - west + 1); \
   long columns[sizeof(Totals) / 8][PSY_LANES] = {{0}}; \
   for (int lane = 0; lane < PSY_LANES; ++lane) PSY_IN_LANE(Totals, totals = start) \
-  _Pragma("unroll 1") for (int k = 0; k < PSY_TILE_POINTS; ++k) { \
-    PSY_CHUNK(k, pitch) \
-    const int begin = max(window_i1 - first, 0), end = j > window_j2 ? 0 : min(window_i2 - first + 1, PSY_LANES); \
-    int from = max(inside_i1 - first, begin), to = min(inside_i2 - first + 1, end); \
-    if (j < inside_j1 || j > inside_j2 || from > to) from = to = begin; \
-    for (int lane = from; lane < to; ++lane) PSY_IN_LANE(Totals, const int i = first + lane; PSY_POINT(true)) \
-    for (int edge = begin; edge < end - (to - from); ++edge) { \
-      const int lane = edge < from ? edge : edge + to - from, i = first + lane; \
+  for (int j = south; j <= north; ++j) { \
+    int from = max(inside_i1 - west, 0), to = min(inside_i2 - west + 1, width); \
+    if (j < inside_j1 || j > inside_j2 || from > to) from = to = 0; \
+    for (int lane = from; lane < to; ++lane) PSY_IN_LANE(Totals, const int i = west + lane; PSY_POINT(true)) \
+    for (int k = 0; k < width - (to - from); ++k) { \
+      const int lane = k < from ? k : k + to - from, i = west + lane; \
       PSY_IN_LANE(Totals, PSY_POINT(false)) } } \
   for (int lane = 0; lane < PSY_LANES; ++lane) PSY_IN_LANE(Totals, lanes[lane] = totals)
 #else
 #define PSY_SYNCHRONISE barrier(CLK_LOCAL_MEM_FENCE);
 #define PSY_LANE_SPACE __local
+/* Unrolling helps a short kernel to keep loads in flight, and costs a long one registers. */
 #if PSY_ROWS == 1
 #define PSY_UNROLL_TILE _Pragma("unroll 1")
 #elif PSY_ROWS == 2
 #define PSY_UNROLL_TILE _Pragma("unroll 2")
 #else
-#define PSY_UNROLL_TILE _Pragma("unroll 4")
+#define PSY_UNROLL_TILE _Pragma("unroll 8")
 #endif
-#define PSY_TILE(Totals, pitch) PSY_FOR_LANES(PSY_LANES) { \
+#define PSY_TILE(Totals) PSY_FOR_LANES(PSY_LANES) { \
+  const int i = west + lane; \
   Totals totals = start; \
-  if ((PSY_ROWS > 1 || !PSY_EARLY_START) && PSY_IN(inside, west + lane - PSY_EARLY_START, south) && \
-      PSY_IN(inside, west + lane + (PSY_TILE_CHUNKS - 1) * PSY_LANES, south + PSY_TILE_ROWS - 1)) { \
-    PSY_SERIAL PSY_UNROLL_TILE for (int k = 0; k < PSY_TILE_POINTS; ++k) { \
-      PSY_CHUNK(k, pitch) const int i = first + lane; \
-      const bool is_marching = !PSY_EARLY_START && k % PSY_TILE_ROWS > 0; PSY_POINT(true); } \
-  } else { \
-    PSY_SERIAL _Pragma("unroll 1") for (int k = 0; k < PSY_TILE_POINTS; ++k) { \
-      PSY_CHUNK(k, pitch) const int i = first + lane; \
-      if (PSY_IN(window, i, j)) PSY_POINT(PSY_IN(inside, i, j)); } } \
+  if (PSY_IN(inside, i, south) && south + PSY_TILE_ROWS - 1 <= inside_j2) { \
+    PSY_SERIAL PSY_UNROLL_TILE \
+    for (int k = 0; k < PSY_TILE_ROWS; ++k) PSY_MARCH(south, k) \
+  } else if (i <= window_i2) { \
+    PSY_SERIAL _Pragma("unroll 1") for (int j = south; j <= north; ++j) PSY_ANY_POINT; } \
   lanes[lane] = totals; }
 #endif
 
-#define PSY_REDUCE(Totals, merge, pitch) \
+#define PSY_REDUCE(Totals, merge) \
   PSY_LANE_SPACE Totals lanes[PSY_LANES]; \
   __global Totals *partials = (__global Totals *)points; \
-  const int across = (window_i2 - window_i1 + PSY_EARLY_START) / (PSY_TILE_CHUNKS * PSY_LANES) + 1; \
-  const int tiles = point_count ? (point_count - 1) / PSY_MERGED + 1 : across * ((window_j2 - window_j1) / PSY_TILE_ROWS + 1); \
+  const int across = (window_i2 - window_i1) / PSY_LANES + 1; \
+  const int tiles = point_count ? (point_count - 1) / PSY_MERGED + 1 \
+                                : across * ((window_j2 - window_j1) / PSY_TILE_ROWS + 1); \
   for (int tile = get_group_id(1); tile < tiles; tile += get_num_groups(1)) { \
     if (point_count) { \
       PSY_FOR_LANES(PSY_LANES) { \
@@ -78,8 +69,9 @@
         for (int k = tile * PSY_MERGED + lane; k < end; k += PSY_LANES) merge(&totals, partials[window_i1 + k]); \
         lanes[lane] = totals; } \
     } else { \
-      const int west = window_i1 + tile % across * PSY_TILE_CHUNKS * PSY_LANES, south = window_j1 + tile / across * PSY_TILE_ROWS; \
-      PSY_TILE(Totals, pitch) } \
+      const int west = window_i1 + tile % across * PSY_LANES, south = window_j1 + tile / across * PSY_TILE_ROWS; \
+      const int north = min(south + PSY_TILE_ROWS - 1, window_j2); \
+      PSY_TILE(Totals) } \
     for (int step = PSY_LANES / 2; step > 0; step /= 2) { \
       PSY_SYNCHRONISE \
       PSY_FOR_LANES(step) { \

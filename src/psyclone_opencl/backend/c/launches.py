@@ -153,7 +153,7 @@ def kernel_text(name: str, launch: Launch) -> str:
         *["  int trapped = 0;"] * bool(launch.traps),
         *indent(_interior(launch)),
         *(f"  const {type.value} {x} = {text};" for x, (type, text) in shared.items()),
-        *indent(_reducing(name, launch, pitch) if launch.totals else [f"PSY_SWEEP({pitch}, {direction})"]),
+        *indent(_reducing(name, launch) if launch.totals else [f"PSY_SWEEP({pitch}, {direction})"]),
         *(f"  if (trapped) {x.name}[0] = 1;" for x in launch.entries(TrapEntry) if launch.traps),
         "  PSY_CHECK_LOOPS",
         "}",
@@ -224,11 +224,11 @@ def totals_definitions(name: str, launch: Launch) -> list[str]:
     ]
 
 
-def _reducing(name: str, launch: Launch, pitch: str) -> list[str]:
+def _reducing(name: str, launch: Launch) -> list[str]:
     values = ", ".join(LaunchPrinter(launch).expr(item.value) for item in launch.totals)
     return [
         f"const {name}_totals start = {{{values}}};",
-        f"PSY_REDUCE({name}_totals, {name}_merge, {pitch})",
+        f"PSY_REDUCE({name}_totals, {name}_merge)",
     ]
 
 

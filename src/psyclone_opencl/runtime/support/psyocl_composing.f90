@@ -44,7 +44,7 @@ contains
       '__kernel void sweep(PSY_WINDOW' // parameters(plan) // opening // inside_bounds(plan%interior%region) // &
       carried_variables(plan%interior, stages)
     if (plan%totals > 0) then
-      text = text // '  PSY_REDUCE(sweep_totals, sweep_merge, PSY_NX)' // NL
+      text = text // '  PSY_REDUCE(sweep_totals, sweep_merge)' // NL
     else
       text = text // '  PSY_SWEEP(PSY_NX, PSY_NORTHWARDS)' // NL
     end if

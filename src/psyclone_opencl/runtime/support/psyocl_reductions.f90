@@ -12,9 +12,8 @@ module psyocl_reductions
   private
   public :: ocl_reduce
 
-  !> As in reduce.cl: the points of a tile along i and j, how far west of the window a row's first tile
-  !! may start, and the partial totals that one work-group merges.
-  integer, parameter :: TILE(2) = [4 * LANES, 1], EARLY_START = 15, MERGED = 8 * LANES
+  !> As in reduce.cl: the points of a tile along i and j, and the partial totals that one work-group merges.
+  integer, parameter :: TILE(2) = [LANES, 16], MERGED = 8 * LANES
   !> The most work-groups that every GPU takes along j.
   integer, parameter :: MOST_GROUPS = 65535
 
@@ -26,11 +25,11 @@ contains
     integer, intent(in) :: count
     integer(long), allocatable, target, intent(out) :: totals(:)
     type(run_type) :: run
-    integer :: partials, first, groups
+    integer :: partials, first, next, groups
 
     ocl_reduce = all(launch%window(1::2) <= launch%window(2::2))
     if (.not. ocl_reduce) return
-    partials = product((launch%window(2::2) - launch%window(1::2) + [EARLY_START, 0]) / TILE + 1)
+    partials = product((launch%window(2::2) - launch%window(1::2)) / TILE + 1)
     call make_room(launch, 8_long * count * (2_long * partials + 1))
     launch%reduces = .true.
     call choose_variant(launch)
@@ -39,8 +38,9 @@ contains
     first = 1
     do while (first > 0)
       groups = (partials - 1) / MERGED + 1
-      call enqueue_pass([first, merge(0, first + partials, groups == 1), 0, 0], partials, groups)
-      first = merge(0, first + partials, groups == 1)
+      next = merge(0, first + partials, groups == 1)
+      call enqueue_pass([first, next, 0, 0], partials, groups)
+      first = next
       partials = groups
     end do
     call end_run(launch, run, launch%window)
