@@ -5,6 +5,7 @@
 !! message may hold more fields than this rank wants just now, and the rest wait in its channel.
 !! Each field has its stamp in the stream, followed by its strip if the stamp is 0.
 module psyocl_neighbours
+  use, intrinsic :: iso_c_binding, only: c_loc
   use kind_params_mod, only: go_wp
   use grid_mod, only: grid_type, GO_BC_PERIODIC
   use parallel_utils_mod, only: get_rank, get_num_ranks, post_send, post_receive, msg_wait_all, MSG_REQUEST_NULL, &
@@ -166,9 +167,9 @@ contains
 
   subroutine put(side, values)
     integer, intent(in) :: side
-    real(go_wp), contiguous, intent(in) :: values(:)
+    real(go_wp), contiguous, target, intent(in) :: values(:)
     associate (channel => state%channels(side))
-      call copy(channel%outgoing(channel%filled + 1:), values, size(values))
+      call copy_bytes(address(c_loc(channel%outgoing(channel%filled + 1))), address(c_loc(values)), WP_BYTES * size(values))
       channel%filled = channel%filled + size(values)
     end associate
   end subroutine put
@@ -235,22 +236,14 @@ contains
 
   subroutine take(side, values)
     integer, intent(in) :: side
-    real(go_wp), contiguous, intent(out) :: values(:)
+    real(go_wp), contiguous, target, intent(out) :: values(:)
     associate (channel => state%channels(side))
       if (channel%taken + size(values) > channel%length) &
         call fail('the ranks exchange the halos of different grids; every rank must exchange its fields in one order')
-      call copy(values, channel%incoming(channel%taken + 1:), size(values))
+      call copy_bytes(address(c_loc(values)), address(c_loc(channel%incoming(channel%taken + 1))), WP_BYTES * size(values))
       channel%taken = channel%taken + size(values)
     end associate
   end subroutine take
-
-  !> Here the compiler knows that the arrays are contiguous and apart, and copies them as a block.
-  subroutine copy(to, from, count)
-    integer, intent(in) :: count
-    real(go_wp), intent(out) :: to(count)
-    real(go_wp), intent(in) :: from(count)
-    to = from
-  end subroutine copy
 
   subroutine finish_messages()
     call msg_wait_all(SIDES, sending)
