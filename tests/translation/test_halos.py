@@ -141,12 +141,12 @@ def test_one_ranks_own_exchange_meets_anothers_invoke(tmp_path):
         harness.assert_same_results(built.run(ranks=2, **memory).stdout, plain.run(ranks=2).stdout)
 
 
-def chain_program(step=""):
+def chain_program(step="", size="22, 14"):
     """Three stencils in a row. Its argument is the halo's width."""
     steps = f"""call get_command_argument(1, word)
     read(word, *) width
     grid = grid_type(GO_ARAKAWA_C, [GO_BC_PERIODIC, GO_BC_PERIODIC, GO_BC_NONE], GO_OFFSET_SW)
-    call grid%decompose(22, 14, halo_width=width)
+    call grid%decompose({size}, halo_width=width)
     call grid_init(grid, gain, gain)
     a = r2d_field(grid, GO_T_POINTS)
     b = r2d_field(grid, GO_T_POINTS)
@@ -187,6 +187,13 @@ def test_a_sweeps_core_runs_while_its_strips_travel(tmp_path, sweeping, overlap)
     assert len(hidden) > 20 if overlap else hidden == [], order
     shallow = built.run(1, **alone).stdout
     assert built.run_under_oclgrind(3, partial_writes=True, **alone).stdout == shallow
+
+
+def test_long_strips_which_cross_the_bus_in_several_transfers_all_arrive(tmp_path):
+    built = harness.build(tmp_path, chain_program(size="1500, 6"), mpi=True, fp_mode="strict")
+    alone = {"ranks": 1, "DL_ESM_SELF_EXCHANGE": "1"}
+    through_parcels = built.run(3, **alone, **harness.SEPARATE)
+    harness.assert_same_results(through_parcels.stdout, built.run(3, **alone).stdout, 1e-14)
 
 
 def test_a_halo_that_the_neighbour_computes_otherwise_is_sent_after_all(tmp_path):

@@ -18,6 +18,8 @@ module psyocl_halos
   use psyocl_buffers, only: find_buffer
   use psyocl_fields
   use psyocl_neighbours
+  use psyocl_parcels
+  use psyocl_channels
   use psyocl_strips
   use psyocl_edges, only: want_edges, end_wanting_edges
   implicit none
@@ -215,23 +217,27 @@ contains
   subroutine end_exchange(halos)
     type(ocl_halos), intent(inout) :: halos
     real(c_double) :: began, elapsed
-    integer :: k, side
+    logical :: is_ready, arrived
+    integer :: k
 
     call await_transfer(OUTWARD)
     began = seconds()
-    call begin_messages(halos%strips)
+    ! If the device has packed every field, the messages lie ready, and the neighbours' may well too.
+    is_ready = halos%packed == halos%count
+    arrived = .false.
+    if (is_ready) then
+      call send_parcel(parcels(OUTWARD), halos%count)
+      call reserve_strips(INWARD, halos%strips, MOST_FIELDS)
+      arrived = parcel_arrived(parcels(INWARD), halos%count)
+    else
+      call send_by_channels(halos)
+    end if
     do k = 1, halos%count
-      associate (member => halos%members(k))
-        do side = 1, SIDES
-          if (halos%strips%peer(side) >= 0 .and. member%stamps(side) == 0 .and. member%buffer%in_place) &
-            call read_strip(member%buffer, member%slot, side)
-        end do
-        call put_field(halos%strips, member%stamps, strips_in(OUTWARD, member%slot))
-      end associate
-    end do
-    call send_messages(halos%strips)
-    do k = 1, halos%count
-      call receive(halos, halos%members(k))
+      if (arrived) then
+        call tally(state%exchange, WP_BYTES * sum(halos%strips%points), 0.0_c_double, halos%members(k)%buffer%name)
+      else
+        call receive(halos, halos%members(k))
+      end if
     end do
     call finish_messages()
     elapsed = (seconds() - began) / halos%count
@@ -242,6 +248,22 @@ contains
     halos%count = 0
     halos%is_under_way = .false.
   end subroutine end_exchange
+
+  subroutine send_by_channels(halos)
+    type(ocl_halos), intent(inout) :: halos
+    integer :: k, side
+    call begin_messages(halos%strips)
+    do k = 1, halos%count
+      associate (member => halos%members(k))
+        do side = 1, SIDES
+          if (halos%strips%peer(side) >= 0 .and. member%stamps(side) == 0 .and. member%buffer%in_place) &
+            call read_strip(member%buffer, member%slot, side)
+        end do
+        call put_field(parcels(OUTWARD), member%slot, member%stamps)
+      end associate
+    end do
+    call send_messages(halos%strips)
+  end subroutine send_by_channels
 
   !> Bring a field's new strips into pinned memory, and into the field unless the device is to unpack them.
   subroutine receive(halos, member)
@@ -257,15 +279,15 @@ contains
       if (member%is_recomputed) misses = merge(misses + 1, 0, any(changed))
       if (.not. any(changed)) return
       ! This waits for the last exchange's strips to reach the device, so it comes no sooner.
-      call reserve_strips(INWARD, strips, halos%count)
-      call take_strips(strips, theirs == 0, strips_in(INWARD, member%slot))
+      call reserve_strips(INWARD, strips, MOST_FIELDS)
+      call take_strips(parcels(INWARD), member%slot, theirs == 0)
       owed = changed .and. member%stamps /= 0
       awaited = changed .and. theirs /= 0
       if (any(owed)) call make_current(member%buffer)
       do side = 1, SIDES
         if (owed(side)) call read_strip(member%buffer, member%slot, side)
       end do
-      call trade(strips, strips_in(OUTWARD, member%slot), owed, strips_in(INWARD, member%slot), awaited)
+      call trade(parcels(OUTWARD), owed, parcels(INWARD), awaited, member%slot)
       do side = 1, SIDES
         if (changed(side) .and. member%slot > halos%packed) call write_strip(member%buffer, member%slot, side)
       end do
@@ -277,7 +299,8 @@ contains
   subroutine exchange_on_host(values, strips)
     real(go_wp), intent(inout) :: values(:,:)
     type(strips_type), intent(in) :: strips
-    real(go_wp), allocatable, target :: outgoing(:), incoming(:)
+    type(parcel_type) :: outgoing, incoming
+    real(go_wp), pointer, contiguous :: strip(:)
     integer(long) :: theirs(SIDES)
     real(c_double) :: began
     integer :: side
@@ -285,28 +308,29 @@ contains
     call create_state()
     began = seconds()
     state%exchanged_fields = state%exchanged_fields + 1
-    allocate(outgoing(sum(strips%points)), incoming(sum(strips%points)))
+    outgoing = parcel_type(strips, slots=1)
+    incoming = outgoing
+    allocate(outgoing%values(parcel_length(outgoing)), incoming%values(parcel_length(incoming)))
     do side = 1, SIDES
       if (strips%peer(side) < 0) cycle
+      strip => strip_in(outgoing, side, 1)
       associate (box => strips%sent(:,side))
-        outgoing(start_of(strips, side) + 1:start_of(strips, side + 1)) = [values(box(1):box(2), box(3):box(4))]
+        strip = [values(box(1):box(2), box(3):box(4))]
       end associate
     end do
-    call begin_messages(strips)
-    call put_field(strips, spread(0_long, 1, SIDES), outgoing)
-    call send_messages(strips)
+    call send_parcel(outgoing, 1)
     theirs = next_stamps(strips)
-    call take_strips(strips, theirs == 0, incoming)
-    call trade(strips, outgoing, spread(.false., 1, SIDES), incoming, theirs /= 0)
+    call take_strips(incoming, 1, theirs == 0)
+    call trade(outgoing, spread(.false., 1, SIDES), incoming, theirs /= 0, 1)
     call finish_messages()
     do side = 1, SIDES
       if (strips%peer(side) < 0) cycle
       associate (box => strips%received(:,side))
-        values(box(1):box(2), box(3):box(4)) = reshape(incoming(start_of(strips, side) + 1:), &
-                                                       [box(2) - box(1), box(4) - box(3)] + 1)
+        values(box(1):box(2), box(3):box(4)) = reshape(strip_in(incoming, side, 1), [box(2) - box(1), box(4) - box(3)] + 1)
       end associate
     end do
-    call tally(state%exchange, WP_BYTES * size(incoming), 0.0_c_double)
+    deallocate(outgoing%values, incoming%values)
+    call tally(state%exchange, WP_BYTES * sum(strips%points), 0.0_c_double)
     call count_time('', seconds() - began)
   end subroutine exchange_on_host
 

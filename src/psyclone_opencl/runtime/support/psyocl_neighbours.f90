@@ -1,33 +1,20 @@
-!> This rank's neighbours, the strips that it trades with each, and the messages that carry them.
+!> This rank's neighbours, and the strips that it trades with each.
 !!
 !! The strips are worked out from the grid, since dl_esm_inf's own table describes only the latest
-!! grid and is wrong for halos wider than one point. The values from a neighbour form a stream: a
-!! message may hold more fields than this rank wants just now, and the rest wait in its channel.
-!! Each field has its stamp in the stream, followed by its strip if the stamp is 0.
+!! grid and is wrong for halos wider than one point.
 module psyocl_neighbours
-  use, intrinsic :: iso_c_binding, only: c_loc
-  use kind_params_mod, only: go_wp
   use grid_mod, only: grid_type, GO_BC_PERIODIC
-  use parallel_utils_mod, only: get_rank, get_num_ranks, post_send, post_receive, msg_wait_all, MSG_REQUEST_NULL, &
-                                DIST_MEM_ENABLED
+  use parallel_utils_mod, only: get_rank, get_num_ranks, DIST_MEM_ENABLED
   use psyocl_system
-  use psyocl_state
   implicit none
   private
-  public :: SIDES, MOST_FIELDS, strips_type, has_neighbours, halo_width, exchanged_depth, strips_of, same_strips
-  public :: is_split, carries_walls, shared_band, start_of
-  public :: begin_messages, put_field, send_messages, next_stamps, take_strips, finish_messages, trade
+  public :: SIDES, FACING, strips_type, has_neighbours, halo_width, exchanged_depth, strips_of, same_strips
+  public :: is_split, carries_walls, shared_band
 
   integer, parameter :: SIDES = 8
-  !> The most fields in one message, which bounds the room that a receiver must have.
-  integer, parameter :: MOST_FIELDS = 16
   !> The step to the neighbour on each side, and the side that faces it.
   integer, parameter :: STEPS(2,SIDES) = reshape([-1, 0, 1, 0, 0, -1, 0, 1, -1, -1, 1, 1, -1, 1, 1, -1], [2, SIDES])
   integer, parameter :: FACING(SIDES) = [2, 1, 4, 3, 6, 5, 8, 7]
-  !> The sender's side is added to these. Every MPI allows tags up to 32767.
-  integer, parameter :: STREAM_TAG = 32740, TRADE_TAG = 32750
-  !> A stamp travels as so many reals of so many bits each, which single precision holds exactly.
-  integer, parameter :: STAMP_PARTS = 3, PART_BITS = 22
 
   !> A box is [i1, i2, j1, j2]. A side with no neighbour has no points.
   type :: strips_type
@@ -38,8 +25,6 @@ module psyocl_neighbours
     integer :: depth(4) = 0
     integer :: pitch = 0
   end type strips_type
-
-  integer :: sending(SIDES) = MSG_REQUEST_NULL
 
 contains
 
@@ -89,13 +74,6 @@ contains
     end associate
   end function shared_band
 
-  !> How many values come before this side's, where the strips of all sides lie one after another.
-  pure integer function start_of(strips, side)
-    type(strips_type), intent(in) :: strips
-    integer, intent(in) :: side
-    start_of = sum(strips%points(:side - 1))
-  end function start_of
-
   !> For arrays on this grid whose rows have `pitch` elements.
   type(strips_type) function strips_of(grid, pitch) result(strips)
     type(grid_type), intent(in) :: grid
@@ -141,147 +119,5 @@ contains
     type(strips_type), intent(in) :: a, b
     same_strips = a%pitch == b%pitch .and. all(a%peer == b%peer) .and. all(a%sent == b%sent) .and. all(a%core == b%core)
   end function same_strips
-
-  !> Start an empty message to each neighbour. Its first value will be its length.
-  subroutine begin_messages(strips)
-    type(strips_type), intent(in) :: strips
-    integer :: side
-    do side = 1, SIDES
-      call reserve(state%channels(side)%outgoing, room(strips, side))
-      state%channels(side)%filled = 1
-    end do
-  end subroutine begin_messages
-
-  !> Add a field to each message. `outgoing` has its strips, of which those with stamp 0 are sent.
-  subroutine put_field(strips, stamps, outgoing)
-    type(strips_type), intent(in) :: strips
-    integer(long), intent(in) :: stamps(SIDES)
-    real(go_wp), contiguous, intent(in) :: outgoing(:)
-    integer :: side, part
-    do side = 1, SIDES
-      if (strips%peer(side) < 0) cycle
-      call put(side, [(real(ibits(ishft(stamps(side), -part * PART_BITS), 0, PART_BITS), go_wp), part = 0, STAMP_PARTS - 1)])
-      if (stamps(side) == 0) call put(side, outgoing(start_of(strips, side) + 1:start_of(strips, side + 1)))
-    end do
-  end subroutine put_field
-
-  subroutine put(side, values)
-    integer, intent(in) :: side
-    real(go_wp), contiguous, target, intent(in) :: values(:)
-    associate (channel => state%channels(side))
-      call copy_bytes(address(c_loc(channel%outgoing(channel%filled + 1))), address(c_loc(values)), WP_BYTES * size(values))
-      channel%filled = channel%filled + size(values)
-    end associate
-  end subroutine put
-
-  subroutine send_messages(strips)
-    type(strips_type), intent(in) :: strips
-    integer :: side
-    do side = 1, SIDES
-      if (strips%peer(side) < 0) cycle
-      associate (channel => state%channels(side))
-        channel%outgoing(1) = real(channel%filled, go_wp)
-        call post_send(channel%outgoing, channel%filled, strips%peer(side), STREAM_TAG + side, sending(side))
-      end associate
-    end do
-  end subroutine send_messages
-
-  !> Take the next field's stamp from each neighbour. If any is 0, `take_strips` must follow.
-  function next_stamps(strips) result(stamps)
-    type(strips_type), intent(in) :: strips
-    integer(long) :: stamps(SIDES)
-    real(go_wp) :: parts(0:STAMP_PARTS - 1)
-    integer :: side, part
-    call await_messages(strips)
-    stamps = 0
-    do side = 1, SIDES
-      if (strips%peer(side) < 0) cycle
-      call take(side, parts)
-      stamps(side) = iany([(ishft(int(parts(part), long), part * PART_BITS), part = 0, STAMP_PARTS - 1)])
-    end do
-  end function next_stamps
-
-  subroutine take_strips(strips, were_sent, incoming)
-    type(strips_type), intent(in) :: strips
-    logical, intent(in) :: were_sent(SIDES)
-    real(go_wp), contiguous, intent(inout) :: incoming(:)
-    integer :: side
-    do side = 1, SIDES
-      if (strips%peer(side) >= 0 .and. were_sent(side)) &
-        call take(side, incoming(start_of(strips, side) + 1:start_of(strips, side + 1)))
-    end do
-  end subroutine take_strips
-
-  !> Wait until there is something to take from every neighbour.
-  subroutine await_messages(strips)
-    type(strips_type), intent(in) :: strips
-    integer :: requests(SIDES), side
-    logical :: empty(SIDES)
-    empty = strips%peer >= 0 .and. state%channels%taken == state%channels%length
-    if (.not. any(empty)) return
-    requests = MSG_REQUEST_NULL
-    do side = 1, SIDES
-      if (.not. empty(side)) cycle
-      call reserve(state%channels(side)%incoming, room(strips, side))
-      call post_receive(room(strips, side), strips%peer(side), STREAM_TAG + FACING(side), requests(side), &
-                        rbuff=state%channels(side)%incoming)
-    end do
-    call msg_wait_all(SIDES, requests)
-    do side = 1, SIDES
-      if (.not. empty(side)) cycle
-      state%channels(side)%taken = 1
-      state%channels(side)%length = nint(state%channels(side)%incoming(1))
-    end do
-  end subroutine await_messages
-
-  subroutine take(side, values)
-    integer, intent(in) :: side
-    real(go_wp), contiguous, target, intent(out) :: values(:)
-    associate (channel => state%channels(side))
-      if (channel%taken + size(values) > channel%length) &
-        call fail('the ranks exchange the halos of different grids; every rank must exchange its fields in one order')
-      call copy_bytes(address(c_loc(values)), address(c_loc(channel%incoming(channel%taken + 1))), WP_BYTES * size(values))
-      channel%taken = channel%taken + size(values)
-    end associate
-  end subroutine take
-
-  subroutine finish_messages()
-    call msg_wait_all(SIDES, sending)
-  end subroutine finish_messages
-
-  !> Outside the stream, send some of one field's strips and receive some. Each array has the
-  !! strips of all the sides, one after another.
-  subroutine trade(strips, outgoing, sends, incoming, receives)
-    type(strips_type), intent(in) :: strips
-    real(go_wp), pointer, contiguous, intent(in) :: outgoing(:), incoming(:)
-    logical, intent(in) :: sends(SIDES), receives(SIDES)
-    integer :: requests(2 * SIDES), side, first
-    requests = MSG_REQUEST_NULL
-    do side = 1, SIDES
-      first = start_of(strips, side) + 1
-      if (receives(side)) call post_receive(strips%points(side), strips%peer(side), TRADE_TAG + FACING(side), &
-                                            requests(side), rbuff=incoming(first:))
-      if (sends(side)) call post_send(outgoing(first:), strips%points(side), strips%peer(side), TRADE_TAG + side, &
-                                      requests(SIDES + side))
-    end do
-    call msg_wait_all(size(requests), requests)
-  end subroutine trade
-
-  !> The length of the longest message: its own length, and a stamp and a strip for each field.
-  pure integer function room(strips, side)
-    type(strips_type), intent(in) :: strips
-    integer, intent(in) :: side
-    room = 1 + MOST_FIELDS * (STAMP_PARTS + strips%points(side))
-  end function room
-
-  subroutine reserve(values, length)
-    real(go_wp), pointer, contiguous, intent(inout) :: values(:)
-    integer, intent(in) :: length
-    if (associated(values)) then
-      if (size(values) >= length) return
-      deallocate(values)
-    end if
-    allocate(values(length))
-  end subroutine reserve
 
 end module psyocl_neighbours

@@ -158,7 +158,7 @@ module psyocl_state
     character(len=1000) :: label = ''
   end type bill_type
 
-  !> The messages to and from one neighbouring rank; see psyocl_neighbours.
+  !> The messages to and from one neighbouring rank; see psyocl_channels.
   type :: channel_type
     sequence
     real(go_wp), pointer, contiguous :: outgoing(:) => null(), incoming(:) => null()

@@ -31,9 +31,11 @@ module psyocl_utilities
     '#define FOUR(f) __global WORD *f##0, __global WORD *f##1, __global WORD *f##2, __global WORD *f##3', &
     '#define ONE_OF(f) (j % 4 == 0 ? f##0 : j % 4 == 1 ? f##1 : j % 4 == 2 ? f##2 : f##3)', &
     '__kernel void psy_strips(FOUR(a), FOUR(b), FOUR(c), FOUR(d), __global WORD *packed,', &
-    '                         __global const long *places, int width, int height, int unpacks)', &
+    '                         __global const long *places, __global const int *layout, int width, int height,', &
+    '                         int unpacks)', &
     '{ EACH_POINT { __global WORD *f = j < 4 ? ONE_OF(a) : j < 8 ? ONE_OF(b) : j < 12 ? ONE_OF(c) : ONE_OF(d);', &
-    '               if (unpacks) f[places[i]] = packed[j * width + i]; else packed[j * width + i] = f[places[i]]; } }', &
+    '               const long k = layout ? layout[2 * i] + j * layout[2 * i + 1] : j * width + i;', &
+    '               if (unpacks) f[places[i]] = packed[k]; else packed[k] = f[places[i]]; } }', &
     '__kernel void psy_wrap(__global WORD *a, __global WORD *b, __global WORD *c, __global WORD *d,', &
     '                       __global const long *pairs, int width, int height)', &
     '{ EACH_POINT { __global WORD *f = j == 0 ? a : j == 1 ? b : j == 2 ? c : d;', &
@@ -62,11 +64,13 @@ contains
   end function copy_on_device
 
   !> Copy the points at the `count` offsets in `places` from each field in turn to `packed`, or back.
-  subroutine move_strips(fields, packed, places, count, unpacks)
+  !! `layout` has two integers for each point: its offset in `packed`, and what each further field adds.
+  subroutine move_strips(fields, packed, places, count, unpacks, layout)
     type(buffer_pointer), intent(in) :: fields(:)
     type(buffer_type), intent(in) :: packed, places
     integer, intent(in) :: count
     logical, intent(in) :: unpacks
+    type(buffer_type), optional, intent(in) :: layout
     type(kernel_object), save :: kernel
     integer :: k
     if (kernel%kernel == 0) call build(kernel, 'psy_strips')
@@ -82,10 +86,17 @@ contains
     call order_after(1, places, .false.)
     call set_buffer(kernel, PACKED_FIELDS + 1, packed)
     call set_buffer(kernel, PACKED_FIELDS + 2, places)
-    call set_argument(kernel, PACKED_FIELDS + 3, int(count, long), 4)
-    call set_argument(kernel, PACKED_FIELDS + 4, size(fields, kind=long), 4)
-    call set_argument(kernel, PACKED_FIELDS + 5, merge(1_long, 0_long, unpacks), 4)
+    if (present(layout)) then
+      call order_after(1, layout, .false.)
+      call set_buffer(kernel, PACKED_FIELDS + 3, layout)
+    else
+      call set_argument(kernel, PACKED_FIELDS + 3, 0_long, storage_size(0_handle) / 8)
+    end if
+    call set_argument(kernel, PACKED_FIELDS + 4, int(count, long), 4)
+    call set_argument(kernel, PACKED_FIELDS + 5, size(fields, kind=long), 4)
+    call set_argument(kernel, PACKED_FIELDS + 6, merge(1_long, 0_long, unpacks), 4)
     call enqueue_range(kernel, 1, [count, size(fields)], [256, 1], is_billed=.false.)
+    if (present(layout)) call note_command(1, layout, .false.)
     call note_command(1, packed, .not. unpacks)
     call note_command(1, places, .false.)
     do k = 1, size(fields)
@@ -173,7 +184,7 @@ contains
     type(kernel_object), intent(inout) :: kernel
     character(len=*), intent(in) :: name
     if (.not. allocated(source%text)) call ocl_add_lines(source, TEXT)
-    call adopt_kernel(kernel, create_kernel(source, name, word_options(), name), PACKED_FIELDS + 5, name)
+    call adopt_kernel(kernel, create_kernel(source, name, word_options(), name), PACKED_FIELDS + 6, name)
   end subroutine build
 
   function word_options() result(options)
