@@ -195,9 +195,12 @@ def test_random_sequences_are_bit_identical_with_the_passes_on_and_off(tmp_path,
 
 def test_division_by_a_built_in_constant_is_still_a_division(tmp_path):
     """local_size selects the GPU's form of the code, on any device."""
-    divide = kernel("divide", "w:x g:dx_t", "x(i,j) = x(i,j) / (dx_t(i,j) + 1.7_go_wp) / 3")
-    body = """a%data(5,5:8) = [0.0_go_wp, -0.0_go_wp, 1.0e300_go_wp, 1.0e-200_go_wp]
-    a%data(6,5) = transfer(int(z'7ff0000000000000', 8), gain)
+    divisors = ["dx_t(i,j) + 1.7_go_wp", "3", "-500", "0.25", "2.0_go_wp**47 - 1", "10"]
+    cases = "\n".join(f"case ({k})\nx(i,j) = x(i,j) / ({b})" for k, b in enumerate(divisors))
+    divide = kernel("divide", "w:x g:dx_t", f"select case (mod(i, 6))\n{cases}\nend select")
+    body = """a%data(5:10,5:8) = spread([0.0_go_wp, -0.0_go_wp, 1.0e250_go_wp, 1.0e-200_go_wp], 1, 6)
+    a%data(5:10,9) = transfer(int(z'7ff0000000000000', 8), gain)
+    a%data(5:10,10) = 1500 * (2.0_go_wp**35 - 1)
     call invoke(divide(a))
     print '(z16)', a%data"""
     files = program([divide], body, "a", "200, 100")

@@ -36,26 +36,15 @@ contains
     type(buffer_type), pointer, intent(in) :: buffer
     integer, intent(in) :: box(4)
     logical :: missing
-    integer(long) :: point
-    integer :: i, j
 
     call allocate_probes(buffer)
     associate (probes => buffer%probes, marks => buffer%probes%marks)
-      missing = .false.
-      do j = box(3), box(4)
-        do i = box(1), box(2)
-          point = offset(buffer, i, j)
-          if (iand(marks(point), LIFE) == 0) then
-            if (.not. appended(probes%wanted, point)) then
-              call forget_wanted(probes)
-              done = .false.
-              return
-            end if
-          end if
-          marks(point) = ior(marks(point), LIFE)
-          missing = missing .or. .not. btest(marks(point), FETCHED_BIT)
-        end do
-      end do
+      done = listed(probes%wanted, marks, buffer%nx, box, LIFE)
+      if (.not. done) then
+        call forget_wanted(probes)
+        return
+      end if
+      missing = .not. btest(common_marks(marks, buffer%nx, box), FETCHED_BIT)
       done = .not. missing .or. buffer%newer /= ON_DEVICE
       if (done) return
       probes%misses = probes%misses + 1
@@ -66,12 +55,7 @@ contains
         call gather(buffer)
       else
         call transfer_box(buffer, buffer%host, box, .false.)
-        do j = box(3), box(4)
-          do i = box(1), box(2)
-            point = offset(buffer, i, j)
-            marks(point) = ibset(marks(point), FETCHED_BIT)
-          end do
-        end do
+        call set_bit(marks, buffer%nx, box, FETCHED_BIT)
       end if
     end associate
     done = .true.
@@ -111,19 +95,8 @@ contains
   logical function note_changed(buffer, box) result(done)
     type(buffer_type), intent(inout) :: buffer
     integer, intent(in) :: box(4)
-    integer(long) :: point
-    integer :: i, j
     call allocate_probes(buffer)
-    done = .false.
-    do j = box(3), box(4)
-      do i = box(1), box(2)
-        point = offset(buffer, i, j)
-        if (btest(buffer%probes%marks(point), CHANGED_BIT)) cycle
-        if (.not. appended(buffer%probes%changed, point)) return
-        buffer%probes%marks(point) = ibset(buffer%probes%marks(point), CHANGED_BIT)
-      end do
-    end do
-    done = .true.
+    done = listed(buffer%probes%changed, buffer%probes%marks, buffer%nx, box, ibset(0_c_int8_t, CHANGED_BIT))
   end function note_changed
 
   !> Give the device the host's values of the changed points.
@@ -170,13 +143,55 @@ contains
     probes%learning = .false.
   end subroutine forget_wanted
 
+  !> Give each point of the box these bits, and list those that had none of them. False if the list
+  !! fills up. These loops run between launches, while the device is idle, so they take plain arrays.
+  logical function listed(list, marks, nx, box, bits)
+    type(offsets_type), intent(inout) :: list
+    integer, value :: nx
+    integer(c_int8_t), intent(inout) :: marks(nx,*)
+    integer, intent(in) :: box(4)
+    integer(c_int8_t), value :: bits
+    integer(long), pointer, contiguous :: offsets(:)
+    integer :: count, i, j
+    offsets => list%offsets
+    count = list%count
+    listed = .false.
+    each_row: do j = box(3), box(4)
+      do i = box(1), box(2)
+        if (iand(marks(i,j), bits) == 0) then
+          if (count == size(offsets)) exit each_row
+          count = count + 1
+          offsets(count) = (j - 1_long) * nx + i - 1
+        end if
+        marks(i,j) = ior(marks(i,j), bits)
+      end do
+      listed = j == box(4)
+    end do each_row
+    list%count = count
+  end function listed
+
+  !> The bits that every point of the box has.
+  pure integer(c_int8_t) function common_marks(marks, nx, box)
+    integer, intent(in) :: nx, box(4)
+    integer(c_int8_t), intent(in) :: marks(nx,*)
+    common_marks = iall(marks(box(1):box(2), box(3):box(4)))
+  end function common_marks
+
+  subroutine set_bit(marks, nx, box, bit)
+    integer, intent(in) :: nx, box(4), bit
+    integer(c_int8_t), intent(inout) :: marks(nx,*)
+    marks(box(1):box(2), box(3):box(4)) = ibset(marks(box(1):box(2), box(3):box(4)), bit)
+  end subroutine set_bit
+
   subroutine clear_bit(marks, list, bit)
-    integer(c_int8_t), pointer, contiguous, intent(in) :: marks(:)
+    integer(c_int8_t), intent(inout) :: marks(0:*)
     type(offsets_type), intent(in) :: list
-    integer, intent(in) :: bit
+    integer, value :: bit
+    integer(long), pointer, contiguous :: offsets(:)
     integer :: k
+    offsets => list%offsets
     do k = 1, list%count
-      marks(list%offsets(k)) = ibclr(marks(list%offsets(k)), bit)
+      marks(offsets(k)) = ibclr(marks(offsets(k)), bit)
     end do
   end subroutine clear_bit
 
@@ -199,15 +214,6 @@ contains
     allocate(buffer%probes%wanted%offsets(capacity(buffer)), buffer%probes%changed%offsets(capacity(buffer)))
   end subroutine allocate_probes
 
-  logical function appended(list, point)
-    type(offsets_type), intent(inout) :: list
-    integer(long), intent(in) :: point
-    appended = list%count < size(list%offsets)
-    if (.not. appended) return
-    list%count = list%count + 1
-    list%offsets(list%count) = point
-  end function appended
-
   !> The most points in a list: room for all four edges, two deep, and more on a large field.
   integer(long) function capacity(buffer)
     type(buffer_type), intent(in) :: buffer
@@ -219,12 +225,6 @@ contains
     real(go_wp), pointer, contiguous :: values(:)
     call c_f_pointer(pointer_to(buffer%host), values, [buffer%host_bytes / WP_BYTES])
   end function flat_values
-
-  pure integer(long) function offset(buffer, i, j)
-    type(buffer_type), intent(in) :: buffer
-    integer, intent(in) :: i, j
-    offset = (j - 1_long) * buffer%nx + i - 1
-  end function offset
 
   pure integer(long) function area(box)
     integer, intent(in) :: box(4)
