@@ -78,8 +78,9 @@ class Program:
     def run_under_oclgrind(self, *arguments, partial_writes=False, **environment):
         """Run on Oclgrind's device; any race, bad access or uninitialised value fails.
 
-        When the host writes part of a buffer, Oclgrind forgets that the rest was initialised. So
-        that check is left out for a program with `partial_writes`.
+        When the host writes part of a buffer, Oclgrind forgets that the rest was initialised; and
+        it takes a new buffer to be as short as a released one. So that check is left out for a
+        program that does either, with `partial_writes`.
         """
         log = self.folder / "oclgrind.log"
         variables = {**SEPARATE, "PSYCLONE_OPENCL_CACHE": "off", **environment}

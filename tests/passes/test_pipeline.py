@@ -27,9 +27,18 @@ def test_both_paths_are_lowered_and_only_one_assumes_anything():
 
 def test_options_switch_passes_off():
     every = names(planned())
-    assert every - names(planned(specialise=False)) == {"specialise", "reciprocals", "parts"}
+    assert every - names(planned(specialise=False)) == {
+        "specialise",
+        "tabulate",
+        "reciprocals",
+        "parts",
+    }
     assert every - names(planned(fuse=False)) == {"fuse", "alternate", "forward copies", "parts"}
-    assert every - names(planned(ModuleOptions(fp_mode="strict"))) == {"contract", "reciprocals"}
+    assert every - names(planned(ModuleOptions(fp_mode="strict"))) == {
+        "contract",
+        "tabulate",
+        "reciprocals",
+    }
     assert planned(ModuleOptions(debug=True)).optimised == ()
 
 

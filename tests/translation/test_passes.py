@@ -1,10 +1,11 @@
 """What the passes do to a plan, and that no result depends on them."""
 
 import random
+import re
 
 import harness
 import pytest
-from sketches import COPY, GROW, SMOOTH, generated, kernel, profile, program
+from sketches import COPY, GROW, SMOOTH, fortran_output, generated, kernel, profile, program
 
 from psyclone_opencl.errors import Refusal
 from psyclone_opencl.ir.plan import CallGroup, Exchange
@@ -193,12 +194,39 @@ def test_random_sequences_are_bit_identical_with_the_passes_on_and_off(tmp_path,
     assert plain.run(**harness.SEPARATE).stdout == expected
 
 
+def test_tables_of_functions_follow_their_grid_arrays(tmp_path, sweeping):
+    """An array is uniform, then a row, a column and whole; its logarithm exists only at sea."""
+    code = """x(i,j) = 0.5 * x(i,j) + sin(0.01 * dx_t(i,j)) * cos(1 - dx_t(i+1,j) / 700)
+    if (tmask(i,j) > 0) x(i,j) = x(i,j) + log(dy_t(i,j)) + tan(atan(tanh(exp(-dx_t(i,j) / 900))))"""
+    force = kernel("force", "w:x g:dx_t g:dy_t m:tmask", code)
+    body = """grid%dx_t = 450
+    where (grid%tmask <= 0) grid%dy_t = -1
+    do step = 1, 18
+    if (step == 4) grid%dx_t(7,:) = 300
+    if (step == 7) grid%dx_t = 520
+    if (step == 7) grid%dx_t(:,5) = 300
+    if (step == 10) grid%dx_t(9,9) = 123
+    if (step == 13) grid%dy_t(4,4) = 2 * grid%dy_t(4,4)
+    if (step == 16) grid%dx_t(9,9) = 321
+    call invoke(force(a), smooth(b, a))
+    call invoke(grow(c, gain), force(b))
+    if (mod(step, 3) == 0) call report('b', b)
+    end do"""
+    files = program([force, SMOOTH, GROW], body, size="19, 11")
+    built = harness.build(tmp_path, files, fflags="-ffpe-trap=invalid,zero")
+    assert len(set(re.findall(r"d[xy]_t_[0-9a-f]{8}_grid\b", built.generated("*.cl")))) == 4
+    expected = fortran_output(tmp_path, files)
+    for memory in harness.MEMORY_MODES:
+        harness.assert_same_results(built.run(**memory).stdout, expected)
+    harness.assert_same_results(built.run_under_oclgrind(partial_writes=True).stdout, expected)
+
+
 def test_division_by_a_built_in_constant_is_still_a_division(tmp_path):
     """local_size selects the GPU's form of the code, on any device."""
     divisors = ["dx_t(i,j) + 1.7_go_wp", "3", "-500", "0.25", "2.0_go_wp**47 - 1", "10"]
     cases = "\n".join(f"case ({k})\nx(i,j) = x(i,j) / ({b})" for k, b in enumerate(divisors))
     divide = kernel("divide", "w:x g:dx_t", f"select case (mod(i, 6))\n{cases}\nend select")
-    body = """a%data(5:10,5:8) = spread([0.0_go_wp, -0.0_go_wp, 1.0e250_go_wp, 1.0e-200_go_wp], 1, 6)
+    body = """a%data(5:10,5:8) = spread([0.0_go_wp, -0.0_go_wp, 1.0d250, 1.0d-200], 1, 6)
     a%data(5:10,9) = transfer(int(z'7ff0000000000000', 8), gain)
     a%data(5:10,10) = 1500 * (2.0_go_wp**35 - 1)
     call invoke(divide(a))

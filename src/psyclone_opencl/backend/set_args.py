@@ -93,10 +93,12 @@ def _setting(entry: Entry, aliases: _Aliases, numbers: dict[str, int]) -> list[s
             return [f"call ocl_set_field(launch, {name}, {_use(entry)})"]
         case ExtentsEntry(field=field):
             return [f"call ocl_set_extents(launch, {field})"]
-        case GridEntry(_, type, owner, path):
+        case GridEntry(_, type, owner, path, formula):
             routine, array = "ocl_set_grid" if type.is_real else "ocl_set_mask", owner + path
-            label = quoted(path.rpartition("%")[2])
-            return [f"call {routine}(launch, {array}, {array}_device, {label})"]
+            given = [array, f"{array}_device", quoted(path.rpartition("%")[2])]
+            steps = (f"ocl_step({quoted(name)}, {number!r}_c_double)" for name, number in formula)
+            given += [f"[{', '.join(steps)}]"] * bool(formula)
+            return [f"call {routine}(launch, {', '.join(given)})"]
         case BoxEntry(name):
             return [f"call ocl_set_box(launch, {name})"]
         case ScalarEntry(name, imported=item, may_be_constant=may_be_constant):

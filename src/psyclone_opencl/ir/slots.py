@@ -18,6 +18,8 @@ from psyclone_opencl.ir.operands import Box, Field, Scalar, Table
 MOST_ARGUMENT_BYTES = 1024
 MOST_ARGUMENTS = 128
 CORNERS = ("i1", "i2", "j1", "j2")
+#: Steps that are taken in turn: each is a function, or an operator and its right operand.
+Formula = tuple[tuple[str, float], ...]
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,9 @@ class GridEntry(Entry):
     #: The field whose grid it is, in the set_args routine, and the way there, such as "%grid%dx_t".
     owner: str
     path: str
+    #: If there is one, the kernel is given these functions of the array that `source` names.
+    formula: Formula = ()
+    source: str = ""
 
     @property
     def slots(self) -> tuple[Slot, ...]:

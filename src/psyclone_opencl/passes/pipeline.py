@@ -25,6 +25,7 @@ from psyclone_opencl.passes.registers import keep_in_registers
 from psyclone_opencl.passes.rounding import require_rounding
 from psyclone_opencl.passes.specialise import specialise
 from psyclone_opencl.passes.sum_order import keep_sum_order
+from psyclone_opencl.passes.tabulate import tabulate, use_tables
 from psyclone_opencl.passes.traps import lower_traps
 from psyclone_opencl.passes.unalias import assume_distinct
 from psyclone_opencl.passes.widen import widen
@@ -45,7 +46,11 @@ _BOTH = ("general", "optimised")
 def passes(options: Options, module: ModuleOptions) -> list[Pass]:
     inexact = module.fp_mode != "strict"
     may_defer = options.fuse and options.specialise and module.managed and not module.verify
-    before: list[Callable[[Launch], Launch]] = [hoist, *[use_reciprocals] * inexact]
+    before: list[Callable[[Launch], Launch]] = [
+        *[use_tables] * inexact,
+        hoist,
+        *[use_reciprocals] * inexact,
+    ]
     after = [*[contract] * inexact, *[keep_sum_order] * (module.fp_mode != "fast")]
     return [
         Pass("assume distinct fields", assume_distinct),
@@ -67,6 +72,7 @@ def passes(options: Options, module: ModuleOptions) -> list[Pass]:
         Pass("alternate", alternate, options.fuse),
         Pass("specialise", _each(specialise), options.specialise),
         Pass("forward copies", _each(forward_copies), options.fuse),
+        Pass("tabulate", _each(tabulate), options.specialise and inexact),
         Pass("hoist", _each(hoist)),
         Pass("reciprocals", _each(use_reciprocals), options.specialise and inexact),
         Pass("traps", _each(lower_traps), paths=_BOTH),

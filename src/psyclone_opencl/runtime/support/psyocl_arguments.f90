@@ -8,12 +8,13 @@ module psyocl_arguments
   use psyocl_buffers, only: release_buffer
   use psyocl_fields, only: WP_BYTES, attached_buffer, bring_to_device, prepare_write
   use psyocl_grids, only: grid_buffer, update_table
+  use psyocl_formulas, only: ocl_step, table_of
   use psyocl_columns, only: columns_to_read, columns_to_write
   use psyocl_limits, only: ocl_check_rounding
   implicit none
   private
   public :: argument_type, arguments_type, OCL_READ, OCL_WRITE, OCL_NEIGHBOURS, OCL_GUARDED
-  public :: ocl_begin_args, ocl_set_field, ocl_set_extents, ocl_set_grid, ocl_set_mask, ocl_set_box
+  public :: ocl_begin_args, ocl_set_field, ocl_set_extents, ocl_set_grid, ocl_set_mask, ocl_set_box, ocl_step
   public :: ocl_set_scalar, ocl_set_constant, ocl_set_table, ocl_no_table, ocl_set_null, ocl_set_count
   public :: ocl_set_columns, ocl_set_work, ocl_check_reads, ocl_check_rounding, ocl_add_buffer, ocl_geometry, ocl_check_elements
 
@@ -89,14 +90,18 @@ contains
   end subroutine ocl_set_extents
 
   !> Four arguments: a real grid array's buffer, its two strides, and its value if it has only one.
-  subroutine ocl_set_grid(args, values, device, name)
+  !! With `formula`, they are those of a table of that function of the array.
+  subroutine ocl_set_grid(args, values, device, name, formula)
     class(arguments_type), intent(inout) :: args
     real(go_wp), allocatable, target, intent(in) :: values(:,:)
     type(c_ptr), intent(inout) :: device
     character(len=*), intent(in) :: name
+    type(ocl_step), optional, intent(in) :: formula(:)
+    type(buffer_type), pointer :: buffer
     if (.not. allocated(values)) call fail('grid array ' // name // ' is used before grid_init')
-    call add_grid(args, grid_buffer(address(c_loc(values)), size(values, 1), size(values, 2), WP_BYTES, &
-                                    device, name, .false.), WP_BYTES)
+    buffer => grid_buffer(address(c_loc(values)), size(values, 1), size(values, 2), WP_BYTES, device, name, .false.)
+    if (present(formula)) buffer => table_of(buffer, values, formula, name)
+    call add_grid(args, buffer, WP_BYTES)
   end subroutine ocl_set_grid
 
   !> As ocl_set_grid, for an integer array.

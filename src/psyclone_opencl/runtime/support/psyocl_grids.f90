@@ -8,7 +8,7 @@ module psyocl_grids
   use psyocl_shadows, only: report_missed_write
   implicit none
   private
-  public :: grid_buffer, update_table, watch_array, watched_array
+  public :: grid_buffer, uploaded, update_table, watch_array, watched_array
 
 contains
 
