@@ -31,6 +31,7 @@ def built(tmp_path_factory):
         ("strips", "run", 0),
         ("strips", "generate", 2 * 3 * HALO_POINTS),
         ("column", "run", 2 * NY),
+        ("forced", "run", 0),
         ("point", "run", 2),
     ],
 )

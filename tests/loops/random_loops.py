@@ -284,6 +284,10 @@ class _Writer:
             forms.append(f"{x}{INNER} = ({y}(xs-1:xe-1,ys:ye) + {y}(xs:xe,ys+1:ye+1)) / 2")
             nest = f"{x}(i,j) = {x}(i,j) / 2 + dt * {y}(i+1,j-1)"
             forms.append(f"do j = ys, ye\ndo i = xs, xe\n{nest}\nend do\nend do")
+            row, column = f"{x}(i,ys+1)", f"{x}(xe,ys:ye)"
+            forms.append(f"do i = xs, xe\n{row} = {row} / 2 + dt * mod(i + step, 3)\nend do")
+            gauge = f"call show_number('gauge', {x}({self.pick(['xs', 'xe'])},ys))"
+            forms.append(f"{gauge}\n{column} = gain - {column} / 2\n{gauge}")
         return [self.pick(forms)]
 
     def reduction(self, scope):

@@ -30,7 +30,7 @@ def test_what_runs_where(tmp_path):
 
 def test_strict_mode_leaves_rounded_results_to_the_host(tmp_path):
     found, _ = decisions(tmp_path, ON_DEVICE, fp_mode="strict")
-    assert [title for title, (_, reason) in found.items() if reason] == [
+    assert [title for title, (count, reason) in found.items() if reason or not count] == [
         title for title in ON_DEVICE if title.startswith("rounded")
     ]
 

@@ -204,6 +204,24 @@ class ArrayCapture(Capture):
             return self.column_element(reference, indices, tuple(moving.items()), self._assigning)
         return self.table_element(reference, len(reference.parts) - 1, indices)
 
+    def vector_element(self, reference: Reference, axis: int) -> str:
+        """The point's element of an ordinary vector, whose sections run along this axis."""
+        part = reference.parts[-1]
+        is_scattered = any(
+            x.rank or any(map(self.varies, x.subscripts)) for x in reference.parts[:-1]
+        )
+        if is_scattered or part.variable.rank != 1:
+            raise StaysOnHost(f"'{reference}' cannot be sent as one array")
+        if not reference.rank:
+            index = self.text(part.subscripts[0])
+        else:
+            self.guard(reference.whole())
+            sections = list(self._anchor)
+            sections[axis] = self._section(reference, 0)
+            self._align(None, tuple(sections), None)
+            index = self._indices(tuple(sections))[axis]
+        return self.table_element(reference, len(reference.parts) - 1, [index])
+
     def _indices(self, sections: tuple[Section, ...]) -> list[str]:
         return [
             f"{self.integer(section.first)} + ({section.step}) * ({self.position(axis)})"

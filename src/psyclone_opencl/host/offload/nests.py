@@ -188,13 +188,17 @@ class NestCapture(Capture):
         found = [(node, x) for node, x in named if x and not x.is_grid_array]
         fields = [(node, x) for node, x in found if self.is_on_device(x)]
         for node, reference in fields or [(node, x) for node, x in found if self.has_columns(x)]:
-            for axes in (self._indices[::-1], self._indices):
+            for axes in self._choices_of_axes(reference):
                 self._axes, self._own_offset = axes, (0, 0)
                 if origin := self._offset(reference):
                     self._own_offset = origin
                     self._set_points(reference, any(node is x for x in certain))
                     return
         raise StaysOnHost("its loops are not along the two axes of a field")
+
+    def _choices_of_axes(self, element: Reference) -> list[list[LoopIndex]]:
+        """The ways in which the loops may run along i and j of an element, the likeliest first."""
+        return [self._indices[::-1], self._indices]
 
     def _always_used(self, statements: list[Base]) -> list[Base]:
         """The parts of the assignments that every point runs before anything else."""
@@ -210,14 +214,14 @@ class NestCapture(Capture):
             return None
         for axis, (subscript, index) in enumerate(zip(subscripts, self._axes, strict=True)):
             stored = storage_index(reference, axis, linear(self.scope, subscript))
-            if (distance := difference(stored, Counter([word(index.name)]))) is None:
+            if (distance := difference(stored, linear(self.scope, index.name))) is None:
                 return None
             found.append(distance - self._own_offset[axis])
         return tuple(found)
 
     def _set_points(self, anchor: Reference, is_always_used: bool) -> None:
         self._ranges: list[tuple[str, str]] = []
-        self.outline.rows_first = self._axes[0] is self._indices[1]
+        self.outline.rows_first = self._axes[0] is self._indices[-1]
         for axis, index in enumerate(self._axes):
             step = 1 if index.step is None else constant(self.scope, index.step)
             if not step:
@@ -228,6 +232,8 @@ class NestCapture(Capture):
             else:
                 first, last = self.on_host(index.first), self.on_host(index.last)
             self._ranges.append((first, last) if step > 0 else (last, first))
+            if not any(index is x for x in self._indices):
+                continue
             self.outline.forwards &= step > 0
             own, least = self.assigned[word(index.name)], self._ranges[-1][0]
             shift = self.integer(f"({least}) - ocl_box({2 * axis + 1})")
@@ -240,13 +246,14 @@ class NestCapture(Capture):
                 trips = f"((({last}) - ({first})) / ({step}) + 1)"
                 self.outline.epilogue.append(f"{index.name} = ({first}) + ({step}) * {trips}")
         self._align(self.anchor_operand(anchor), anchor, (0, 0))
-        inner = self._indices[1]
+        inner = self._indices[-1]
         if self._is_ragged(inner):
             own, (low, high) = self.text(inner.name), map(self.text, (inner.first, inner.last))
             self.outline.body.append(f"if ({own} < ({low}) .or. {own} > ({high})) return")
 
     def _is_ragged(self, index: LoopIndex) -> bool:
-        return word(self._indices[0].name) in names_in([index.first, index.last])
+        outer = self._indices[:-1]
+        return any(word(x.name) in names_in([index.first, index.last]) for x in outer)
 
     def _widest(self, anchor: Reference, axis: int, is_simple: bool) -> tuple[str, str]:
         """For an inner loop whose bounds depend on the outer one: all that its index can be.
@@ -281,7 +288,7 @@ class NestCapture(Capture):
         for subscript, index, ends in zip(
             element.parts[-1].subscripts[:2], self._axes, self._ranges, strict=True
         ):
-            added = difference(linear(self.scope, subscript), Counter([word(index.name)]))
+            added = difference(linear(self.scope, subscript), linear(self.scope, index.name))
             indices += [f"({end}) + ({added})" if added else end for end in ends]
         self.outline.alignments.append(Alignment(operand, tuple(indices), offset))
 

@@ -78,6 +78,8 @@ class HostValue:
     is_written: bool = False
     #: For a table that is on the device already.
     operand: Operand | None = None
+    #: A module's array, which a procedure that the statement calls reads.
+    is_imported_table: bool = False
 
 
 @dataclass

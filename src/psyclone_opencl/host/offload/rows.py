@@ -146,14 +146,4 @@ class RowCapture(ArrayCapture):
         part = reference.parts[-1]
         if self.is_on_device(reference) or part.variable.rank != 1:
             return super().array_reference(reference)
-        if any(x.rank or any(map(self.varies, x.subscripts)) for x in reference.parts[:-1]):
-            raise StaysOnHost(f"'{reference}' cannot be sent as one array")
-        if not reference.rank:
-            index = self.text(part.subscripts[0])
-        else:
-            self.guard(reference.whole())
-            sections = list(self._anchor)
-            sections[1 - self._across] = self._section(reference, 0)
-            self._align(None, tuple(sections), None)
-            index = self._indices(tuple(sections))[1 - self._across]
-        return self.table_element(reference, len(reference.parts) - 1, [index])
+        return self.vector_element(reference, 1 - self._across)

@@ -15,13 +15,13 @@ from fparser.two.utils import Base
 from psyclone_opencl.host.columns import resident_arrays
 from psyclone_opencl.host.facts import DataUse, How
 from psyclone_opencl.host.flow import Step, body_of
-from psyclone_opencl.host.offload import intrinsics
+from psyclone_opencl.host.offload import intrinsics, lines
 from psyclone_opencl.host.offload.arrays import ArrayCapture, array_statement
 from psyclone_opencl.host.offload.capture import Surroundings
 from psyclone_opencl.host.offload.expressions import StaysOnHost, names_in, variable_of
 from psyclone_opencl.host.offload.nests import NestCapture, is_nest
 from psyclone_opencl.host.offload.obstacles import Obstacles
-from psyclone_opencl.host.offload.outline import Offloaded, Origin
+from psyclone_opencl.host.offload.outline import Offloaded, Origin, Outline
 from psyclone_opencl.host.offload.places import has_room, has_room_round
 from psyclone_opencl.host.offload.purity import Purity
 from psyclone_opencl.host.offload.rows import RowCapture, is_loop_of_rows
@@ -134,9 +134,10 @@ class Selector:
 
     def _try(self, step: Step) -> list[Offloaded]:
         reductions = self._reductions_in(step)
-        if not (
-            reductions or is_nest(step) or is_loop_of_rows(step) or self._is_array_statement(step)
-        ):
+        is_sweep = bool(reductions) or is_nest(step) or is_loop_of_rows(step)
+        if not is_sweep and lines.may_be_line(step):
+            return self._try_line(step)
+        if not (is_sweep or self._is_array_statement(step)):
             return []
         try:
             if not (self._may_launch(step.unit) and has_room_round(step)):
@@ -149,6 +150,18 @@ class Selector:
         except StaysOnHost as reason:
             self._plan.reasons[step] = str(reason)
             return []
+
+    def _try_line(self, step: Step) -> list[Offloaded]:
+        """One that stays on the host moves only its points, so no reason is kept."""
+        is_one_of_many = any(x.is_loop and not self._invokes.within(x) for x in step.outwards())
+        if is_one_of_many or not (self._is_editable(step.unit) and has_room_round(step)):
+            return []
+        try:
+            found = [self._whole(step, lines.line(step, self._around(step)))]
+            self._obstacles.check(step, found)
+        except StaysOnHost:
+            return []
+        return found if lines.is_cheap(found[0].outline) else []
 
     def _reductions_in(self, step: Step) -> list[tuple[str, Base]]:
         """Those in a statement's own expressions, innermost first, if any is of field data."""
@@ -192,9 +205,12 @@ class Selector:
         else:
             self._check_the_rest(step, found)
             return found
+        return [*found, self._whole(step, outline)]
+
+    def _whole(self, step: Step, outline: Outline) -> Offloaded:
         if any(self._program.facts[inner].unseen for inner in step.walk()):
             raise StaysOnHost("it calls a procedure whose source was not found")
-        return [*found, Offloaded(self._translator.operation(self._name(), step, outline), outline)]
+        return Offloaded(self._translator.operation(self._name(), step, outline), outline)
 
     def _reduction(
         self, step: Step, name: str, node: Base, results: dict[int, tuple[str, Type, int]]

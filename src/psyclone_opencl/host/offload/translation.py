@@ -204,6 +204,7 @@ def _imported(item: ir.Import, step: Step, outline: Outline) -> HostValue:
     outline.guards.update(dict.fromkeys(test.replace("{}", name) for test in conditions))
     text = item.value.replace("{}", name)
     text = f"logical({text})" if item.type is Type.BOOL else text
-    value = HostValue(f"ocl_module{len(outline.values) + 1}", text, item.type, item.is_array)
+    own_name = f"ocl_module{len(outline.values) + 1}"
+    value = HostValue(own_name, text, item.type, item.is_array, is_imported_table=item.is_array)
     outline.values.append(value)
     return value

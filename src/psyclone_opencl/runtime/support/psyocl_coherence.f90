@@ -33,12 +33,17 @@ contains
     call read_box(buffer, whole_box(buffer))
   end subroutine bring_to_host
 
-  subroutine device_wrote(buffer)
+  !> Give `box` if no point outside it has changed.
+  subroutine device_wrote(buffer, box)
     type(buffer_type), intent(inout) :: buffer
+    integer, optional, intent(in) :: box(4)
     buffer%newer = ON_DEVICE
     call forget_halo(buffer%halo)
-    call forget_fetched(buffer%probes)
     call forget_changed(buffer%probes)
+    if (present(box)) then
+      if (spares_fetched(buffer, clipped(buffer, box))) return
+    end if
+    call forget_fetched(buffer%probes)
   end subroutine device_wrote
 
   !> The host's copy is, or is about to be, the only current one.

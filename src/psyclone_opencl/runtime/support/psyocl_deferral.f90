@@ -18,7 +18,7 @@ module psyocl_deferral
   use psyocl_schedules, only: run_members, run_alone, make_ready
   implicit none
   private
-  public :: ocl_add_part, ocl_begin_deferred, ocl_defer, ocl_reduce_deferred, ocl_stop_deferring
+  public :: ocl_add_part, ocl_begin_deferred, ocl_defer, ocl_reduce_deferred, ocl_stop_deferring, changes
   ! Only its address is used, but gfortran drops such a procedure if it is private.
   public :: ocl_settler
 
@@ -30,7 +30,7 @@ module psyocl_deferral
   integer :: member_count = 0, buffer_count = 0, extent(2) = 0
   integer(long) :: sites = 0
   !> Counts the members that may have changed a field.
-  integer(long) :: changes = 0
+  integer(long), protected :: changes = 0
   !> The last reduction, if no field has been changed since it ran with other members.
   type(ocl_launch), pointer :: last_reduction => null()
   !> A file that replaces the kernels may have been edited, and then the parts would not match it.
@@ -235,11 +235,12 @@ contains
     if (area(launch%window) > 0) call note_writes(launch)
   end subroutine ocl_stop_deferring
 
+  !> A launch that may wait writes only the points of its window.
   subroutine note_writes(launch)
     type(ocl_launch), intent(in) :: launch
     integer :: k
     do k = 1, launch%count
-      if (iand(launch%list(k)%use, OCL_WRITE) /= 0) call device_wrote(launch%list(k)%buffer)
+      if (iand(launch%list(k)%use, OCL_WRITE) /= 0) call device_wrote(launch%list(k)%buffer, launch%window)
     end do
   end subroutine note_writes
 

@@ -15,6 +15,7 @@ module psyocl_operations
   use psyocl_columns, only: columns_are_followed, columns_are_on_device, ocl_host_read_columns, ocl_host_write_columns
   use psyocl_arguments, only: arguments_type, ocl_set_field, ocl_set_null, ocl_set_count
   use psyocl_targets, only: noted_field
+  use psyocl_deferral, only: changes
   implicit none
   private
   public :: ocl_operand, ocl_operands, ocl_box, ocl_layer, ocl_shift
@@ -50,7 +51,9 @@ module psyocl_operations
   !> Whether every assumption so far holds; and what became of the operation.
   logical :: fits = .false., has_run = .false., is_repeated = .false.
   integer :: small_in_a_row = 0
-  integer(long) :: commands_seen = 0
+  !> After the last operation: the commands, and the launches put off, so far; and its first field.
+  integer(long) :: work_seen(2) = 0
+  integer(handle) :: field_seen = 0
   !> Hold the old values of a field that a statement reads beside the points that it writes.
   type(r2d_field), target, save :: copies(MOST_COPIES)
 
@@ -254,7 +257,10 @@ contains
     first => first_field()
     is_one_of_many = .false.
     if (.not. associated(first)) return
-    if (state%commands /= commands_seen) small_in_a_row = 0
+    if (any(work_seen /= [state%commands, changes])) small_in_a_row = 0
+    ! One row of each of many layers is no reason to fetch them all.
+    if (any(counts == 1) .and. address(c_loc(first%data)) /= field_seen) small_in_a_row = 0
+    field_seen = address(c_loc(first%data))
     small_in_a_row = min(small_in_a_row + 1, MOST_SMALL_IN_A_ROW + 1)
     if (SMALL_SHARE * product(int(counts, long)) >= size(first%data, kind=long)) small_in_a_row = 0
     is_one_of_many = small_in_a_row > MOST_SMALL_IN_A_ROW
@@ -370,7 +376,7 @@ contains
         end do
       end do
     end if
-    if (started()) commands_seen = state%commands
+    if (started()) work_seen = [state%commands, changes]
   end function ocl_left_to_host
 
 end module psyocl_operations

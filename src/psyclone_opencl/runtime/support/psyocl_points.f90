@@ -13,7 +13,7 @@ module psyocl_points
   use psyocl_utilities, only: move_strips
   implicit none
   private
-  public :: is_small, fetch_points, note_changed, send_changed, forget_changed, forget_fetched
+  public :: is_small, fetch_points, note_changed, send_changed, forget_changed, forget_fetched, spares_fetched
 
   !> A point's mark is the number of gathers that it stays listed for, plus these bits.
   integer(c_int8_t), parameter :: LIFE = 7
@@ -121,7 +121,7 @@ contains
 
   subroutine forget_changed(probes)
     type(probes_type), intent(inout) :: probes
-    call clear_bit(probes%marks, probes%changed, CHANGED_BIT)
+    if (probes%changed%count > 0) call clear_bit(probes%marks, probes%changed, CHANGED_BIT)
     probes%changed%count = 0
   end subroutine forget_changed
 
@@ -132,6 +132,14 @@ contains
     probes%misses = 0
     probes%learning = .false.
   end subroutine forget_fetched
+
+  !> Whether points have been fetched, and the box is a small one that holds no listed point.
+  logical function spares_fetched(buffer, box)
+    type(buffer_type), intent(in) :: buffer
+    integer, intent(in) :: box(4)
+    spares_fetched = buffer%probes%misses > 0 .and. .not. buffer%probes%learning .and. is_small(buffer, box)
+    if (spares_fetched) spares_fetched = iand(any_marks(buffer%probes%marks, buffer%nx, box), LIFE) == 0
+  end function spares_fetched
 
   subroutine forget_wanted(probes)
     type(probes_type), intent(inout) :: probes
@@ -176,6 +184,13 @@ contains
     integer(c_int8_t), intent(in) :: marks(nx,*)
     common_marks = iall(marks(box(1):box(2), box(3):box(4)))
   end function common_marks
+
+  !> The bits that some point of the box has.
+  pure integer(c_int8_t) function any_marks(marks, nx, box)
+    integer, intent(in) :: nx, box(4)
+    integer(c_int8_t), intent(in) :: marks(nx,*)
+    any_marks = iany(marks(box(1):box(2), box(3):box(4)))
+  end function any_marks
 
   subroutine set_bit(marks, nx, box, bit)
     integer, intent(in) :: nx, box(4), bit

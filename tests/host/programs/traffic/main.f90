@@ -44,6 +44,10 @@ program main
       call wrap_both(a, b)
     case ('column')
       do j = 2, 28
+        a%data(2,j) = 0.1_go_wp * j + a%data(2,j-1) / 2
+      end do
+    case ('forced')
+      do j = 2, 28
         a%data(2,j) = 0.1_go_wp * j
       end do
     case ('point')
