@@ -51,3 +51,8 @@ def test_a_result_is_given_its_old_value_only_if_some_path_reads_it(text, write)
 
 def test_a_launch_that_reads_a_field_at_no_fixed_offset_has_no_parts():
     assert parts("c = a", "k = mod(i, 3) + 1\nb = a(k,j)") == ()
+
+
+def test_a_square_costs_what_a_product_does():
+    (square,), (product,) = parts("b = (a + 1)**2"), parts("b = (a + 1) * a")
+    assert (square.cost, square.has_branches) == (product.cost, False)

@@ -9,7 +9,8 @@ from psyclone_opencl.ir.walk import walk
 
 #: Intrinsics that are a few instructions without a branch.
 _CHEAP = frozenset(
-    {"abs", "fabs", "min", "max", "fmin", "fmax", "sign", "copysign", "sqrt", "floor", "ceil"}
+    {"abs", "iabs", "fabs", "min", "max", "fmin", "fmax", "clamp", "sign", "copysign", "isnan"}
+    | {"square", "muladd", "sqrt", "floor", "ceil", "trunc", "rint"}
 )
 
 
