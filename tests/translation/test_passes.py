@@ -221,7 +221,8 @@ def test_tables_of_functions_follow_their_grid_arrays(tmp_path, sweeping):
     harness.assert_same_results(built.run_under_oclgrind(partial_writes=True).stdout, expected)
 
 
-def test_division_by_a_built_in_constant_is_still_a_division(tmp_path):
+@pytest.mark.parametrize("options", [{"local_size": 8}, {}], ids=["gpu", "own"])
+def test_division_by_a_built_in_constant_is_still_a_division(tmp_path, options):
     """local_size selects the GPU's form of the code, on any device."""
     divisors = ["dx_t(i,j) + 1.7_go_wp", "3", "-500", "0.25", "2.0_go_wp**47 - 1", "10"]
     cases = "\n".join(f"case ({k})\nx(i,j) = x(i,j) / ({b})" for k, b in enumerate(divisors))
@@ -233,10 +234,10 @@ def test_division_by_a_built_in_constant_is_still_a_division(tmp_path):
     print '(z16)', a%data"""
     files = program([divide], body, "a", "200, 100")
 
-    def as_on_a_gpu(psy):
-        psy.kernels()[0].set_opencl_options({"local_size": 8})
+    def script(psy):
+        psy.kernels()[0].set_opencl_options(options)
 
-    built = harness.build(tmp_path, files, script=as_on_a_gpu)
+    built = harness.build(tmp_path, files, script=script)
     assert "PSY_UNIFORM(dx_t_grid)" in built.generated("*.cl")
     assert (
         built.run().stdout == harness.build(tmp_path / "f", files, backend="fortran").run().stdout

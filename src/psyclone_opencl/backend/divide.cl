@@ -1,8 +1,8 @@
-/* a / b. A GPU divides slowly, so where b is built in this multiplies by its reciprocal, in one of
+/* a / b. Division is slow, so where b is built in this multiplies by its reciprocal, in one of
  * two ways that round as the division does. Quotients beyond 2**900 or below 2**-900 may be wrong
  * in the last bit. Whatever depends on b alone is worked out by the compiler. */
 PSY_INLINE double psy_divide(const bool built_in, const double a, const double b) {
-#if defined(PSY_FIXED) && !defined(PSY_WHOLE_ROWS)
+#if defined(PSY_FIXED) && (!defined(PSY_WHOLE_ROWS) || defined(__FMA__) || defined(__ARM_FEATURE_FMA))
   if (built_in && fabs(b) >= 0x1p-60 && fabs(b) <= 0x1p60) {
     const double reciprocal = 1.0 / b, quotient = a * reciprocal;
     /* If b has at most 47 significant bits, as round numbers do, a / b is at least 2**-101 of itself
@@ -16,10 +16,12 @@ PSY_INLINE double psy_divide(const bool built_in, const double a, const double b
       const double low = (double)(shortfall < 0 ? shortfall + (long)digits : shortfall) * 0x1p-105 / b;
       return shortfall == 0 ? quotient : fma(a, high, a * low);
     }
-    /* Otherwise the product is corrected once (Markstein), unless it is zero, infinite or a NaN. */
+#ifndef PSY_WHOLE_ROWS
+    /* Otherwise a GPU corrects the product once (Markstein), unless it is zero, infinite or a NaN. */
     const uint exponent = (uint)(as_ulong(quotient) >> 32) & 0x7ff00000u;
     const double corrected = fma(fma(-quotient, b, a), reciprocal, quotient);
     return exponent - (123u << 20) < (1800u << 20) ? corrected : quotient;
+#endif
   }
 #endif
   return a / b;

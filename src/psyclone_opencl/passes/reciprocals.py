@@ -1,6 +1,6 @@
 """Marks the divisions whose divisors are made of scalars and grid arrays alone.
 
-A GPU divides slowly. In a specialised build where those scalars have kept their values and those
+Division is slow. In a specialised build where those scalars have kept their values and those
 arrays are uniform, the divisor is a constant, and backend/divide.cl multiplies instead.
 """
 

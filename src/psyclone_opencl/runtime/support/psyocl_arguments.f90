@@ -183,7 +183,7 @@ contains
     before = args%list(args%count + 1)
     call ocl_set_scalar(args, value)
     now = args%list(args%count)
-    ! A CPU gains nothing by it.
+    ! A CPU gains too little by it to pay for a second build.
     now%varies = before%varies .or. (before%bytes > 0 .and. before%bits /= now%bits) .or. state%is_cpu
     args%list(args%count)%varies = now%varies
     call add_geometry(args, [merge(0, 1, now%varies)])
