@@ -2,7 +2,7 @@
 
 import harness
 import pytest
-from sketches import GROW, fortran_output, profile, program
+from sketches import GROW, SMOOTH, fortran_output, profile, program
 
 TIDE = "do i = 2, 30\na%data(i,2) = gain * cos(0.1_go_wp * step * i)\nend do"
 GAUGES = "gain = 0.7 + 1e-3 * (a%data(5,9) + a%data(20,{row}))"
@@ -47,3 +47,36 @@ def test_a_row_of_each_of_many_layers_stays_on_the_device(tmp_path):
     call force(h(k), gain)
     end do"""
     assert fetches(tmp_path, step, LAYERS, "call report('h', h(40))") == 1
+
+
+def test_a_row_that_moves_does_not_keep_the_rest_from_fusing(tmp_path, sweeping):
+    body = """do step = 1, 20
+    a%data(:,step) = gain
+    call invoke(smooth(b, a))
+    call invoke(grow(b, gain))
+    end do"""
+    files = program([GROW, SMOOTH], body, fields="a b")
+    built = harness.build(tmp_path, files)
+    done = built.run(PSYCLONE_OPENCL_PROFILE="1", **harness.SEPARATE)
+    harness.assert_same_results(done.stdout, fortran_output(tmp_path, files))
+    assert "smooth_code+grow_code" in [words[0] for words in profile(done, "launch")]
+
+
+def test_rows_that_only_some_ranks_set_reach_their_neighbours(tmp_path, sweeping):
+    body = """do step = 1, 8
+    if (get_rank() == 1 + mod(step, 2)) a%data(a%internal%xstop,:) = step
+    do i = b%internal%xstart, b%internal%xstop
+    if (get_rank() == 2) b%data(i,b%internal%ystart) = gain * i
+    end do
+    call invoke(smooth(c, a))
+    call invoke(smooth(a, b), grow(c, gain))
+    end do"""
+    files = program([GROW, SMOOTH], body, head="integer :: i")
+    files["main.f90"] = files["main.f90"].replace("use grid_mod", "use grid_mod\nuse parallel_mod")
+    outputs = [
+        harness.build(tmp_path / name, files, mpi=True, specialise=False, **choices)
+        .run(ranks=4, **harness.SEPARATE)
+        .stdout
+        for name, choices in {"device": {}, "fortran": {"backend": "fortran"}}.items()
+    ]
+    harness.assert_same_results(*outputs)

@@ -192,6 +192,7 @@ contains
     type(ocl_launch), intent(inout) :: launch
     integer :: k
     may_wait = .not. is_overridden .and. area(launch%window) > 0 .and. all(launch%window(2::2) <= extent_of(launch))
+    if (may_wait) may_wait = .not. wanders(launch)
     if (.not. may_wait) return
     launch%runs_in_host = min(launch%runs_in_host + 1, huge(1) - 1)
     do k = 1, launch%count
@@ -210,6 +211,22 @@ contains
     end do
     may_wait = .true.
   end function may_wait
+
+  !> Whether the launch is of a row or column that keeps moving. No sequence with it would come again.
+  logical function wanders(launch)
+    type(ocl_launch), intent(inout) :: launch
+    integer :: k
+    associate (seen => launch%thin_windows, count => launch%thin_count, window => launch%window)
+      if (count <= size(seen, 2) .and. any(window(1::2) == window(2::2))) then
+        do k = 1, count
+          if (all(seen(:,k) == window)) exit
+        end do
+        count = max(count, k)
+        if (k <= size(seen, 2)) seen(:,k) = window
+      end if
+      wanders = count > size(seen, 2)
+    end associate
+  end function wanders
 
   !> A launch's first argument is a field, and all its fields have one shape.
   pure function extent_of(launch)

@@ -68,6 +68,8 @@ module psyocl_enqueuing
     integer(long) :: site = 0
     logical :: leads = .false.
     integer :: runs_in_host = 0
+    !> The first of its windows that were one point wide or high, and how many there have been.
+    integer :: thin_windows(4,8) = 0, thin_count = 0
     !> A reduction's totals until they are taken; and if they were guessed, the inputs that gave them.
     integer(long), allocatable :: totals(:), guessed(:)
     !> The next reduction to guess with it; and how many guesses of this one in a row were not wanted.

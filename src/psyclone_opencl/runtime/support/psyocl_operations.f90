@@ -254,16 +254,19 @@ contains
 
   logical function is_one_of_many()
     type(r2d_field), pointer :: first
+    integer :: most
     first => first_field()
     is_one_of_many = .false.
     if (.not. associated(first)) return
     if (any(work_seen /= [state%commands, changes])) small_in_a_row = 0
-    ! One row of each of many layers is no reason to fetch them all.
+    ! Rows or columns are a reason to fetch a field only if they are a good part of that one field.
     if (any(counts == 1) .and. address(c_loc(first%data)) /= field_seen) small_in_a_row = 0
     field_seen = address(c_loc(first%data))
-    small_in_a_row = min(small_in_a_row + 1, MOST_SMALL_IN_A_ROW + 1)
+    most = MOST_SMALL_IN_A_ROW
+    if (any(counts == 1)) most = max(most, minval(shape(first%data)) / 4)
+    small_in_a_row = min(small_in_a_row, most) + 1
     if (SMALL_SHARE * product(int(counts, long)) >= size(first%data, kind=long)) small_in_a_row = 0
-    is_one_of_many = small_in_a_row > MOST_SMALL_IN_A_ROW
+    is_one_of_many = small_in_a_row > most
   end function is_one_of_many
 
   !> Whether no point can see what another writes. Where all reads come first, a copy is read.
