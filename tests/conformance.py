@@ -52,7 +52,8 @@ class Case:
         mpi = bool(self.option("ranks"))
         words = ["run", self.main, "--build-only", "-q", "--build-dir", folder / "build"]
         words += [f"--fflags=-O0 {harness.checking_flags()}", *["--np=1"] * mpi]
-        words += harness.as_flags(harness.libraries(mpi))
+        if "--precision" not in self.option("flags"):  # A library that is built has its own.
+            words += harness.as_flags(harness.libraries(mpi))
         return harness.command(*words, *self._flags(options), check=check)
 
     def sources(self):

@@ -11,6 +11,9 @@ from psyclone_opencl.toolchain.build import launch
 
 SHY = kernel("shy", "w:x p:y", "x(i,j) = y(i+1,j-1)")
 
+#: The real dl_esm_inf refuses a periodic grid under MPI.
+BUNDLED_MPI = {"mpi": True, "dl_esm_inf": None}
+
 
 def test_many_ranks_give_the_answer_of_one(tmp_path):
     """With understated metadata, a write on one rank only, and the program's own exchange."""
@@ -163,7 +166,7 @@ def chain_program(step="", size="22, 14"):
 
 
 def test_a_deep_halo_is_exchanged_once_for_a_whole_sweep(tmp_path, sweeping):
-    built = harness.build(tmp_path, chain_program(), mpi=True, fp_mode="strict")
+    built = harness.build(tmp_path, chain_program(), **BUNDLED_MPI, fp_mode="strict")
     shallow, deep = (
         built.run(width, ranks=2, PSYCLONE_OPENCL_PROFILE="1", **harness.SEPARATE)
         for width in (1, 3)
@@ -176,7 +179,9 @@ def test_a_deep_halo_is_exchanged_once_for_a_whole_sweep(tmp_path, sweeping):
 
 @pytest.mark.parametrize("overlap", [True, False])
 def test_a_sweeps_core_runs_while_its_strips_travel(tmp_path, sweeping, overlap):
-    built = harness.build(tmp_path, chain_program(), mpi=True, fp_mode="strict", overlap=overlap)
+    built = harness.build(
+        tmp_path, chain_program(), **BUNDLED_MPI, fp_mode="strict", overlap=overlap
+    )
     alone = {"ranks": 1, "DL_ESM_SELF_EXCHANGE": "1", **harness.SEPARATE}
     (events := tmp_path / "events").mkdir()
     built.run(3, PSYCLONE_OPENCL_PROFILE="1", PSYCLONE_OPENCL_EVENTS=str(events), **alone)
@@ -190,7 +195,7 @@ def test_a_sweeps_core_runs_while_its_strips_travel(tmp_path, sweeping, overlap)
 
 
 def test_long_strips_which_cross_the_bus_in_several_transfers_all_arrive(tmp_path):
-    built = harness.build(tmp_path, chain_program(size="1500, 6"), mpi=True, fp_mode="strict")
+    built = harness.build(tmp_path, chain_program(size="1500, 6"), **BUNDLED_MPI, fp_mode="strict")
     alone = {"ranks": 1, "DL_ESM_SELF_EXCHANGE": "1"}
     through_parcels = built.run(3, **alone, **harness.SEPARATE)
     harness.assert_same_results(through_parcels.stdout, built.run(3, **alone).stdout, 1e-14)
@@ -198,8 +203,8 @@ def test_long_strips_which_cross_the_bus_in_several_transfers_all_arrive(tmp_pat
 
 def test_a_halo_that_the_neighbour_computes_otherwise_is_sent_after_all(tmp_path):
     files = chain_program("gain = 0.5 + 0.1 * get_rank()\ncall invoke(grow(b, gain))")
-    plain = harness.build(tmp_path / "plain", files, mpi=True, backend="fortran")
-    built = harness.build(tmp_path, files, mpi=True, specialise=False)
+    plain = harness.build(tmp_path / "plain", files, **BUNDLED_MPI, backend="fortran")
+    built = harness.build(tmp_path, files, **BUNDLED_MPI, specialise=False)
     done = built.run(3, ranks=4, **harness.SEPARATE)
     harness.assert_same_results(done.stdout, plain.run(3, ranks=4).stdout)
 
