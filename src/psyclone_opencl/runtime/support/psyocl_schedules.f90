@@ -76,7 +76,7 @@ contains
     type(schedule_type), pointer :: schedule
     integer(long), allocatable :: key(:), scalars(:)
     real(c_double) :: began
-    logical :: is_timed, is_tuning
+    logical :: is_timed, is_settled
     integer :: length, a, k
 
     call summarise(members, key, length, scalars)
@@ -99,7 +99,7 @@ contains
     began = 0
     if (is_timed) call finish_queues('the kernels before a sweep')
     if (is_timed) began = seconds()
-    is_tuning = .false.
+    is_settled = .true.
     if (allocated(schedule%segments) .and. .not. schedule%is_given_up) then
       do k = 1, size(schedule%segments)
         call run_segment(schedule%segments(k), is_last=k == size(schedule%segments))
@@ -109,7 +109,7 @@ contains
     end if
     call finish_wraps()
     if (is_timed) call finish_queues('a sweep')
-    if (is_timed) call judge(schedule, buffers, seconds() - began, is_tuning)
+    if (is_timed) call judge(schedule, buffers, seconds() - began, is_settled)
 
   contains
 
@@ -120,14 +120,14 @@ contains
       type(ocl_launch), pointer :: launch
       integer(long), allocatable :: totals(:)
       integer :: m, done
-      sweep => sweep_for(segment, schedule%sequence, buffers)
+      sweep => sweep_for(segment, schedule%sequence, buffers, is_settled)
       if (.not. associated(sweep)) then
         call run_in_turn(members(segment%members(1):segment%members(2)))
         return
       end if
       call finish_wraps()
       call run_sweep(sweep, buffers, scalars, totals, is_last)
-      is_tuning = is_tuning .or. is_being_tuned(sweep)
+      if (is_being_tuned(sweep)) is_settled = .false.
       done = 0
       do m = segment%members(1), segment%members(2)
         launch => members(m)%launch
@@ -289,10 +289,12 @@ contains
 
   !> The form of the segment's sweep for the present state of the buffers, or none to run it in turn.
   !! A further form costs a build, so it is added only once the need for it has come back.
-  function sweep_for(segment, sequence, buffers) result(sweep)
+  !! `is_settled` is made false while that is under way.
+  function sweep_for(segment, sequence, buffers, is_settled) result(sweep)
     type(segment_type), intent(inout) :: segment
     type(sequence_type), target, intent(in) :: sequence
     type(buffer_pointer), intent(in) :: buffers(:)
+    logical, intent(inout) :: is_settled
     type(sweep_type), pointer :: sweep
     logical :: is_idle(size(buffers)), is_shared(size(buffers))
     integer :: a, k
@@ -307,6 +309,7 @@ contains
     end do
     if (k > segment%form_count) then
       if (k > MOST_FORMS) return
+      is_settled = .false.
       segment%misfits = segment%misfits + 1
       if (k > 1 .or. .not. segment%is_sweep) then
         if (.not. is_frequent(segment%misfitting)) return
@@ -349,17 +352,18 @@ contains
   end subroutine add_form
 
   !> The cost model knows little of the device, so its choice is checked against the clock.
-  subroutine judge(schedule, buffers, elapsed, is_tuning)
+  !! A run is no trial until its sweeps are all made and tuned: before that, shared fields are copied.
+  subroutine judge(schedule, buffers, elapsed, is_settled)
     type(schedule_type), intent(inout) :: schedule
     type(buffer_pointer), intent(in) :: buffers(:)
     real(c_double), intent(in) :: elapsed
-    logical, intent(in) :: is_tuning
+    logical, intent(in) :: is_settled
     if (schedule%trials_left == 0) then
       schedule%time_alone = elapsed
       return
     end if
     schedule%time_swept = min(schedule%time_swept, elapsed)
-    if (.not. is_tuning) schedule%trials_left = schedule%trials_left - 1
+    if (is_settled) schedule%trials_left = schedule%trials_left - 1
     if (schedule%trials_left > 0 .or. schedule%time_swept <= SLOWER * schedule%time_alone) return
     schedule%is_given_up = schedule%is_cautious .or. .not. any(schedule%segments%recomputes)
     if (schedule%is_given_up) return
