@@ -105,7 +105,7 @@ contains
         call run_segment(schedule%segments(k), is_last=k == size(schedule%segments))
       end do
     else
-      call run_in_turn(members)
+      call run_in_turn(members, with_guesses=is_timed)
     end if
     call finish_wraps()
     if (is_timed) call finish_queues('a sweep')
@@ -122,7 +122,7 @@ contains
       integer :: m, done
       sweep => sweep_for(segment, schedule%sequence, buffers, is_settled)
       if (.not. associated(sweep)) then
-        call run_in_turn(members(segment%members(1):segment%members(2)))
+        call run_in_turn(members(segment%members(1):segment%members(2)), with_guesses=is_timed)
         return
       end if
       call finish_wraps()
@@ -146,11 +146,13 @@ contains
 
   end subroutine run_members
 
-  subroutine run_in_turn(members)
+  !> Guessed reductions gain nothing outside a sweep, but a timed run must do all that a sweep would.
+  subroutine run_in_turn(members, with_guesses)
     type(member_type), intent(in) :: members(:)
+    logical, intent(in) :: with_guesses
     integer :: m, k
     do m = 1, size(members)
-      if (associated(members(m)%launch) .and. .not. members(m)%is_guess) call run_alone(members(m)%launch)
+      if (associated(members(m)%launch) .and. (with_guesses .or. .not. members(m)%is_guess)) call run_alone(members(m)%launch)
       do k = 1, members(m)%wrap_count
         call add_wrap(members(m)%wrapped, members(m)%wraps(1:2,k), members(m)%wraps(3:4,k), members(m)%wraps(5:6,k))
       end do
