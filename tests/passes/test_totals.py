@@ -28,6 +28,9 @@ def reducing(text):
         ("x = max(a, x, b)\ny = y * a", ["max", "*"]),
         ("if (b > 0 .and. x < a) then\nx = a\ny = i\nend if", [">"]),
         ("x = 2 * a\ny = y + x", ["+", "="]),
+        ("if (abs(a) > x) x = abs(a)\nif (a**2 / 4 < y) y = a**2 / 4", ["max", "min"]),
+        ("if (a > x) x = a\nif (abs(a) >= y) y = abs(a)", [">", ">="]),
+        ("if (s * abs(a) > x) x = s * abs(a)\nif (sqrt(a) > y) y = sqrt(a)", [">", ">"]),
     ],
 )
 def test_what_is_a_reduction(text, expected):

@@ -105,19 +105,23 @@ def _extreme(call: ReductionCall, type: Type) -> _Written:
     """With no element, gfortran gives the least number of the type, or the position (0, 0)."""
     is_most, is_position = call.name.startswith("max"), bool(call.positions)
     start = f"-huge(ocl_best){' - 1' * type.is_integer}" if is_most else "huge(ocl_best)"
-    totals = {"ocl_best": (type, start), "ocl_seen": (Type.I32, "0"), "ocl_at1": (Type.I32, "0")}
-    totals |= {"ocl_at2": (Type.I32, "0")} if is_position else {}
-    places = call.positions or ["0"]
+    places = {f"ocl_at{axis}": place for axis, place in enumerate(call.positions, 1)}
+    totals = {"ocl_best": (type, start), **dict.fromkeys(places, (Type.I32, "0"))}
     body = [
-        "ocl_seen = max(ocl_seen, 1)",
         f"ocl_element = {call.element}",
         f"if (ocl_element {'>' if is_most else '<'} ocl_best) then",
         "ocl_best = ocl_element",
-        *(f"ocl_at{axis} = {place} + 1" for axis, place in enumerate(places, 1)),
+        *(f"{name} = {place} + 1" for name, place in places.items()),
         "end if",
     ]
+    # If no element beats the start, they are NaNs or as extreme as it, and the host must decide.
+    is_in_doubt = f".not. ocl_best {'>' if is_most else '<'} {start}"
+    if call.mask:
+        totals["ocl_seen"] = Type.I32, "0"
+        body.append("ocl_seen = max(ocl_seen, 1)")
+        is_in_doubt += " .and. ocl_seen > 0"
     result = "[ocl_at1, ocl_at2]" if is_position else "ocl_best"
-    after = (f"if (ocl_seen > 0 .and. ocl_at1 == 0) {_GIVE_UP}", f"{{}} = {result}")
+    after = (f"if ({is_in_doubt}) {_GIVE_UP}", f"{{}} = {result}")
     return body, Accumulation(Type.I32 if is_position else type, totals, after, 2 * is_position)
 
 

@@ -9,8 +9,9 @@
 Any other use carries a value from point to point, which only a serial loop can do.
 """
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from psyclone_opencl.errors import Diagnostic
@@ -20,6 +21,7 @@ from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.walk import spliced, walk, without_checks
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_STRICT = {">": "max", "<": "min"}
 _EXTREMES = {"max": "max", "fmax": "max", "min": "min", "fmin": "min"}
 
 
@@ -84,8 +86,39 @@ class _Finder:
                         and all(x.name in self._changed for x in followers)
                         and all(self._mentions[x.name] == 1 for x in followers)
                     ):
+                        if how in _STRICT and not followers and self._ties_are_alike(value):
+                            return ir.Reduction(_STRICT[how], (key,))
                         return ir.Reduction(how, (key, *followers), _place_of(key))
         return None
+
+    def _ties_are_alike(self, value: ir.Expr) -> bool:
+        """Whether equal values have the same bits, so that it cannot matter which came first."""
+        return value.type.is_integer or self._has_no_sign(value, set())
+
+    def _has_no_sign(self, value: ir.Expr, followed: set[str]) -> bool:
+        """Whether a real is sure to be neither negative nor -0.0."""
+        parts: Sequence[ir.Expr] = ()
+        match _bare(value):
+            case ir.Builtin("fabs" | "square"):
+                return True
+            case ir.Const(number):
+                return math.copysign(1, number) > 0
+            case ir.Binary("*", ir.Var() as left, right) if left == right:
+                return True
+            case ir.Binary("+" | "*" | "/", left, right):
+                parts = (left, right)
+            case ir.Builtin("sqrt" | "fmax" | "fmin", args):
+                parts = args
+            case ir.Var(name) if name not in followed and self._is_plain_local(name):
+                parts = [item.value for item in self._assignments(ir.Var(name, value.type))]
+                followed = followed | {name}
+        return bool(parts) and all(self._has_no_sign(part, followed) for part in parts)
+
+    def _is_plain_local(self, name: str) -> bool:
+        """Whether it is the kernel's own, and only assignments change it."""
+        changes = (node for node in self._nodes if _changed(node) == name)
+        is_local = any(item.name == name for item in self._kernel.locals)
+        return is_local and all(isinstance(node, ir.Assign) for node in changes)
 
     def last(self, variable: ir.Var) -> ir.Reduction | None:
         is_only_assigned = not any(
