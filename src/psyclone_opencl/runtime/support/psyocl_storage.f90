@@ -12,6 +12,8 @@ module psyocl_storage
 
   !> Swaps, sweeps and local fields give up storage and need it again in every step, so some is kept.
   integer, parameter :: MAX_SPARES = 32
+  !> A request is slight if it is this many times smaller than a spare.
+  integer, parameter :: SLIGHT = 16
   integer(long), parameter :: LEAST_STAGGERED = 2**16
 
   interface
@@ -36,13 +38,14 @@ contains
     storage => null()
     if (.not. present(host)) storage => spare_storage(bytes)
     if (.not. associated(storage)) then
-      ! So spares never add to the most memory that the program needs.
-      call trim_spares(0, buffer%name)
+      ! So spares add little to the most memory that the program needs. They are not given up for a
+      ! mere list of points, whose length may change in every step.
+      if (bytes >= largest_spare() / SLIGHT) call trim_spares(0, buffer%name)
       allocate(storage)
       if (state%shares_memory .and. bytes >= LEAST_STAGGERED .and. .not. present(host)) then
-        storage%memory = created(bytes, buffer%name, staggered(storage, bytes, buffer%name))
+        storage%memory = created(bytes, buffer, staggered(storage, bytes, buffer%name))
       else
-        storage%memory = created(bytes, buffer%name, host)
+        storage%memory = created(bytes, buffer, host)
       end if
       storage%bytes = bytes
       state%serial = state%serial + 1
@@ -65,11 +68,11 @@ contains
     start = (storage%block + PAGE - 1) / PAGE * PAGE + turn * STEP
   end function staggered
 
-  !> A new OpenCL buffer. A driver may reuse the handle of a released one, which will not do
-  !! while some field may still carry that handle as its key.
-  recursive integer(handle) function created(bytes, name, host) result(memory)
+  !> New OpenCL memory for a buffer. If it is the buffer's first, its handle is to be the key. A driver
+  !! may reuse the handle of released memory, which will not do while that is another buffer's key.
+  recursive integer(handle) function created(bytes, buffer, host) result(memory)
     integer(long), intent(in) :: bytes
-    character(len=*), intent(in) :: name
+    type(buffer_type), intent(in) :: buffer
     integer(handle), optional, intent(in) :: host
     integer(c_int32_t) :: status
     integer(handle) :: refused
@@ -80,11 +83,11 @@ contains
       ! FortCL's create_rw_buffer would end with status 0 when the device is full.
       memory = clCreateBuffer(state%context, CL_MEM_READ_WRITE, int(max(bytes, 8_long), c_size_t), c_null_ptr, status)
     end if
-    if (status /= 0) call check(status, 'clCreateBuffer', trim(name) // ' of ' // decimal(bytes) // ' bytes')
-    if (.not. is_key(memory)) return
+    if (status /= 0) call check(status, 'clCreateBuffer', trim(buffer%name) // ' of ' // decimal(bytes) // ' bytes')
+    if (buffer%key /= 0 .or. .not. is_key(memory)) return
     refused = memory
-    memory = created(bytes, name, host)
-    call check(clReleaseMemObject(refused), 'clReleaseMemObject', name)
+    memory = created(bytes, buffer, host)
+    call check(clReleaseMemObject(refused), 'clReleaseMemObject', buffer%name)
   end function created
 
   logical function is_key(memory)
@@ -186,6 +189,16 @@ contains
       state%spares => storage%next
     end if
   end function spare_storage
+
+  integer(long) function largest_spare() result(bytes)
+    type(storage_type), pointer :: storage
+    bytes = 0
+    storage => state%spares
+    do while (associated(storage))
+      bytes = max(bytes, storage%bytes)
+      storage => storage%next
+    end do
+  end function largest_spare
 
   !> Release all but the first `kept` spares.
   subroutine trim_spares(kept, subject)
