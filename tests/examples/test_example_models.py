@@ -98,8 +98,9 @@ def test_basin_moves_nothing_in_its_time_loop(basin):
     short, long = transfers(basin, 2), transfers(basin, STEPS)
     assert long["from-device"] == short["from-device"] == (3, 3 * FIELD_BYTES)
     assert long["to-device"] == short["to-device"]
-    # Ten fields, a byte a point of mask, and one value for each of eleven uniform grid arrays.
-    assert long["to-device"][1] == 10 * FIELD_BYTES + FIELD_BYTES // 8 + 11 * 8
+    # Ten fields, a byte a point of mask, and one value for each of eleven uniform grid arrays and
+    # for the sines of two of them.
+    assert long["to-device"][1] == 10 * FIELD_BYTES + FIELD_BYTES // 8 + (11 + 2) * 8
 
 
 def test_waves_wraps_its_halos_on_the_device(waves, sweeping):

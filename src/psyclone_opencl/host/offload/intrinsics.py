@@ -39,6 +39,8 @@ class ReductionCall:
     mask: str | None
     #: The position of the point in the section along each axis, from 0.
     positions: list[str] = field(default_factory=list)
+    #: Whether each point loops over further axes, which may be empty.
+    has_levels: bool = False
 
 
 def reduction_name(scope: Scope, node: Base) -> str | None:
@@ -66,7 +68,8 @@ def captured(capture: ArrayCapture, name: str, node: Base) -> ReductionCall:
         raise StaysOnHost(f"{name.upper()} is given more than two axes")
     element = f"({capture.text(array)})"
     positions = [capture.position(axis) for axis in (0, 1) if name.endswith("loc")]
-    return ReductionCall(name, element, mask and capture.text(mask), positions)
+    condition = mask and capture.text(mask)
+    return ReductionCall(name, element, condition, positions, bool(capture.levels))
 
 
 def _summed(scope: Scope, given: dict[str, Base]) -> Base:
@@ -116,7 +119,7 @@ def _extreme(call: ReductionCall, type: Type) -> _Written:
     ]
     # If no element beats the start, they are NaNs or as extreme as it, and the host must decide.
     is_in_doubt = f".not. ocl_best {'>' if is_most else '<'} {start}"
-    if call.mask:
+    if call.mask or call.has_levels:
         totals["ocl_seen"] = Type.I32, "0"
         body.append("ocl_seen = max(ocl_seen, 1)")
         is_in_doubt += " .and. ocl_seen > 0"

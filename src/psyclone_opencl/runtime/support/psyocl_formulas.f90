@@ -105,13 +105,15 @@ contains
     use, intrinsic :: ieee_exceptions
     type(ocl_step), intent(in) :: formula(:)
     real(go_wp), intent(inout) :: x(:,:)
+    !> gfortran takes this kind alone, whatever a flag makes the default one.
+    logical(4), parameter :: OFF = .false.
     type(ieee_status_type) :: status
     real(go_wp) :: operand
     integer :: k
 
     call ieee_get_status(status)
     do k = 1, size(ieee_all)
-      if (ieee_support_halting(ieee_all(k))) call ieee_set_halting_mode(ieee_all(k), .false.)
+      if (ieee_support_halting(ieee_all(k))) call ieee_set_halting_mode(ieee_all(k), OFF)
     end do
     do k = 1, size(formula)
       operand = real(formula(k)%operand, go_wp)
