@@ -18,7 +18,8 @@ from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.offload.arrays import ArrayCapture, Section, array_statement
 from psyclone_opencl.host.offload.capture import Capture, Surroundings, storage_index
 from psyclone_opencl.host.offload.expressions import StaysOnHost, linear, variable_of
-from psyclone_opencl.host.offload.nests import LoopIndex, NestCapture, loop_header
+from psyclone_opencl.host.offload.loops import LoopIndex, loop_header
+from psyclone_opencl.host.offload.nests import NestCapture
 from psyclone_opencl.host.offload.outline import Origin, Outline
 from psyclone_opencl.host.references import RANGES, Reference
 from psyclone_opencl.source.syntax import rule_of

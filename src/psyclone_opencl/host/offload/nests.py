@@ -5,7 +5,6 @@ assigns become local variables if nothing reads them afterwards, and reductions 
 """
 
 from collections import Counter
-from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from fparser.two import Fortran2003 as F
@@ -22,74 +21,30 @@ from psyclone_opencl.host.offload.expressions import (
     variable_of,
 )
 from psyclone_opencl.host.offload.liveness import may_be_read_after
+from psyclone_opencl.host.offload.loops import (
+    DO_LOOPS,
+    LoopIndex,
+    inner_loop,
+    loop_header,
+    members,
+    whole_node,
+)
 from psyclone_opencl.host.offload.outline import Alignment, Operand, Outline
 from psyclone_opencl.host.references import Reference
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.semantics.types import constant, type_of
 from psyclone_opencl.source.syntax import base_name, descendants, items, links, rule_of, word
 
-_DO_LOOPS = ("Block_Nonlabel_Do_Construct", "Block_Label_Do_Construct")
-_LOOPS = (*_DO_LOOPS, "Action_Term_Do_Construct", "Forall_Construct", "Forall_Stmt")
 #: What may stand inside a nest.
 _STATEMENTS = (
     *("Assignment_Stmt", "Call_Stmt", "Continue_Stmt", "Cycle_Stmt", "Exit_Stmt", "If_Stmt"),
-    *("If_Construct", "Else_If_Stmt", "Else_Stmt", "Case_Construct", "Case_Stmt", *_DO_LOOPS),
+    *("If_Construct", "Else_If_Stmt", "Else_Stmt", "Case_Construct", "Case_Stmt", *DO_LOOPS),
 )
-
-
-@dataclass(frozen=True)
-class LoopIndex:
-    name: Base
-    first: Base
-    last: Base
-    step: Base | None
-    #: The variable of a DO loop has a value after the loop; that of FORALL is its own.
-    outlives: bool
-
-
-def is_nest(step: Step) -> bool:
-    """Whether a statement opens two loops, or opens one and holds another."""
-    count = len(loop_header(step)[0])
-    return count == 2 or (count == 1 and _inner_loop(step) is not None)
-
-
-def members(loop: Step) -> list[Step]:
-    """What a loop holds, without a CONTINUE that closes it."""
-    is_closed = bool(loop.body) and loop.body[-1].rule == "Continue_Stmt"
-    return loop.body[:-1] if is_closed else loop.body
-
-
-def _inner_loop(outer: Step) -> Step | None:
-    """The loop that ends another's body. If they share a label, the parser gives it no body."""
-    body = members(outer)
-    for place, step in enumerate(body):
-        if step.rule == "Label_Do_Stmt":
-            body = [*body[:place], replace(step, rule=outer.rule, body=body[place + 1 :])]
-            break
-    return body[-1] if body and len(loop_header(body[-1])[0]) == 1 else None
-
-
-def loop_header(step: Step) -> tuple[list[LoopIndex], Base | None]:
-    """The indices of a loop, the outermost first, and its mask."""
-    if step.rule not in _LOOPS:
-        return [], None
-    header = next((x for x in descendants(step.node) if isinstance(x, F.Forall_Header)), None)
-    if header is not None:
-        triplets = reversed(items(header.items[0]))
-        return [
-            LoopIndex(x.items[0], x.items[1], x.items[2], x.items[3], False) for x in triplets
-        ], header.items[1]
-    control = step.node.items[-1]
-    if control is None or not control.items[1]:
-        return [], None
-    name, limits = control.items[1]
-    first, last, stride = (*limits, None)[:3]
-    return [LoopIndex(name, first, last, stride, outlives=True)], None
 
 
 class NestCapture(Capture):
     def nest(self, outer: Step) -> Outline:
-        inner = outer if len(loop_header(outer)[0]) == 2 else _inner_loop(outer) or outer
+        inner = outer if len(loop_header(outer)[0]) == 2 else inner_loop(outer) or outer
         self._loops = [outer] if inner is outer else [outer, inner]
         self._indices = [index for loop in self._loops for index in loop_header(loop)[0]]
         self._prefix = outer.body[: inner.index] if inner is not outer else []
@@ -98,9 +53,9 @@ class NestCapture(Capture):
         #: Where the kernel's point is in the storage, from the loops' indices.
         self._own_offset: tuple[int, ...] = (0, 0)
         self._aligned: set[Operand] = set()
-        self.look_for_a_field(descendants(_whole(outer)))
+        self.look_for_a_field(descendants(whole_node(outer)))
         self._check_form(outer)
-        statements = [_whole(x) for x in (*self._prefix, *members(inner))]
+        statements = [whole_node(x) for x in (*self._prefix, *members(inner))]
         statements += [inner.node.items[1]] if inner.rule == "Forall_Stmt" else []
         self.outline.reads_first = inner.rule == "Forall_Stmt" and inner is outer
         self._name_variables(outer)
@@ -147,9 +102,18 @@ class NestCapture(Capture):
                     node = node.items[1] if rule_of(node) == "Actual_Arg_Spec" else node
                     if isinstance(node, F.Name) and not self._is_live(node, outer):
                         self._name_variable(node, outer)
+        self._name_implied_indices(outer)
         for reference in self.outline.changed:
             for subscript in (x for part in reference.parts for x in part.subscripts):
                 self.on_host(subscript)
+
+    def _name_implied_indices(self, outer: Step) -> None:
+        """In `[(h(k)%data(i,j), k = 1, n)]`, k changes too, though no variable k does."""
+        for node in descendants(whole_node(outer)):
+            if isinstance(node, F.Ac_Implied_Do_Control):
+                if any(word(node.items[0]) == word(index.name) for index in self._indices):
+                    raise StaysOnHost("an implied loop has the index of one of its loops")
+                self._name_variable(node.items[0], outer, is_index=True)
 
     def _is_live(self, node: Base, outer: Step) -> bool:
         symbol = self.scope.variable(word(node)) if isinstance(node, F.Name) else None
@@ -357,11 +321,6 @@ def _is_own_array(element: Reference) -> bool:
     """Whether it is certainly no module's array, whose changes the device must be told of."""
     home = element.root.declared_in
     return bool(home and not home.is_module and not element.root.has("dummy", "common"))
-
-
-def _whole(step: Step) -> Base:
-    """A statement, or all of the construct that it opens."""
-    return step.node if rule_of(step.node) == step.rule else step.node.parent
 
 
 def _name_of(step: Step) -> str | None:

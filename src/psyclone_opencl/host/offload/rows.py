@@ -25,7 +25,7 @@ from psyclone_opencl.host.offload.expressions import (
     text_of,
     variable_of,
 )
-from psyclone_opencl.host.offload.nests import loop_header, members
+from psyclone_opencl.host.offload.loops import loop_header, members
 from psyclone_opencl.host.offload.outline import Operand, Outline
 from psyclone_opencl.host.references import RANGES, Reference
 from psyclone_opencl.ir.kernel import Type

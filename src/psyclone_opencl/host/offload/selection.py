@@ -19,7 +19,8 @@ from psyclone_opencl.host.offload import intrinsics, lines
 from psyclone_opencl.host.offload.arrays import ArrayCapture, array_statement
 from psyclone_opencl.host.offload.capture import Surroundings
 from psyclone_opencl.host.offload.expressions import StaysOnHost, names_in, variable_of
-from psyclone_opencl.host.offload.nests import NestCapture, is_nest
+from psyclone_opencl.host.offload.loops import is_nest
+from psyclone_opencl.host.offload.nests import NestCapture
 from psyclone_opencl.host.offload.obstacles import Obstacles
 from psyclone_opencl.host.offload.outline import Offloaded, Origin, Outline
 from psyclone_opencl.host.offload.places import has_room, has_room_round
@@ -133,6 +134,8 @@ class Selector:
         )
 
     def _try(self, step: Step) -> list[Offloaded]:
+        if step.is_loop and not step.is_while and self._invokes.within(step):
+            return []
         reductions = self._reductions_in(step)
         is_sweep = bool(reductions) or is_nest(step) or is_loop_of_rows(step)
         if not is_sweep and lines.may_be_line(step):

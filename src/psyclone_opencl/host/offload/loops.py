@@ -1,0 +1,67 @@
+"""Reads the headers of DO, DO CONCURRENT and FORALL, and finds the loops that are nests."""
+
+from dataclasses import dataclass, replace
+
+from fparser.two import Fortran2003 as F
+from fparser.two.utils import Base
+
+from psyclone_opencl.host.flow import Step
+from psyclone_opencl.source.syntax import descendants, items, rule_of
+
+DO_LOOPS = ("Block_Nonlabel_Do_Construct", "Block_Label_Do_Construct")
+_LOOPS = (*DO_LOOPS, "Action_Term_Do_Construct", "Forall_Construct", "Forall_Stmt")
+
+
+@dataclass(frozen=True)
+class LoopIndex:
+    name: Base
+    first: Base
+    last: Base
+    step: Base | None
+    #: The variable of a DO loop has a value after the loop; that of FORALL is its own.
+    outlives: bool
+
+
+def is_nest(step: Step) -> bool:
+    """Whether a statement opens two loops, or opens one and holds another."""
+    count = len(loop_header(step)[0])
+    return count == 2 or (count == 1 and inner_loop(step) is not None)
+
+
+def members(loop: Step) -> list[Step]:
+    """What a loop holds, without a CONTINUE that closes it."""
+    is_closed = bool(loop.body) and loop.body[-1].rule == "Continue_Stmt"
+    return loop.body[:-1] if is_closed else loop.body
+
+
+def inner_loop(outer: Step) -> Step | None:
+    """The loop that ends another's body. If they share a label, the parser gives it no body."""
+    body = members(outer)
+    for place, step in enumerate(body):
+        if step.rule == "Label_Do_Stmt":
+            body = [*body[:place], replace(step, rule=outer.rule, body=body[place + 1 :])]
+            break
+    return body[-1] if body and len(loop_header(body[-1])[0]) == 1 else None
+
+
+def loop_header(step: Step) -> tuple[list[LoopIndex], Base | None]:
+    """The indices of a loop, the outermost first, and its mask."""
+    if step.rule not in _LOOPS:
+        return [], None
+    header = next((x for x in descendants(step.node) if isinstance(x, F.Forall_Header)), None)
+    if header is not None:
+        triplets = reversed(items(header.items[0]))
+        return [
+            LoopIndex(x.items[0], x.items[1], x.items[2], x.items[3], False) for x in triplets
+        ], header.items[1]
+    control = step.node.items[-1]
+    if control is None or not control.items[1]:
+        return [], None
+    name, limits = control.items[1]
+    first, last, stride = (*limits, None)[:3]
+    return [LoopIndex(name, first, last, stride, outlives=True)], None
+
+
+def whole_node(step: Step) -> Base:
+    """A statement, or all of the construct that it opens."""
+    return step.node if rule_of(step.node) == step.rule else step.node.parent
