@@ -113,3 +113,11 @@ def test_the_copy_kernel_is_supplied_only_to_a_program_without_one(tmp_path):
     harness.write(program.parent, {"own.f90": "module infrastructure_mod\nend module\n"})
     with pytest.raises(Refusal, match="no kernel called 'copy'"):
         explain(program)
+
+
+@pytest.mark.parametrize(
+    ("section", "count"), [("(2:, 2:)", 1), ("(2:20, 2:20)", 0), ("(2:, 3)", 0)]
+)
+def test_a_section_is_warned_of_if_it_grows_with_the_grid(printing, section, count):
+    edit(printing, "print *, a%data", f"print *, a%data{section}")
+    assert len(explain(printing).warnings) == count

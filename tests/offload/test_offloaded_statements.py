@@ -24,7 +24,7 @@ def test_what_runs_where(tmp_path):
     in_tools = {step.unit.name for step in plan.sites if "tools_mod" in step.location.path}
     assert in_tools == {
         *("weigh", "add_to", "gradient", "shift_into", "scale_by"),
-        *("widest", "spread_of", "descend", "count_after_jump"),
+        *("widest", "spread_of", "descend", "count_after_jump", "halve"),
     }
 
 

@@ -10,6 +10,7 @@ from statements import collection, differences, files
 
 ALL = {**collection("on_device.txt"), **collection("in_procedures.txt")}
 LOOKED_AT = ("overlap", "positions", "rounded variance", "rounded accumulating nest")
+SEARCHES = ("search that finds nothing", "search that finds a point")
 COMMON = ("-d", harness.SUPPORT, "main.f90")
 #: PSyclone finds no invoke in a main program that has procedures of its own.
 WITHOUT_CONTAINS = """
@@ -84,7 +85,7 @@ def test_on_two_ranks(tmp_path):
 
 
 def test_verify_passes_right_operations_and_catches_a_wrong_total(tmp_path):
-    harness.write(tmp_path, program_of(*LOOKED_AT))
+    harness.write(tmp_path, program_of(*LOOKED_AT, *SEARCHES))
     words = ["verify", *COMMON, "--build-dir", "build", "--fflags=-O0"]
     done = harness.command(*words, cwd=tmp_path)
     assert "OpenCL matches Fortran" in done.stdout

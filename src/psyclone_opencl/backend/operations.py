@@ -158,7 +158,7 @@ class _OperationWriter(InvokeWriter):
         pairs = [
             (x.name, f"{name}_{x.name}", x.type, x.name, x.label) for x in self._written_scalars
         ]
-        if result := operation.accumulation:
+        if (result := operation.accumulation) and result.has_result:
             pairs += [
                 (
                     f"{operation.result}{at}",

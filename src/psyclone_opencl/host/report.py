@@ -12,6 +12,7 @@ from psyclone_opencl.host.needs import Action, Obstacle
 from psyclone_opencl.host.placement import Hook
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference
+from psyclone_opencl.host.sweeps import is_broad
 from psyclone_opencl.host.time_steps import Switches, TimeSteps
 from psyclone_opencl.semantics.scopes import Scope
 
@@ -136,7 +137,9 @@ class Reporter:
                 continue
             switches = self._steps.switches(hook.step)
             always, when = switches is not None, _when(switches)
-            remedy = "" if need.box else _SWITCHED if switches else _RARER
+            remedy = (
+                "" if need.box and not is_broad(need.box) else _SWITCHED if switches else _RARER
+            )
             if hook.step.unit is not need.origin.unit:
                 when += f", at each call of '{need.origin.unit.name}'"
                 remedy = _RARER if need.origin.scope.file.has_invoke else _REACH

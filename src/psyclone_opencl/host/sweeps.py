@@ -1,7 +1,7 @@
 """Tells a loop nest that sweeps over a field from loops that visit a few of its points."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from fparser.two.utils import Base
 
@@ -29,6 +29,11 @@ def is_short(loop: Step) -> bool:
 def span_count(box: Iterable[Base | None]) -> int:
     """How many subscripts may run far across the field, unlike `i` and `i - 1:i + 1`."""
     return sum(s is None or (rule_of(s) in RANGES and not _is_narrow(s)) for s in box)
+
+
+def is_broad(box: Sequence[Base | None]) -> bool:
+    """Whether a section may grow with the field along both axes, unlike `(10:40, 20:50)`."""
+    return span_count(box) == 2 and not any(re.fullmatch(r"\d+:\d+", word(s)) for s in box)
 
 
 def _is_narrow(section: Base) -> bool:

@@ -22,6 +22,10 @@ class Accumulation:
     #: `finish` adds it up over the MPI ranks.
     is_global: bool = False
 
+    @property
+    def has_result(self) -> bool:
+        return any("{}" in line for line in self.finish)
+
 
 @dataclass(frozen=True)
 class OperationArgument:

@@ -114,7 +114,8 @@ def _pinned(unit: Unit, place: ir.Expr) -> ir.Expr:
             column = tuple(map(unit.freeze, place.column))
             return replace(place, offset=unit.freeze(place.offset), column=column)
         case ir.Point():
-            return replace(place, i=unit.freeze(place.i), j=unit.freeze(place.j))
+            layer = place.layer and unit.freeze(place.layer)
+            return replace(place, i=unit.freeze(place.i), j=unit.freeze(place.j), layer=layer)
         case ir.Select(condition, first, second, type):
             return ir.Select(
                 unit.freeze(condition), _pinned(unit, first), _pinned(unit, second), type

@@ -52,6 +52,8 @@ class Frame:
     host: Frame | None = None
     values: dict[str, Binding] = field(default_factory=dict)
     is_construct: bool = False
+    #: It is round a host statement, so its variables are passed as those of a module are.
+    is_on_host: bool = False
     actuals: dict[str, Any] = field(default_factory=dict)  # What its dummies are given.
     pending: set[str] = field(default_factory=set)  # Names whose declarations are being evaluated.
 

@@ -62,9 +62,20 @@ def module_variable(frame: Frame, symbol: Symbol) -> Value:
     return replace(value, storage=Storage(symbol.name, fixed, in_module=True))
 
 
+def host_variable(frame: Frame, symbol: Symbol) -> Value:
+    """A variable of the program or procedure that holds an offloaded statement."""
+    is_odd = symbol.has("pointer", "optional", "volatile", "equivalence", "assumed-size")
+    if is_odd or symbol.scope is not symbol.scope.unit:
+        raise Unsupported(f"'{symbol.name}' cannot be passed to the device as it is declared")
+    fixed = Unsupported(f"it writes '{symbol.name}', which all points share")
+    return replace(_value(frame, (), symbol), storage=Storage(symbol.name, fixed, in_module=True))
+
+
 def _has_columns(frame: Frame, symbol: Symbol) -> bool:
     """Whether no other name can stand for the array, and the device holds it as it is."""
-    if symbol.rank < 2 or symbol.has("parameter", "pointer", "target", "equivalence", "common"):
+    if symbol.rank < 2 or not frame.shared.allows_columns:
+        return False
+    if symbol.has("parameter", "pointer", "target", "equivalence", "common"):
         return False
     type = declarations.declared_type(frame.owner(symbol), symbol)
     return isinstance(type, Type) and type is not Type.BOOL

@@ -29,6 +29,7 @@ class SharedState:
         self.harmless: set[Symbol] = set()  # Module pointers that never point at a field.
         #: Module arrays in which kernels write their columns. Procedures that use one are inlined.
         self.columns: set[Symbol] = set()
+        self.allows_columns = True  # Whether there may be any.
         self.column_storage: dict[Symbol, Storage] = {}
         self._carried: dict[Symbol, bool] = {}
 

@@ -49,6 +49,8 @@ def value_of(user: Frame, symbol: Symbol) -> Binding:
             "declare it in the module",
         )
     frame = user.owner(symbol)
+    if frame.is_on_host and not constant and user.unit is not frame.unit:
+        return imports.host_variable(user, symbol)
     value = _bound(frame, symbol)
     return value if constant else frame.bound(symbol.name, user.unit)
 

@@ -23,6 +23,11 @@ program statements
   integer(8) :: big
   real(go_wp) :: kept
   real :: small = 0.3
+  type(settings) :: chosen
+  character(len=8) :: scheme
+  real(go_wp) :: row, factor, term, shifted(0:2) = [2, 5, 3]
+  real(go_wp), target :: aimed
+  integer :: tally
 
   call start_case()
   call make_grid(grid, 131, 19)
@@ -47,6 +52,7 @@ program statements
   profile = [(0.5_go_wp * k, k = 0, ny)]
   weights = [1, 3, 2]
   window => b%data
+  watch => aimed
   zero = command_argument_count()
   do step = 1, 2
     ! statements
@@ -88,6 +94,15 @@ contains
     number = seed + 20 * step
     call invoke(stir(field, number))
   end subroutine renew
+
+  pure real(go_wp) function scaled(value)
+    real(go_wp), intent(in) :: value
+    scaled = s * value + weights(n) + profile(0) + chosen%drag
+  end function scaled
+
+  pure integer function column_now()
+    column_now = i
+  end function column_now
 
   subroutine show(title)
     character(len=*), intent(in) :: title

@@ -4,8 +4,14 @@ module tools_mod
   use field_mod
   implicit none
   real(go_wp) :: expansion = 0.125_go_wp
-  integer :: column
-  real(go_wp), pointer :: window(:,:)
+  integer :: column, visits(200,30) = 0
+  real(go_wp), pointer :: window(:,:), watch
+
+  type :: settings
+    real(go_wp) :: drag = 0.5_go_wp, table(3) = [1, 2, 4]
+  contains
+    procedure :: damped
+  end type settings
 
   type :: basin
     type(r2d_field) :: depth
@@ -26,6 +32,37 @@ contains
     real(go_wp), intent(in) :: temperature
     density = 1 - expansion * temperature
   end function density
+
+  pure real(go_wp) function damped(self, x)
+    class(settings), intent(in) :: self
+    real(go_wp), intent(in) :: x
+    damped = self%drag * x + self%table(merge(1, 3, x > 0))
+  end function damped
+
+  pure real(go_wp) function watched()
+    watched = watch
+  end function watched
+
+  elemental subroutine clip(x, most)
+    real(go_wp), intent(inout) :: x
+    real(go_wp), intent(in) :: most
+    x = min(x, most)
+  end subroutine clip
+
+  pure subroutine halve(x)
+    real(go_wp), intent(inout) :: x(:,:)
+    x = x / 2
+  end subroutine halve
+
+  subroutine visit(i, j)
+    integer, intent(in) :: i, j
+    visits(i,j) = visits(i,j) + 1
+  end subroutine visit
+
+  subroutine complain(x)
+    real(go_wp), intent(in) :: x
+    print *, 'complaint|', x
+  end subroutine complain
 
   pure subroutine split(whole, low, high)
     real(go_wp), intent(in) :: whole

@@ -15,6 +15,7 @@ from psyclone_opencl.host.offload.capture import Capture, at_offset, storage_ind
 from psyclone_opencl.host.offload.expressions import (
     StaysOnHost,
     difference,
+    is_elemental,
     linear,
     text_of,
     variable_of,
@@ -22,15 +23,17 @@ from psyclone_opencl.host.offload.expressions import (
 from psyclone_opencl.host.offload.outline import Alignment, Operand, Origin, Outline
 from psyclone_opencl.host.references import RANGES, Reference
 from psyclone_opencl.ir.kernel import Type
-from psyclone_opencl.semantics.symbols import Role
 from psyclone_opencl.semantics.types import constant, type_of
-from psyclone_opencl.source.syntax import arguments, descendants, links, rule_of
+from psyclone_opencl.source.syntax import arguments, descendants, items, links, rule_of, word
 
-_ELEMENTAL = """abs acos acosh aint anint asin asinh atan atan2 atanh btest ceiling cos cosh dabs
-    dble dim dmax1 dmin1 dsqrt erf erfc exp float floor gamma hypot iand ieor int ior isnan log
-    log10 max merge min mod modulo nint real sign sin sinh sngl sqrt tan tanh"""
 #: Intrinsics that look only at the type of their argument.
 _OF_TYPES = ("epsilon", "huge", "tiny", "kind")
+#: Those that move elements to other points, with the names of their arguments.
+_REARRANGING = {
+    "cshift": ("array", "shift", "dim"),
+    "eoshift": ("array", "shift", "boundary", "dim"),
+    "spread": ("source", "dim", "ncopies"),
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Section:
 class ArrayCapture(Capture):
     _anchor: tuple[Section, ...] = ()
     _assigning = False
+    #: Inside SPREAD, the axis that its vectors run along, from 0.
+    _spread_along: int | None = None
     #: For each axis after the second: the kernel's counter, from 0, and the host's extent.
     levels: tuple[tuple[str, str], ...] = ()
 
@@ -161,6 +166,8 @@ class ArrayCapture(Capture):
 
     def array_reference(self, reference: Reference) -> str:
         subscripts = reference.parts[-1].subscripts
+        if self._spread_along is not None and reference.rank:
+            return self.vector_element(reference, self._spread_along)
         if self.has_columns(reference) and not reference.rank:
             self.guard(reference)
             indices = [self.integer(self.on_host(x)) for x in subscripts]
@@ -238,41 +245,57 @@ class ArrayCapture(Capture):
             if (reference := variable_of(self.scope, given[0])) is None:
                 return super().call(name, node)
             return f"{name}({self.local(self.type_of(reference))})"
-        if not self._is_elemental(name) and any(type_of(self.scope, x).rank != 0 for x in given):
-            if name == "cshift" and not self.scope.lookup(name):
-                return self._circular_shift(node)
+        if not is_elemental(self.scope, name) and any(
+            type_of(self.scope, x).rank != 0 for x in given
+        ):
+            if name in _REARRANGING and not self.scope.lookup(name):
+                return self._rearranged(name, node)
             raise StaysOnHost(f"'{name}' is not elemental")
         return super().call(name, node)
 
-    def _is_elemental(self, name: str) -> bool:
-        meanings = self.scope.meanings(name)
-        if not meanings:
-            return name in _ELEMENTAL.split()
-        specifics = [x for x in meanings if x.role is not Role.GENERIC]
-        for generic in (x for x in meanings if x.role is Role.GENERIC):
-            specifics += filter(None, map(generic.scope.lookup, generic.specifics))
-        return all(
-            x.role is Role.PROCEDURE and "elemental" in x.procedure.prefixes for x in specifics
+    def _rearranged(self, name: str, node: Base) -> str:
+        keys, listed = _REARRANGING[name], arguments(node.items[1])
+        given = {key or keys[n]: value for n, (key, value) in enumerate(listed)}
+        dim = constant(self.scope, given["dim"]) if "dim" in given else 1
+        if dim is None or dim not in (1, 2) or self._spread_along is not None:
+            raise StaysOnHost(f"{name.upper()} is not along one of the two axes of a field")
+        return (
+            self._spread(given, dim - 1) if name == "spread" else self._shift(name, given, dim - 1)
         )
 
-    def _circular_shift(self, node: Base) -> str:
-        """CSHIFT of a section of a field, by a scalar."""
-        keys = ("array", "shift", "dim")
-        given = {key or keys[n]: value for n, (key, value) in enumerate(arguments(node.items[1]))}
+    def _spread(self, given: dict[str, Base], axis: int) -> str:
+        """SPREAD of an expression of ordinary vectors."""
+        if self.levels:
+            raise StaysOnHost("SPREAD is used with more than two axes")
+        self.outline.guards[f"{self.on_host(given['ncopies'])} == {self._anchor[axis].extent}"] = (
+            None
+        )
+        self._spread_along = 1 - axis
+        element = self.text(given["source"])
+        self._spread_along = None
+        return f"({element})"
+
+    def _shift(self, name: str, given: dict[str, Base], axis: int) -> str:
+        """CSHIFT or EOSHIFT of a section of a field, by a scalar."""
         reference = variable_of(self.scope, given["array"])
-        dim = constant(self.scope, given["dim"]) if "dim" in given else 1
-        is_plain = dim in (1, 2) and type_of(self.scope, given["shift"]).rank == 0
-        if not (reference and self.is_on_device(reference) and is_plain and dim):
-            raise StaysOnHost("CSHIFT is given more than a section of a field and two scalars")
+        scalars = [given[key] for key in ("shift", "boundary") if key in given]
+        is_plain = all(type_of(self.scope, x).rank == 0 for x in scalars)
+        if not (reference and self.is_on_device(reference) and is_plain):
+            raise StaysOnHost(f"{name.upper()} is given more than a section of a field and scalars")
         sections = self._sections(reference)
         operand, _ = self.operand(reference, apart=True)
         self._align(operand, sections, None)
-        along, indices = sections[dim - 1], self._indices(sections)
+        along, indices = sections[axis], self._indices(sections)
         extent = self.integer(along.extent)
-        shift = self.integer(self.on_host(given["shift"]))
-        moved = f"modulo({self.position(dim - 1)} + {shift}, {extent})"
-        indices[dim - 1] = f"{self.integer(along.first)} + ({along.step}) * {moved}"
-        return self._anywhere(operand, indices)
+        moved = f"{self.position(axis)} + {self.integer(self.on_host(given['shift']))}"
+        wrapped = f"modulo({moved}, {extent})"
+        indices[axis] = f"{self.integer(along.first)} + ({along.step}) * {wrapped}"
+        element = self._anywhere(operand, indices)
+        if name == "cshift":
+            return element
+        zero = f"{'0.0' if operand.type.is_real else '0'}_{operand.type.bytes}"
+        beyond = self.text(given["boundary"]) if "boundary" in given else zero
+        return f"merge({element}, {beyond}, {wrapped} == {moved})"
 
     def change(self, node: Base) -> Base | str | None:
         if rule_of(node) == "Array_Constructor":
@@ -313,4 +336,13 @@ def array_statement(capture: ArrayCapture, step: Step) -> Outline:
     capture.outline.reads_first = not step.body
     capture.anchor_in(*targets[:1], *(member.node for member in step.walk()))
     capture.outline.body += capture.at_each_level(capture.masked(step))
+    return capture.outline
+
+
+def elemental_call(capture: ArrayCapture, step: Step) -> Outline:
+    """A call of an elemental subroutine that is given sections of fields."""
+    name, given = word(step.node.items[0]), items(step.node.items[1])
+    capture.anchor_in(*given)
+    call = f"call {name}({', '.join(map(capture.text, given))})"
+    capture.outline.body += capture.at_each_level([call])
     return capture.outline

@@ -3,8 +3,9 @@
     h(k)%data(i+1, j) * weight(k) / grid%dx
     -->  ocl_field1(ocl_i + 1, ocl_j, k - first) * ocl_table2(k - first) / ocl_value3
 
-Every variable gets a new name. Constants and procedures keep theirs, since the kernel is
-translated inside the statement's own scope. Anything that is not understood raises StaysOnHost.
+Numbers and arrays of them get new names. Constants, procedures, text and objects keep theirs, since
+the kernel is translated inside the statement's own scope. Anything that is not understood raises
+StaysOnHost.
 """
 
 from collections import Counter
@@ -23,7 +24,7 @@ from psyclone_opencl.host.offload.expressions import (
     variable_of,
 )
 from psyclone_opencl.host.offload.outline import HostValue, Operand, Origin, Outline
-from psyclone_opencl.host.references import Part, Reference
+from psyclone_opencl.host.references import Part, Reference, fields_in
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.semantics import library
 from psyclone_opencl.semantics.scopes import Scope
@@ -119,6 +120,11 @@ class Capture:
         symbol = self.scope.lookup(chain[0].name)
         if len(chain) == 1 and not chain[0].bracketed and symbol and symbol.role is Role.LIBRARY:
             return word(node)
+        if len(chain) == 2 and [x.bracketed for x in chain] == [False, True]:
+            owner = variable_of(self.scope, F.Name(chain[0].name))
+            if owner and owner.type and not owner.rank:
+                applied = node.items[-1] if rule_of(node) == "Data_Ref" else node
+                return self.call(f"{self.as_it_is(owner)}%{chain[1].name}", applied)
         if len(chain) > 1 or rule_of(node) not in APPLICATIONS:
             raise StaysOnHost(f"'{spelling(node)}' is not a variable of a known type")
         if symbol is None and chain[0].name in _SHAPE_INQUIRIES:
@@ -150,8 +156,8 @@ class Capture:
         text = text_of(reference)
         if text in self.assigned:
             return self.assigned[text]
-        if reference.type:
-            raise StaysOnHost(f"it uses the whole of '{text}', which is of derived type")
+        if reference.type or (reference.last.is_character and not reference.rank):
+            return self.as_it_is(reference)
         self._check_unchanged(reference)
         is_varying = any(map(self.varies, (s for x in reference.parts for s in x.subscripts)))
         if self.is_resident(reference) or reference.rank or is_varying:
@@ -160,6 +166,19 @@ class Capture:
             return text
         self.guard(reference)
         return self.value(text, self.type_of(reference))
+
+    def as_it_is(self, reference: Reference) -> str:
+        """Leave it to the translator to ask the host for the parts of a variable that are read."""
+        if reference.root.selector is not None or fields_in(reference, pointers=True):
+            raise StaysOnHost(f"it uses the whole of '{reference}'")
+        if any(part.variable.declared_in is None for part in reference.parts):
+            raise StaysOnHost(f"it uses '{reference}', which belongs to a library")
+        self._check_name(reference)
+        return "%".join(
+            part.variable.name
+            + f"({', '.join(map(self.text, part.subscripts))})" * bool(part.subscripts)
+            for part in reference.parts
+        )
 
     def assigns(self, reference: Reference) -> None:
         """Note that the statement changes a scalar. The caller names it in `assigned`."""
@@ -174,6 +193,8 @@ class Capture:
         selected = self._selected() if reference.root.selector is not None else set()
         for other in self.outline.changed:
             is_shared = other.has("target") and reference.has("pointer", "target")
+            in_two_commons = other.has("common") and reference.has("common")
+            is_shared |= in_two_commons and other.root.declared_in is not reference.root.declared_in
             if (
                 (reference.last is other.last and not self._are_apart(reference, other))
                 or (is_shared and not self.is_on_device(reference))

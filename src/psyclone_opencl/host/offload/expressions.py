@@ -8,12 +8,22 @@ from fparser.two import Fortran2003 as F
 from fparser.two.utils import Base, BinaryOpBase, UnaryOpBase
 
 from psyclone_opencl.host.references import RANGES, Part, Reference
+from psyclone_opencl.kernels.intrinsics import TABLE
 from psyclone_opencl.semantics import library
 from psyclone_opencl.semantics.kinds import TypeSpec
 from psyclone_opencl.semantics.scopes import Scope
-from psyclone_opencl.semantics.symbols import Symbol
-from psyclone_opencl.semantics.types import constant
-from psyclone_opencl.source.syntax import descendants, items, links, rule_of, spelling, word
+from psyclone_opencl.semantics.symbols import Role, Symbol
+from psyclone_opencl.semantics.types import constant, type_of
+from psyclone_opencl.source.syntax import (
+    arguments,
+    children,
+    descendants,
+    items,
+    links,
+    rule_of,
+    spelling,
+    word,
+)
 
 _GUARDS = {"optional": "present", "allocatable": "allocated", "pointer": "associated"}
 _INTEGER, _REAL = TypeSpec("integer"), TypeSpec("real", "go_wp")
@@ -121,3 +131,26 @@ def difference(one: Counter[str], other: Counter[str]) -> int | None:
     """`one - other`, if that is a constant."""
     is_constant = all(one[term] == other[term] for term in {*one, *other} - {""})
     return one[""] - other[""] if is_constant else None
+
+
+def is_elemental(scope: Scope, name: str) -> bool:
+    meanings = scope.meanings(name)
+    if all(x.role is Role.LIBRARY for x in meanings):
+        return name in TABLE and TABLE[name].is_elemental
+    specifics = [x for x in meanings if x.role is not Role.GENERIC]
+    for generic in (x for x in meanings if x.role is Role.GENERIC):
+        specifics += filter(None, map(generic.scope.lookup, generic.specifics))
+    return all(x.role is Role.PROCEDURE and "elemental" in x.procedure.prefixes for x in specifics)
+
+
+def may_be_array(scope: Scope, node: Base) -> bool:
+    if (rank := type_of(scope, node).rank) is not None:
+        return rank > 0
+    chain = links(node)
+    if chain and (reference := variable_of(scope, node)):
+        subscripts = (x for part in reference.parts for x in part.subscripts)
+        return reference.rank > 0 or any(may_be_array(scope, x) for x in subscripts)
+    if chain and not (len(chain) == 1 and is_elemental(scope, chain[0].name)):
+        return True
+    operands = [value for _, value in arguments(chain[0].listed)] if chain else children(node)
+    return any(may_be_array(scope, operand) for operand in operands)

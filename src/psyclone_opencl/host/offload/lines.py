@@ -87,8 +87,8 @@ class _SectionCapture(_VectorsOnly, ArrayCapture):
         along = self._section(reference, axis)
         return (across, along) if axis else (along, across)
 
-    def _circular_shift(self, node: Base) -> str:
-        raise StaysOnHost("it shifts a row")
+    def _rearranged(self, name: str, node: Base) -> str:
+        raise StaysOnHost(f"{name.upper()} is applied to a row")
 
     def array_reference(self, reference: Reference) -> str:
         if self.is_resident(reference) or not reference.rank:

@@ -6,7 +6,7 @@ from fparser.two import Fortran2003 as F
 from fparser.two.utils import Base
 
 from psyclone_opencl.host.flow import Step
-from psyclone_opencl.source.syntax import descendants, items, rule_of
+from psyclone_opencl.source.syntax import descendants, items, rule_of, word
 
 DO_LOOPS = ("Block_Nonlabel_Do_Construct", "Block_Label_Do_Construct")
 _LOOPS = (*DO_LOOPS, "Action_Term_Do_Construct", "Forall_Construct", "Forall_Stmt")
@@ -35,13 +35,17 @@ def members(loop: Step) -> list[Step]:
 
 
 def inner_loop(outer: Step) -> Step | None:
-    """The loop that ends another's body. If they share a label, the parser gives it no body."""
+    """The loop in another's body that only assignments follow.
+
+    If the two share a label, the parser gives the inner one no body.
+    """
     body = members(outer)
     for place, step in enumerate(body):
         if step.rule == "Label_Do_Stmt":
             body = [*body[:place], replace(step, rule=outer.rule, body=body[place + 1 :])]
             break
-    return body[-1] if body and len(loop_header(body[-1])[0]) == 1 else None
+    last = next((step for step in reversed(body) if step.rule != "Assignment_Stmt"), None)
+    return last if last and len(loop_header(last)[0]) == 1 else None
 
 
 def loop_header(step: Step) -> tuple[list[LoopIndex], Base | None]:
@@ -65,3 +69,15 @@ def loop_header(step: Step) -> tuple[list[LoopIndex], Base | None]:
 def whole_node(step: Step) -> Base:
     """A statement, or all of the construct that it opens."""
     return step.node if rule_of(step.node) == step.rule else step.node.parent
+
+
+def jump_target(jump: Step) -> Step:
+    """The construct that an EXIT or CYCLE names, or else the innermost loop."""
+    name = jump.node.items[1] and word(jump.node.items[1])
+    around = jump.outwards()
+    return next(x for x in around if not x.parent or (_name_of(x) == name if name else x.is_loop))
+
+
+def _name_of(step: Step) -> str | None:
+    name = getattr(getattr(step.node, "item", None), "name", None)
+    return name and name.lower()

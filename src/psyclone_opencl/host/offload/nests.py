@@ -16,6 +16,7 @@ from psyclone_opencl.host.offload.expressions import (
     StaysOnHost,
     difference,
     linear,
+    may_be_array,
     names_in,
     text_of,
     variable_of,
@@ -25,11 +26,15 @@ from psyclone_opencl.host.offload.loops import (
     DO_LOOPS,
     LoopIndex,
     inner_loop,
+    jump_target,
     loop_header,
     members,
     whole_node,
 )
 from psyclone_opencl.host.offload.outline import Alignment, Operand, Outline
+from psyclone_opencl.host.offload.searches import FOUND, host_branches
+from psyclone_opencl.host.offload.subtotals import subtotals
+from psyclone_opencl.host.offload.windows import window
 from psyclone_opencl.host.references import Reference
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.semantics.types import constant, type_of
@@ -39,22 +44,22 @@ from psyclone_opencl.source.syntax import base_name, descendants, items, links, 
 _STATEMENTS = (
     *("Assignment_Stmt", "Call_Stmt", "Continue_Stmt", "Cycle_Stmt", "Exit_Stmt", "If_Stmt"),
     *("If_Construct", "Else_If_Stmt", "Else_Stmt", "Case_Construct", "Case_Stmt", *DO_LOOPS),
+    *("Associate_Construct", "Block_Construct", "Declaration", "End_Block_Stmt"),
 )
+#: The name of the construct that holds a point's statements, if subtotals follow them.
+_POINT = "ocl_point"
 
 
 class NestCapture(Capture):
     def nest(self, outer: Step) -> Outline:
         inner = outer if len(loop_header(outer)[0]) == 2 else inner_loop(outer) or outer
-        self._loops = [outer] if inner is outer else [outer, inner]
-        self._indices = [index for loop in self._loops for index in loop_header(loop)[0]]
-        self._prefix = outer.body[: inner.index] if inner is not outer else []
-        self._steps = [x for x in outer.walk() if x is not outer and x.node is not inner.node]
+        self._take_apart(outer, inner)
         self._assigning = False
         #: Where the kernel's point is in the storage, from the loops' indices.
         self._own_offset: tuple[int, ...] = (0, 0)
         self._aligned: set[Operand] = set()
         self.look_for_a_field(descendants(whole_node(outer)))
-        self._check_form(outer)
+        self._check_form()
         statements = [whole_node(x) for x in (*self._prefix, *members(inner))]
         statements += [inner.node.items[1]] if inner.rule == "Forall_Stmt" else []
         self.outline.reads_first = inner.rule == "Forall_Stmt" and inner is outer
@@ -67,18 +72,70 @@ class NestCapture(Capture):
         for loop in self._loops:
             if (mask := loop_header(loop)[1]) is not None:
                 self.outline.body.append(f"if (.not. ({self.text(mask)})) return")
-        self.outline.body += [line for x in statements for line in self.text(x).split("\n")]
+        lines = [line for x in statements for line in self.text(x).split("\n")]
+        if self._suffix:
+            lines = [f"{_POINT}: block", *lines, f"end block {_POINT}", *self._adding_subtotals()]
+        self.outline.body += lines
+        self._list_operands_of_host_branches()
         return self.outline
 
-    def _check_form(self, outer: Step) -> None:
+    def _take_apart(self, outer: Step, inner: Step) -> None:
+        self._loops = [outer] if inner is outer else [outer, inner]
+        self._indices = [index for loop in self._loops for index in loop_header(loop)[0]]
+        #: The statements of the outer loop before the inner one, and after it.
+        self._prefix = outer.body[: inner.index] if inner is not outer else []
+        self._suffix = members(outer)[inner.index + 1 :] if inner in outer.body else []
+        steps = [x for x in outer.walk() if x is not outer and x.node is not inner.node]
+        branches = host_branches(steps, inner)
+        self.outline.host_only = [x for branch in branches for step in branch for x in step.walk()]
+        #: By the id of its node, what stands for each statement of those branches.
+        self._stand_ins = {
+            id(whole_node(step)): "continue" if place else FOUND
+            for branch in branches
+            for place, step in enumerate(branch)
+        }
+        self._steps = [x for x in steps if x not in self.outline.host_only]
+        #: What BLOCK and ASSOCIATE declare inside the nest. The kernel declares it likewise.
+        self._inner_names = {
+            name for x in steps if x.scope is not outer.scope for name in x.scope.symbols
+        }
+
+    def _check_form(self) -> None:
         for step in self._steps:
-            if step.rule not in _STATEMENTS or step.scope is not outer.scope or step.is_concurrent:
+            if step.rule not in _STATEMENTS or step.is_concurrent or _declares_more(step):
                 raise StaysOnHost(f"line {step.location.line} cannot be part of a kernel")
+        for name in self._inner_names:
+            if self.scope.lookup(name) or self.scope.implicit_type(name):
+                raise StaysOnHost(f"'{name}' may mean one thing inside it and another outside")
         for step in self._prefix:
             parts = filter(None, (variable_of(self.scope, x) for x in descendants(step.node)))
             reads_index = word(self._indices[1].name) in names_in(step.node)
             if step.rule != "Assignment_Stmt" or reads_index or any(map(self.is_resident, parts)):
                 raise StaysOnHost(f"line {step.location.line} is between its two loops")
+        self._subtotals = subtotals(self._prefix, self._loops[-1], self._suffix)
+
+    def _adding_subtotals(self) -> list[str]:
+        """Their factors must be the same all along the row."""
+        steady = {word(x.node.items[0]) for x in self._prefix} | {word(self._indices[0].name)}
+        changing = {x.last.name for x in self.outline.changed} - steady
+        for step in self._suffix:
+            target, _, value = step.node.items
+            found = filter(None, (variable_of(self.scope, x) for x in descendants(step.node)))
+            uses_fields = any(self.is_resident(x) and not x.is_grid_array for x in found)
+            is_total = self.text(target) not in self.outline.locals
+            if uses_fields or not is_total or (names_in(value) - names_in(target)) & changing:
+                raise StaysOnHost(f"line {step.location.line} is between its two loops")
+        return [self.text(step.node) for step in self._suffix]
+
+    def _list_operands_of_host_branches(self) -> None:
+        """So their fields too are fetched if the host must run the nest."""
+        for node in descendants([step.node for step in self.outline.host_only]):
+            is_whole = links(node) and rule_of(node.parent) != "Data_Ref"
+            if is_whole and (reference := variable_of(self.scope, node)):
+                if self.has_columns(reference):
+                    raise StaysOnHost(f"a branch that the host must take uses '{reference}'")
+                if self.is_on_device(reference) and not reference.is_grid_array:
+                    self.operand(reference)
 
     def _name_variables(self, outer: Step) -> None:
         """Give a name in the kernel to each scalar that the nest assigns."""
@@ -88,10 +145,9 @@ class NestCapture(Capture):
         before = {word(step.node.items[0]) for step in self._prefix}
         for step in self._steps:
             if step.rule == "Assignment_Stmt":
-                is_between = word(step.node.items[0]) in before
-                if is_between and (
-                    step not in self._prefix or self._is_live(step.node.items[0], outer)
-                ):
+                name = word(step.node.items[0])
+                is_set_again = step not in self._prefix and name not in self._subtotals
+                if name in before and (is_set_again or self._is_live(step.node.items[0], outer)):
                     raise StaysOnHost(
                         "a variable that is set between its loops is set or read again"
                     )
@@ -109,7 +165,7 @@ class NestCapture(Capture):
 
     def _name_implied_indices(self, outer: Step) -> None:
         """In `[(h(k)%data(i,j), k = 1, n)]`, k changes too, though no variable k does."""
-        for node in descendants(whole_node(outer)):
+        for node in descendants([step.node for step in (*self._loops, *self._steps)]):
             if isinstance(node, F.Ac_Implied_Do_Control):
                 if any(word(node.items[0]) == word(index.name) for index in self._indices):
                     raise StaysOnHost("an implied loop has the index of one of its loops")
@@ -120,6 +176,8 @@ class NestCapture(Capture):
         return symbol is None or may_be_read_after(outer, symbol)
 
     def _name_variable(self, node: Base, outer: Step, is_index: bool = False) -> None:
+        if base_name(node) in self._inner_names:
+            return
         reference = variable_of(self.scope, node)
         if reference is None:
             raise StaysOnHost(f"it assigns '{node}', which is not a declared variable")
@@ -256,7 +314,18 @@ class NestCapture(Capture):
             indices += [f"({end}) + ({added})" if added else end for end in ends]
         self.outline.alignments.append(Alignment(operand, tuple(indices), offset))
 
+    def varies(self, node: Base) -> bool:
+        return super().varies(node) or not self._inner_names.isdisjoint(names_in(node))
+
     def change(self, node: Base) -> Base | str | None:
+        if id(node) in self._stand_ins:
+            return self._stand_ins[id(node)]
+        if rule_of(node) == "If_Stmt" and id(node.items[1]) in self._stand_ins:
+            return f"if ({self.text(node.items[0])}) then\n{FOUND}\nend if"
+        if (chain := links(node)) and chain[0].name in self._inner_names:
+            if len(chain) > 1:
+                raise StaysOnHost(f"it uses a component of '{chain[0].name}'")
+            return None if chain[0].bracketed else node
         if isinstance(node, F.Assignment_Stmt):
             self._assigning = True
             target = self.text(node.items[0])
@@ -279,14 +348,9 @@ class NestCapture(Capture):
     def _jump(self, node: Base) -> Base:
         """CYCLE of the inner loop ends the point. Other jumps must stay inside the point."""
         step = next(x for x in self._steps if x.node is node)
-        name = node.items[1] and word(node.items[1])
-        target = next(
-            x
-            for x in step.outwards()
-            if x.parent is None or (_name_of(x) == name if name else x.is_loop)
-        )
+        target = jump_target(step)
         if target is self._loops[-1] and isinstance(node, F.Cycle_Stmt):
-            return F.Return_Stmt("return")
+            return F.Exit_Stmt(f"exit {_POINT}") if self._suffix else F.Return_Stmt("return")
         if target not in self._steps:
             raise StaysOnHost(f"line {step.location.line} leaves the loops early")
         return node
@@ -294,7 +358,9 @@ class NestCapture(Capture):
     def array_reference(self, reference: Reference) -> str:
         assigning, self._assigning = self._assigning, False
         if reference.rank:
-            raise StaysOnHost(f"it uses the array '{reference}' inside its loops")
+            return self._array(reference, assigning)
+        if sum(may_be_array(self.scope, x) for x in reference.parts[-1].subscripts) > 1:
+            raise StaysOnHost(f"'{reference}' may have several vector subscripts")
         if self.has_columns(reference):
             indices = list(map(self.text, reference.parts[-1].subscripts))
             return self.column_element(reference, indices, self._offset(reference), assigning)
@@ -309,6 +375,17 @@ class NestCapture(Capture):
         pairs = zip(reference.parts[-1].subscripts, self.shifts(operand), strict=True)
         return f"{operand.name}({', '.join(f'({self.text(x)}) + {y}' for x, y in pairs)}{layer})"
 
+    def _array(self, reference: Reference, assigning: bool) -> str:
+        """An array that each point reads, such as weights or a window of a field."""
+        if assigning or self.has_columns(reference):
+            raise StaysOnHost(f"it uses the array '{reference}' inside its loops")
+        if not self.is_on_device(reference):
+            return self.as_it_is(reference)
+        elements, shape = window(self.scope, reference)
+        self.outline.has_windows = True
+        listed = f"[{', '.join(map(self.array_reference, elements))}]"
+        return f"reshape({listed}, {shape})" if len(shape) > 1 else listed
+
     def _table_element(self, reference: Reference) -> str:
         places = [n for n, x in enumerate(reference.parts) if any(map(self.varies, x.subscripts))]
         if len(places) != 1:
@@ -317,15 +394,17 @@ class NestCapture(Capture):
         return self.table_element(reference, places[0], subscripts)
 
 
+def _declares_more(step: Step) -> bool:
+    """Whether it is a BLOCK that declares anything but variables."""
+    content = whole_node(step).content if step.rule == "Block_Construct" else ()
+    parts = (part for part in content if rule_of(part) == "Specification_Part")
+    return any(rule_of(x) != "Type_Declaration_Stmt" for part in parts for x in part.content)
+
+
 def _is_own_array(element: Reference) -> bool:
     """Whether it is certainly no module's array, whose changes the device must be told of."""
     home = element.root.declared_in
     return bool(home and not home.is_module and not element.root.has("dummy", "common"))
-
-
-def _name_of(step: Step) -> str | None:
-    name = getattr(getattr(step.node, "item", None), "name", None)
-    return name and name.lower()
 
 
 def _with_items(node: Base, new: tuple[object, ...]) -> Base:

@@ -6,14 +6,16 @@ from itertools import takewhile
 
 from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.offload.expressions import StaysOnHost, names_in
-from psyclone_opencl.host.offload.outline import Offloaded
+from psyclone_opencl.host.offload.outline import Offloaded, Outline
 from psyclone_opencl.host.offload.targets import Targets
 from psyclone_opencl.host.order import Event, called_from
 from psyclone_opencl.host.program import HostProgram
+from psyclone_opencl.host.references import Reference, fields_in, holds_grid
 from psyclone_opencl.semantics.symbols import Role, Symbol
 
 #: The subscripts that pick a field, as in `h(k)%internal%xstart`.
 _FIELD_SUBSCRIPTS = re.compile(r"\([^()]*\)%")
+_WITH_OWN_NAMES = ("Associate_Construct", "Block_Construct", "Select_Type_Construct")
 
 
 class Obstacles:
@@ -30,6 +32,10 @@ class Obstacles:
         self._check_extent(step, found)
         self._check_callees(step, found)
         self._check_passing(step, found)
+        if found[-1].outline.has_windows:
+            self._check_windows(step)
+        if found[-1].outline.host_only:
+            self._check_search(step, found[-1].outline)
 
     def _check_extent(self, step: Step, found: list[Offloaded]) -> None:
         """A host loop over blocks would launch a kernel for each."""
@@ -76,6 +82,37 @@ class Obstacles:
             if use.reference.root in arrays and any(dummy.rank for dummy in use.dummies):
                 raise StaysOnHost(f"it passes '{use.reference}' as an array")
 
+    def _check_windows(self, nest: Step) -> None:
+        for use in (use for step in nest.walk() for use in self._program.facts[step].uses):
+            is_array = use.reference.rank and self._targets.is_data_use(use)
+            if is_array and self._program.writes(use):
+                raise StaysOnHost(f"it may change the array '{use.reference}' inside its loops")
+
+    def _check_search(self, nest: Step, outline: Outline) -> None:
+        """The host may run it again from the start, and must then need only its operands."""
+        line, facts = outline.host_only[0].location.line, self._program.facts
+        if any(x.is_written for x in outline.operands) or any(x.is_written for x in outline.values):
+            raise StaysOnHost(f"it has results, and only the host can take line {line}")
+        calls = [call.callee for step in outline.host_only for call in facts[step].calls]
+        called = [x for unit in called_from(self._program, calls) for x in body_of(unit).walk()]
+        subscripts = [part.subscripts for x in outline.operands for part in x.array.parts]
+        picking = set(filter(None, map(nest.scope.lookup, names_in(subscripts))))
+        for step in (*outline.host_only, *called):
+            own = facts[step]
+            changed = [use.reference for use in own.uses if self._program.writes(use)]
+            counters = map(step.scope.lookup, own.indices)
+            if (
+                (step in outline.host_only and step.rule in _WITH_OWN_NAMES)
+                or own.foreign
+                or own.associations
+                or own.asks_device
+                or not all(map(_is_plain_scalar, changed))
+                or picking.intersection([*counters, *(x.root for x in changed)])
+                or any(_holds_fields(use.reference) for use in own.uses)
+                or (step in called and any(map(self._targets.is_data_use, own.uses)))
+            ):
+                raise StaysOnHost(f"line {line} may do more than report what it has found")
+
     def _elements_call(self, step: Step, found: list[Offloaded]) -> bool:
         """Whether a reduction's elements may call a procedure."""
         names = names_in([item.node for item in found])
@@ -84,3 +121,12 @@ class Obstacles:
             for name in names
             for x in step.scope.meanings(name)
         )
+
+
+def _is_plain_scalar(reference: Reference) -> bool:
+    has_other_names = reference.has("pointer", "common", "equivalence") or reference.root.selector
+    return not (has_other_names or reference.last.rank or reference.type)
+
+
+def _holds_fields(reference: Reference) -> bool:
+    return bool(fields_in(reference, pointers=True)) or holds_grid(reference, pointers=True)

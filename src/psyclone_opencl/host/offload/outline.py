@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from fparser.two.utils import Base
 
+from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.references import Reference
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.operands import Offset
@@ -106,6 +107,10 @@ class Outline:
     absorbed: list[Reference] = field(default_factory=list)
     #: Likewise the uses of arrays of columns.
     absorbed_columns: list[Reference] = field(default_factory=list)
+    #: The statements of the branches that only the host can take. See searches.py.
+    host_only: list[Step] = field(default_factory=list)
+    #: Whether a section of a field has become a list of its values, which must not be assigned.
+    has_windows: bool = False
     #: The (module, renaming) of each variable that the statement's procedure must import.
     imports: list[tuple[str, str]] = field(default_factory=list)
 

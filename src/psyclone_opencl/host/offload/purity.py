@@ -1,6 +1,6 @@
-"""Finds the PURE functions that need not be pure, so that they may launch operations.
+"""Finds the PURE procedures that need not be pure, so that they may launch operations.
 
-The generated file drops the word. That is valid if a function is only ever called by its own name,
+The generated file drops the word. That is valid if a procedure is only ever called by its own name,
 and never from where Fortran demands a pure one.
 """
 
@@ -17,8 +17,9 @@ from psyclone_opencl.host.rewrite import Rewrite
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.source.syntax import APPLICATIONS, descendants, rule_of, word
 
-#: Statements that name a function without calling it.
+#: Statements that name a procedure without calling it.
 _MENTIONS = ("Function_Stmt", "End_Function_Stmt", "Only_List", "Access_Id_List")
+_CALLS = (*APPLICATIONS, "Call_Stmt")
 
 
 class Purity:
@@ -31,11 +32,11 @@ class Purity:
         return [node for node in descendants(trees) if isinstance(node, F.Name | F.Type_Name)]
 
     def dropped_for(self, unit: Scope, within: tuple[Scope, ...] = ()) -> set[Scope] | None:
-        """A pure function and those that call it, which must all lose PURE; None if one cannot."""
+        """A pure procedure and those that call it, which must all lose PURE; None if one cannot."""
         program = self._program
         is_plain = unit.prefixes & {"pure", "elemental", "module"} == {"pure"}
-        is_function = rule_of(unit.node) == "Function_Subprogram"
-        if not (is_plain and is_function) or unit.contained or unit in (*within, *program.open):
+        has_body = rule_of(unit.node) in ("Function_Subprogram", "Subroutine_Subprogram")
+        if not (is_plain and has_body) or unit.contained or unit in (*within, *program.open):
             return None
         if unit.parent is None or any(x.unparsed for x in program.units):
             return None
@@ -53,7 +54,7 @@ class Purity:
                 found |= callers
         known = {id(x) for x in descendants([unit.node, *(step.node for step in calls)])}
         for name in (x for x in self._names if word(x) == unit.name):
-            is_called = rule_of(name.parent) in APPLICATIONS and name.parent.items[0] is name
+            is_called = rule_of(name.parent) in _CALLS and name.parent.items[0] is name
             is_own = any(name is x for x in descendants(unit.node))
             if not (
                 is_own or rule_of(name.parent) in _MENTIONS or (is_called and id(name) in known)

@@ -11,7 +11,6 @@ both written and read at another point.
 
 from collections import Counter
 
-from fparser.two import Fortran2003 as F
 from fparser.two.utils import Base
 
 from psyclone_opencl.host.flow import Step
@@ -22,15 +21,17 @@ from psyclone_opencl.host.offload.expressions import (
     difference,
     linear,
     names_in,
+    substituted,
     text_of,
     variable_of,
 )
 from psyclone_opencl.host.offload.loops import loop_header, members
 from psyclone_opencl.host.offload.outline import Operand, Outline
+from psyclone_opencl.host.offload.subtotals import added_term
 from psyclone_opencl.host.references import RANGES, Reference
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.semantics.types import constant
-from psyclone_opencl.source.syntax import arguments, descendants, links, rule_of, word
+from psyclone_opencl.source.syntax import arguments, descendants, items, links, rule_of, word
 
 
 def is_loop_of_rows(step: Step) -> bool:
@@ -94,18 +95,34 @@ class RowCapture(ArrayCapture):
         return self.assigned[text]
 
     def _adding(self, step: Step, total: str) -> str:
-        """`total = total + sum(row)`, or the same with DOT_PRODUCT."""
+        """`total = total + factor * sum(row)`, or `total = max(total, maxval(row))`."""
         target, _, value = step.node.items
-        if isinstance(value, F.Level_2_Expr) and word(value.items[0]) == word(target):
-            _, sign, term = value.items
-            chain = links(term) or []
-            if len(chain) == 1 and chain[0].bracketed and not self.scope.meanings(chain[0].name):
-                given = arguments(term.items[1])
-                is_known = (chain[0].name, len(given)) in (("sum", 1), ("dot_product", 2))
-                if is_known and all(self._holds_a_row(x) for _, x in given):
-                    product = " * ".join(f"({self.text(x)})" for _, x in given)
-                    return f"{total} = {total} {sign} ({product})"
+        if term := added_term(self.scope, step.node, self._is_sum):
+            product = " * ".join(f"({self.text(x)})" for x in items(term.items[1]))
+            own = next(x for x in value.items[::2] if word(x) == word(target))
+            given = {id(term): f"({product})", id(own): total}
+            return f"{total} = {substituted(value, lambda x: given.get(id(x)) or self.change(x))}"
+        name, pair = self._intrinsic(value)
+        others = [x for x in pair if word(x) != word(target)]
+        if name in ("max", "min") and len(pair) == 2 and len(others) == 1:
+            inner, rows = self._intrinsic(others[0])
+            if inner == f"{name}val" and len(rows) == 1 and self._holds_a_row(rows[0]):
+                element = f"({self.text(rows[0])})"
+                return f"if ({element} {'>' if name == 'max' else '<'} {total}) {total} = {element}"
         raise StaysOnHost(f"line {step.location.line} does more than add up a row")
+
+    def _is_sum(self, node: Base) -> bool:
+        name, given = self._intrinsic(node)
+        is_known = (name, len(given)) in (("sum", 1), ("dot_product", 2))
+        return is_known and all(map(self._holds_a_row, given))
+
+    def _intrinsic(self, node: Base) -> tuple[str, list[Base]]:
+        """The name and arguments of a call of one without keywords."""
+        chain = links(node) or []
+        if len(chain) != 1 or not chain[0].bracketed or self.scope.meanings(chain[0].name):
+            return "", []
+        given = arguments(node.items[1])
+        return ("", []) if any(key for key, _ in given) else (chain[0].name, [x for _, x in given])
 
     def _holds_a_row(self, node: Base) -> bool:
         found = filter(None, (variable_of(self.scope, x) for x in self._operands_in(node)))
@@ -138,8 +155,8 @@ class RowCapture(ArrayCapture):
         along, across = self._section(reference, 1 - axis), Section(first, last, 1, start)
         return (along, across) if axis else (across, along)
 
-    def _circular_shift(self, node: Base) -> str:
-        raise StaysOnHost("it shifts a row")
+    def _rearranged(self, name: str, node: Base) -> str:
+        raise StaysOnHost(f"{name.upper()} is applied to a row")
 
     def array_reference(self, reference: Reference) -> str:
         """A vector, such as `f(j)` or `x(2:nx)`, is a table. Rows are as other sections."""

@@ -5,7 +5,7 @@ fetching its fields costs less than building a kernel.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import count
@@ -16,9 +16,18 @@ from psyclone_opencl.host.columns import resident_arrays
 from psyclone_opencl.host.facts import DataUse, How
 from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.offload import intrinsics, lines
-from psyclone_opencl.host.offload.arrays import ArrayCapture, array_statement
+from psyclone_opencl.host.offload.arrays import (
+    ArrayCapture,
+    array_statement,
+    elemental_call,
+)
 from psyclone_opencl.host.offload.capture import Surroundings
-from psyclone_opencl.host.offload.expressions import StaysOnHost, names_in, variable_of
+from psyclone_opencl.host.offload.expressions import (
+    StaysOnHost,
+    is_elemental,
+    names_in,
+    variable_of,
+)
 from psyclone_opencl.host.offload.loops import is_nest
 from psyclone_opencl.host.offload.nests import NestCapture
 from psyclone_opencl.host.offload.obstacles import Obstacles
@@ -26,6 +35,7 @@ from psyclone_opencl.host.offload.outline import Offloaded, Origin, Outline
 from psyclone_opencl.host.offload.places import has_room, has_room_round
 from psyclone_opencl.host.offload.purity import Purity
 from psyclone_opencl.host.offload.rows import RowCapture, is_loop_of_rows
+from psyclone_opencl.host.offload.searches import SEARCH
 from psyclone_opencl.host.offload.targets import TargetNote, Targets
 from psyclone_opencl.host.offload.translation import Translator
 from psyclone_opencl.host.order import Event, called_from
@@ -34,7 +44,7 @@ from psyclone_opencl.host.references import Reference
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import Symbol
-from psyclone_opencl.source.syntax import descendants
+from psyclone_opencl.source.syntax import arguments, descendants, rule_of, word
 
 #: The statements in whose expressions reductions are looked for.
 _WITH_EXPRESSIONS = (
@@ -50,7 +60,7 @@ class OffloadPlan:
     notes: list[TargetNote] = field(default_factory=list)
     #: The statements that sweep over fields in the time loop but stay on the host, and why.
     reasons: dict[Step, str] = field(default_factory=dict)
-    #: The functions that lose their PURE, since they launch operations.
+    #: The procedures that lose their PURE, since they launch operations.
     made_impure: set[Scope] = field(default_factory=set)
 
 
@@ -140,7 +150,7 @@ class Selector:
         is_sweep = bool(reductions) or is_nest(step) or is_loop_of_rows(step)
         if not is_sweep and lines.may_be_line(step):
             return self._try_line(step)
-        if not (is_sweep or self._is_array_statement(step)):
+        if not (is_sweep or self._is_array_statement(step) or self._is_elemental_call(step)):
             return []
         try:
             if not (self._may_launch(step.unit) and has_room_round(step)):
@@ -175,8 +185,13 @@ class Selector:
         found = [(name, x) for name, x in named if name][::-1]
         return found if any(self._sweeps(step, *each) for each in found) else []
 
-    def _sweeps(self, step: Step, name: str, node: Base) -> bool:
-        references = filter(None, (variable_of(step.scope, x) for x in descendants(node)))
+    def _sweeps(self, step: Step, name: str, node: Base, made: Collection[int] = ()) -> bool:
+        """`made` has the ids of the reductions inside it that have been seen to."""
+        skipped = {
+            id(x) for inner in descendants(node) if id(inner) in made for x in descendants(inner)
+        }
+        nodes = (x for x in descendants(node) if id(x) not in skipped)
+        references = filter(None, (variable_of(step.scope, x) for x in nodes))
         return name == "field_checksum" or any(
             reference.rank >= 2 and self._is_resident(step, reference) for reference in references
         )
@@ -189,6 +204,13 @@ class Selector:
         target = variable_of(step.scope, step.node.items[0])
         return bool(target and target.rank >= 2 and self._is_resident(step, target))
 
+    def _is_elemental_call(self, step: Step) -> bool:
+        if step.rule != "Call_Stmt" or rule_of(step.node.items[0]) != "Name":
+            return False
+        given = (variable_of(step.scope, value) for _, value in arguments(step.node.items[1]))
+        is_sweep = any(x and x.rank >= 2 and self._is_resident(step, x) for x in given)
+        return is_sweep and is_elemental(step.scope, word(step.node.items[0]))
+
     def _offloaded(self, step: Step, reductions: list[tuple[str, Base]]) -> list[Offloaded]:
         around, found = self._around(step), list[Offloaded]()
         results: dict[int, tuple[str, Type, int]] = {}
@@ -197,7 +219,7 @@ class Selector:
                 found.append(self._reduction(step, name, node, results))
             except StaysOnHost:
                 # One of ordinary or grid arrays needs no transfer, so the host may keep it.
-                if self._sweeps(step, name, node):
+                if self._sweeps(step, name, node, results):
                     raise
         if is_nest(step):
             outline = NestCapture(step.scope, around, results).nest(step)
@@ -205,6 +227,8 @@ class Selector:
             outline = RowCapture(step.scope, around, results).rows(step)
         elif self._is_array_statement(step):
             outline = array_statement(ArrayCapture(step.scope, around, results), step)
+        elif self._is_elemental_call(step):
+            outline = elemental_call(ArrayCapture(step.scope, around, results), step)
         else:
             self._check_the_rest(step, found)
             return found
@@ -213,7 +237,8 @@ class Selector:
     def _whole(self, step: Step, outline: Outline) -> Offloaded:
         if any(self._program.facts[inner].unseen for inner in step.walk()):
             raise StaysOnHost("it calls a procedure whose source was not found")
-        return Offloaded(self._translator.operation(self._name(), step, outline), outline)
+        search = SEARCH if outline.host_only else None
+        return Offloaded(self._translator.operation(self._name(), step, outline, search), outline)
 
     def _reduction(
         self, step: Step, name: str, node: Base, results: dict[int, tuple[str, Type, int]]
@@ -310,7 +335,7 @@ class Selector:
         ]
         calls = [call.callee for step in holders for call in self._program.facts[step].calls]
         exposed = called_from(self._program, calls)
-        # The fields of a pure function are fetched by its caller, which must not see it launch.
+        # The fields of a pure procedure are fetched by its caller, which must not see it launch.
         exposed |= {
             site.unit
             for site in self._plan.sites

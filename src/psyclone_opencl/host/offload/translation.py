@@ -76,8 +76,6 @@ class Translator:
         totals = accumulation.totals if accumulation else {}
         arguments |= {names[total]: Scalar(total, type) for total, (type, _) in totals.items()}
         arguments |= {names[size]: Scalar(size, Type.F64) for size in magnitudes.values()}
-        if any(access.written for access in footprint.columns.values()):
-            raise StaysOnHost("it calls a procedure that writes a module's array")
         label = f"{Path(step.location.path).name}:{step.location.line}"
         written = tuple(field for operand, field in on_device.items() if operand.is_written)
         fortran = HostCall(
@@ -189,14 +187,19 @@ def _passed(value: HostValue, has_loops: bool) -> Argument:
 
 
 def _imported(item: ir.Import, step: Step, outline: Outline) -> HostValue:
-    """A module variable that a called procedure reads is passed by the statement too."""
+    """A variable that the kernel reads under its own name is passed by the statement too."""
     symbol, name = step.scope.lookup(item.variable), item.variable
-    if any(re.search(rf"\b{x.root.name}\b", name) for x in outline.changed):
-        raise StaysOnHost(f"it assigns '{name}', which a procedure that it calls reads")
-    is_visible = bool(symbol and symbol.declared_in and symbol.scope.name == item.module)
+    may_point = "associated(" in (item.defined or "")
+    for changed in outline.changed:
+        if changed.root.name == name or changed.has("common", *["target"] * may_point):
+            raise StaysOnHost(f"it assigns '{changed}', which may be read as '{name}'")
+    if any(map(step.scope.lookup, re.findall(r"(?<![\w%])(\w+)\(", item.value))):
+        raise StaysOnHost(f"'{name}' cannot be passed where an intrinsic is redefined")
+    home = symbol.declared_in if symbol else None
+    is_visible = bool(home and home is home.unit and home.name == item.module)
     is_inside = any(scope.name == item.module for scope in step.scope.outwards())
     if (item.hidden or is_inside) and not (is_visible and is_inside):
-        raise StaysOnHost(f"a procedure that it calls reads '{name}', which is private")
+        raise StaysOnHost(f"a procedure that it calls reads '{name}', which is hidden here")
     if not is_visible:
         name = shortened(f"ocl_{item.module}_{name}")
         outline.imports.append((item.module, f"{name} => {item.variable}"))

@@ -37,7 +37,7 @@ class KernelText:
 
     name: str
     location: Location
-    #: The scope whose constants and procedures it may use.
+    #: The scope whose constants and procedures it may use, and whose variables it may read.
     host: Scope
     arguments: Sequence[KernelArgument]
     locals: Mapping[str, Type]
@@ -48,6 +48,7 @@ class HostCodeReader:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._kernels = KernelReader(program)
+        self._kernels.shared.allows_columns = False
         self.wp = self._kernels.wp
 
     def read(self, text: KernelText) -> ir.Kernel:
@@ -84,11 +85,12 @@ class HostCodeReader:
         return frame, dummies
 
     def _host(self, scope: Scope | None, location: Location) -> Frame | None:
-        """Its variables belong to another unit than the kernel, so only constants can be used."""
         if scope is None or scope.is_module:
             return module_frame(self._kernels.shared, scope) if scope else None
         outer = self._host(scope.parent, location)
-        return Frame(self._kernels.shared, Unit(location), scope, outer) if scope.node else outer
+        if not scope.node:
+            return outer
+        return Frame(self._kernels.shared, Unit(location), scope, outer, is_on_host=True)
 
 
 def _bound(frame: Frame, argument: KernelArgument) -> ir.Dummy:

@@ -34,7 +34,7 @@ _real_function("hypot", "hypot", "x:r y:r")
 _real_function("atan2", "atan2 datan2", "y:r x:r")
 
 
-@intrinsic("atan datan", "y:r? x:r?")
+@intrinsic("atan datan", "y:r? x:r?", is_elemental=True)
 def _atan(frame: Frame, y: Value | None, x: Value | None) -> Value:
     given = [item for item in (y, x) if item]
     if not given:
@@ -125,21 +125,21 @@ def _converted(frame: Frame, a: Value, type: Type) -> Value:
     return values.elementwise(frame.unit, lambda x: convert(x, type), a)
 
 
-@intrinsic("int ifix idint", "a:n kind:i?")
+@intrinsic("int ifix idint", "a:n kind:i?", is_elemental=True)
 def _int(frame: Frame, a: Value, kind: Value | None) -> Value:
     return _converted(
         frame, a, declarations.kinded("integer", constant(frame, kind) or frame.kinds.integer)
     )
 
 
-@intrinsic("real float sngl", "a:n kind:i?")
+@intrinsic("real float sngl", "a:n kind:i?", is_elemental=True)
 def _real(frame: Frame, a: Value, kind: Value | None) -> Value:
     return _converted(
         frame, a, declarations.kinded("real", constant(frame, kind) or frame.kinds.real)
     )
 
 
-@intrinsic("dble dfloat", "a:n")
+@intrinsic("dble dfloat", "a:n", is_elemental=True)
 def _dble(frame: Frame, a: Value) -> Value:
     return _converted(frame, a, declarations.kinded("real", frame.kinds.double))
 
@@ -147,7 +147,7 @@ def _dble(frame: Frame, a: Value) -> Value:
 elemental("logical", "l:l kind:i?")(lambda _, value, kind: value)
 
 
-@intrinsic("merge", "tsource fsource mask:l")
+@intrinsic("merge", "tsource fsource mask:l", is_elemental=True)
 def _merge(frame: Frame, if_true: Value, if_false: Value, mask: Value) -> Value:
     if not isinstance(if_true.type, Type):
 

@@ -43,6 +43,7 @@ class Intrinsic:
 
     signature: str
     function: Callable[..., Value | None]
+    is_elemental: bool = False
 
     @property
     def dummies(self) -> dict[str, str]:
@@ -58,11 +59,11 @@ TABLE: dict[str, Intrinsic] = {}
 _OF_COMPLEX: dict[str, Intrinsic] = {}  # These are used in its place if an argument is complex.
 
 
-def intrinsic(names: str, signature: str) -> Callable[[F], F]:
+def intrinsic(names: str, signature: str, is_elemental: bool = False) -> Callable[[F], F]:
     """Register a function of the frame and a value, or None, for each dummy."""
 
     def register(function: F) -> F:
-        TABLE.update(dict.fromkeys(names.split(), Intrinsic(signature, function)))
+        TABLE.update(dict.fromkeys(names.split(), Intrinsic(signature, function, is_elemental)))
         return function
 
     return register
@@ -105,7 +106,7 @@ def elemental(names: str, signature: str, result: str = "") -> Callable[[F], F]:
 
             return values.elementwise(frame.unit, one, *operands)
 
-        intrinsic(names, signature)(apply)
+        intrinsic(names, signature, is_elemental=True)(apply)
         return function
 
     return register
