@@ -6,7 +6,7 @@ from psyclone_opencl.backend.invokes import WORST_COLUMN, InvokeWriter, comparin
 from psyclone_opencl.backend.launches import Launches
 from psyclone_opencl.backend.opencl import kernel_file
 from psyclone_opencl.backend.psy import module_lines
-from psyclone_opencl.backend.set_args import fortran_type
+from psyclone_opencl.backend.set_args import fortran_type, has_device_logicals
 from psyclone_opencl.backend.text import block, continued, either, logical, quoted
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.operands import Field
@@ -83,6 +83,7 @@ class _OperationWriter(InvokeWriter):
         is_serial = is_global and self._settings.verify
         # With verify, the host's columns must keep their old values for Fortran's turn.
         writes_columns = bool(operation.written_columns) and not self._settings.verify
+        writes_logicals = any(type is Type.BOOL for _, type in operation.written_columns.values())
         lines = [
             *["use parallel_comms_mod, only: global_sum"] * is_global,
             *["use parallel_mod, only: get_num_ranks"] * is_serial,
@@ -92,6 +93,7 @@ class _OperationWriter(InvokeWriter):
             *self._body.variables,
             *["if (get_num_ranks() > 1) return"] * is_serial,
             *(f"if (product(int({x}_shape, c_int64_t)) > huge(1)) return" for x in tables),
+            *[f"if (.not. ({has_device_logicals('.true.')})) return"] * writes_logicals,
             f"if (.not. {accepts}) return",
             "call psy_init()",
             *(f"{name}_size = product({name}_shape)" for name in tables),
@@ -154,7 +156,8 @@ class _OperationWriter(InvokeWriter):
                 comparing = f"call ocl_compare({{}}, {where}, {text}, worst({number}))"
                 lines += self._for_each_field(number, comparing)
         for number, (array, type) in operation.written_columns.items():
-            lines += comparing_columns(array, type, f"{where}, {quoted(array)}, worst({number})")
+            label = quoted(array.rpartition(".")[2])
+            lines += comparing_columns(array, type, f"{where}, {label}, worst({number})")
         pairs = [
             (x.name, f"{name}_{x.name}", x.type, x.name, x.label) for x in self._written_scalars
         ]
@@ -205,5 +208,5 @@ def _declared(type: Type) -> str:
 def _declarations(argument: OperationArgument) -> list[str]:
     name, declared = argument.name, _declared(argument.type)
     if argument.is_table:
-        return [f"{declared}, intent(in) :: {name}(*)", f"integer, intent(in) :: {name}_shape(:)"]
+        return [f"{declared}, target :: {name}(*)", f"integer, intent(in) :: {name}_shape(:)"]
     return [f"{declared}, intent({'inout' if argument.is_written else 'in'}) :: {name}"]

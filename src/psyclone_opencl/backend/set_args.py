@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from psyclone_opencl.backend.text import block, logical, place, quoted
+from psyclone_opencl.backend.text import block, either, logical, place, quoted
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.kernel import Import, Type
 from psyclone_opencl.ir.launch import Launch, Rounding
@@ -64,7 +64,8 @@ def _dummies(launch: Launch) -> list[tuple[str, str, str]]:
                 declared = "type(ocl_operand), dimension(:)" if field.most_layers else ""
                 found.append((name, declared or "type(r2d_field)", field.name))
             case TableEntry(name, type, actual=table) if table:
-                found.append((name, f"{fortran_type(type)}, dimension(:), contiguous", table.text))
+                declared = "logical" if type is Type.BOOL else fortran_type(type)
+                found.append((name, f"{declared}, dimension(:), contiguous", table.text))
             case BoxEntry(name, box):
                 found.append((name, "integer, dimension(4)", f"[{', '.join(vars(box).values())}]"))
             case ScalarEntry(name, type, actual=scalar) if scalar:
@@ -107,14 +108,9 @@ def _setting(entry: Entry, aliases: _Aliases, numbers: dict[str, int]) -> list[s
         case TableEntry(imported=item) if item:
             return _import(item, aliases, _table_setter(entry))
         case TableEntry(name, type, actual=table) if table:
-            size = f"{type.bytes} * size({name}, kind=c_int64_t)"
-            given = [
-                name,
-                size,
-                quoted(table.columns or name),
-                *[f"{type.bytes}"] * table.is_one_level,
-            ]
-            return [f"call {_table_setter(entry)}(launch, {', '.join(given)})"]
+            label = quoted(table.columns or table.watched or name)
+            more = [f"{type.bytes}"] * table.is_one_level
+            return _passing(_table_setter(entry), name, type, [label, *more])
         case TrapEntry():
             return ["call ocl_set_traps(launch)"]
         case FaultEntry():
@@ -122,6 +118,21 @@ def _setting(entry: Entry, aliases: _Aliases, numbers: dict[str, int]) -> list[s
         case WorkEntry(_, type, length):
             return [f"call ocl_set_work(launch, {_integer(length, numbers)}, {type.bytes})"]
     raise TypeError(f"{entry!r} cannot be passed")
+
+
+def _passing(setter: str, array: str, type: Type, more: list[str]) -> list[str]:
+    """Logicals are converted, at every launch, only if the device cannot take them as they are."""
+    rest = ", ".join([f"{type.bytes} * size({array}, kind=c_int64_t)", *more])
+    direct = [f"call {setter}(launch, {array}, {rest})"]
+    if type is not Type.BOOL:
+        return direct
+    copied = [f"call {setter}(launch, {converted(array, type)}, {rest})"]
+    return either(has_device_logicals(array), direct, copied)
+
+
+def has_device_logicals(value: str) -> str:
+    """Fortran that tells whether a logical value is stored as the device stores it."""
+    return f"storage_size({value}) == 32 .and. transfer(.true., 0_c_int32_t) == 1"
 
 
 def _table_setter(table: TableEntry) -> str:
@@ -183,9 +194,7 @@ def _import(item: Import, aliases: _Aliases, setter: str) -> list[str]:
     name = aliases[item.source_module, item.variable]
     value, label = item.value.replace("{}", name), quoted(item.value.replace("{}", item.variable))
     if item.is_array:
-        values = converted(value, item.type) if item.type is Type.BOOL else value
-        size = f"{item.type.bytes} * size({value}, kind=c_int64_t)"
-        lines = [f"call {setter}(launch, {values}, {size}, {label})"]
+        lines = _passing(setter, value, item.type, [label])
         if item.has_columns:
             lines.insert(0, f"call ocl_check_elements(size({value}, kind=c_int64_t), {label})")
         absent = f"call ocl_no_table(launch, {label})"

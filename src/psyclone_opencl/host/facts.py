@@ -108,6 +108,8 @@ class Facts:
     is_offloaded: bool = False
     #: The arrays of columns that it then uses there.
     columns: list[Symbol] = field(default_factory=list)
+    #: The ordinary arrays, of rank 2 or more, that it then reads.
+    tables: list[Reference] = field(default_factory=list)
     #: The statement or construct that may run on the device as a whole, with this one in it.
     part_of: Step | None = None
     #: The two arrays of a `move_alloc`, from and to.

@@ -52,6 +52,7 @@ def write_hooks(rewrite: Rewrite, plan: HostPlan, psy_module: str) -> None:
         ("watch_table", plan.watched_tables),
         ("read_columns", plan.columns.reads),
         ("write_columns", plan.columns.writes),
+        ("forget_columns", plan.columns.ends),
         ("follow_columns", plan.followed_columns),
     ):
         for step, names in tables.items():
@@ -59,6 +60,9 @@ def write_hooks(rewrite: Rewrite, plan: HostPlan, psy_module: str) -> None:
                 lines = [f"call ocl_host_{routine}('{name}')" for name in sorted(names)]
                 _import_routines(rewrite, step, module, lines)
                 rewrite.before(step, lines)
+    for array in sorted(plan.columns.targets, key=lambda array: array.name):
+        if array.scope.file is rewrite.file:
+            rewrite.declare(array, "target")
     replacements = {
         **{step: _copy(arguments) for step, arguments in plan.copies.items()},
         **{step: [_assignment(*sides)] for step, sides in plan.assignments.items()},

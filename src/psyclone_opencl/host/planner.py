@@ -25,6 +25,7 @@ from psyclone_opencl.host.placement import (
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference, fields_in, is_field
 from psyclone_opencl.host.regions import enclosing_region
+from psyclone_opencl.host.statement_tables import statement_table_writes
 from psyclone_opencl.host.tables import table_writes
 from psyclone_opencl.host.time_steps import TimeSteps
 from psyclone_opencl.ir.boundary import Boundary
@@ -51,9 +52,9 @@ class HostPlan:
     assignments: dict[Step, tuple[Reference, Reference]] = field(default_factory=dict)
     #: The lines that replace an assignment of objects that hold fields, component by component.
     replacements: dict[Step, tuple[str, ...]] = field(default_factory=dict)
-    #: The module arrays, of those that kernels read, that each statement may change.
+    #: The arrays, of those that kernels and offloaded statements read, that a step may change.
     table_writes: dict[Step, set[str]] = field(default_factory=dict)
-    #: For each invoke, the module arrays whose every change is in `table_writes`.
+    #: For each invoke, the arrays whose every change is in `table_writes`.
     watched_tables: dict[Step, set[str]] = field(default_factory=dict)
     #: The uses of the module arrays that kernels write; and for each invoke, those followed.
     columns: ColumnPlan = field(default_factory=ColumnPlan)
@@ -69,6 +70,7 @@ class HostPlan:
     def changes(self, file: SourceFile) -> bool:
         steps = [*self.copies, *self.assignments, *self.replacements, *self.table_writes]
         steps += [*self.columns.reads, *self.columns.writes, *self.exchanges.replaced]
+        steps += [*self.columns.ends, *(body_of(x.scope) for x in self.columns.targets)]
         steps += [hook.step for hook in self.hooks]
         return any(step.scope.file is file for step in steps)
 
@@ -170,9 +172,15 @@ class _TransferPlanner:
         reached = [step for step in invokes if step.unit in self._program.reached]
         if not unseen:
             watched, plan.table_writes = table_writes(self._program, self._table_places)
+            more, writes = statement_table_writes(self._program, self._table_places)
+            watched |= more
+            for step, names in writes.items():
+                plan.table_writes.setdefault(step, set()).update(names)
             plan.watched_tables = {step: watched for step in reached if watched}
         steps = TimeSteps(self._program, self._invokes)
-        plan.columns = plan_columns(self._program, self._column_places, steps, unseen)
+        plan.columns = plan_columns(
+            self._program, self._column_places, self._takes_hooks, steps, unseen
+        )
         if plan.columns.followed:
             plan.followed_columns = dict.fromkeys(reached, plan.columns.followed)
         assigned = [(_fields_of(x), _fields_of(y)) for x, y in self._operations.values()]

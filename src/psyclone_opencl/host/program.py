@@ -15,7 +15,7 @@ from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.references import Part, Reference
 from psyclone_opencl.host.scan import Scanner
 from psyclone_opencl.host.search import used_files
-from psyclone_opencl.host.sentinels import check_sentinels
+from psyclone_opencl.host.sentinels import behind_sentinels
 from psyclone_opencl.semantics.program import Program
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import DerivedType, Role, Symbol
@@ -104,13 +104,13 @@ class HostProgram:
         return (*map(len, found), callees.has_unseen_values)
 
     def _scan_unit(self, unit: Scope) -> Iterator[Scope]:
-        if unit not in self.kernels:
-            check_sentinels(unit, self.callees)
+        unread = [] if unit in self.kernels else behind_sentinels(unit, self.callees)
         for step in body_of(unit).walk():
             self.facts[step] = Scanner(step, self.callees, self.aliases).scan()
             called = [call.callee for call in self.facts[step].calls]
             self.kernels.update(called if step.is_invoke else ())
             yield from called
+        self.facts[body_of(unit)].uses += [DataUse(variable, How.ESCAPE) for variable in unread]
 
     def _add_files(self, start: list[SourceFile]) -> None:
         if set(self.files).issuperset(start):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.regions import closing_lines, directives_before
+from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.layout import standard_form
 from psyclone_opencl.source.sources import GENERATED, SourceFile
 from psyclone_opencl.source.statements import Statement, closing, pieces
@@ -55,6 +56,11 @@ class Rewrite:
     def use(self, step: Step, module: str, name: str) -> None:
         """Import a name into the procedure that holds `step`."""
         self._uses[self.file.statement(step.unit.node)].setdefault(module, {})[name] = None
+
+    def declare(self, variable: Symbol, attribute: str) -> None:
+        """Give a variable one more attribute."""
+        declaration = self.file.statement(variable.node)
+        self._changes[declaration].after.append(f"{attribute} :: {variable.name}")
 
     def put_first(self, text: str) -> None:
         """Add whole program units at the start of the file."""

@@ -15,10 +15,14 @@ _SENTINEL = re.compile(r"\s*!\$(?=[\s&])")
 _CHAIN = re.compile(r"(?<![\w%])(call\s+)?([a-z][\w%]*)\s*(\(?)")
 
 
-def check_sentinels(unit: Scope, callees: Callees) -> None:
-    """Raises Refusal if such a line of a procedure may reach a field or a grid array."""
+def behind_sentinels(unit: Scope, callees: Callees) -> list[Reference]:
+    """The ordinary arrays and objects that such lines of a procedure name.
+
+    Raises Refusal if one of the lines may reach a field or a grid array.
+    """
+    found: list[Reference] = []
     if "!$" not in unit.file.text:
-        return
+        return found
     steps = list(body_of(unit).walk())
     start = steps[0].statement.last
     lines = unit.file.text.split("\n")[start : steps[-1].statement.first - 1]
@@ -30,6 +34,20 @@ def check_sentinels(unit: Scope, callees: Callees) -> None:
                 cause = "this line behind '!$' is not analysed, and may touch a field"
                 remedy = "remove the sentinel, or use '#ifdef _OPENMP' in its place"
                 raise Refusal(Diagnostic(unit.file.at(start + statement.first), cause, remedy))
+            found += filter(None, (_ordinary(scope, chain) for scope in scopes))
+    return found
+
+
+def _ordinary(scope: Scope, chain: str) -> Reference | None:
+    name, *components = chain.split("%")
+    path = [scope.variable(name)]
+    for component in components:
+        derived = path[-1] and path[-1].derived
+        path.append(derived.component(component) if derived else None)
+    last = path[-1]
+    if last is None or not (last.rank or last.derived) or (last.has("dummy") and not last.derived):
+        return None
+    return Reference(tuple(Part(variable) for variable in path if variable))
 
 
 def _reaches(scope: Scope, chain: str, call: bool, bracketed: bool, callees: Callees) -> bool:

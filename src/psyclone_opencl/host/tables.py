@@ -25,7 +25,7 @@ def table_writes(
     `places` gives the statements before which a step's write must be announced, or None if
     there are no such places.
     """
-    read = _read_by_kernels(program)
+    read = read_by_kernels(program)
     lost = {root.name for root, paths in read.items() if any(map(has_other_names, paths))}
     lost |= {array.name for facts in program.facts.values() for array in facts.columns}
     writes: dict[Step, set[str]] = defaultdict(set)
@@ -48,7 +48,7 @@ def all_uses(program: HostProgram) -> Iterator[tuple[Step, DataUse]]:
         yield from ((step, DataUse(variable, How.WRITE)) for variable, _ in facts.associations)
 
 
-def _read_by_kernels(program: HostProgram) -> dict[Symbol, set[_Path]]:
+def read_by_kernels(program: HostProgram) -> dict[Symbol, set[_Path]]:
     in_kernels = called_from(program, list(program.kernels))
     found: dict[Symbol, set[_Path]] = defaultdict(set)
     for step, use in all_uses(program):
@@ -82,3 +82,9 @@ def gives_away(use: DataUse, root: Symbol) -> bool:
     """Whether a pointer to the array may outlast the statement."""
     is_target = root.has("target") and any(d.has("target", "pointer") for d in use.dummies)
     return is_target or use.is_kept or use.how in (How.POINT, How.ESCAPE, How.EXPOSE)
+
+
+def qualified_name(array: Symbol) -> str:
+    """Such as `ocean_mod.advance.work`, which no module's variable is called."""
+    scopes = [scope.name for scope in array.scope.outwards()]
+    return ".".join([*reversed(scopes), array.name])

@@ -128,6 +128,8 @@ class Table:
     is_written: bool = False
     #: A point uses an element or two of its column, not all of it.
     is_one_level: bool = False
+    #: The name under which the host may announce its changes.
+    watched: str = ""
 
 
 @dataclass(frozen=True)

@@ -297,11 +297,14 @@ class Capture:
         if name in ("mod", "modulo"):
             self.outline.guards[f"{spelling(given[-1])} /= 0"] = None
 
-    def value(self, text: str, type: Type, *, table: bool = False, written: bool = False) -> str:
+    def value(
+        self, text: str, type: Type, *, table: Reference | None = None, written: bool = False
+    ) -> str:
         """The kernel's name for something that the host passes."""
         if text not in self._values:
             name = f"ocl_{'table' if table else 'value'}{len(self._values) + 1}"
-            self._values[text] = HostValue(name, text, type, table, written)
+            large = table if table and table.last.rank >= 2 and table.last.declared_in else None
+            self._values[text] = HostValue(name, text, type, bool(table), written, large=large)
             self.outline.values.append(self._values[text])
         return self._values[text].name
 
@@ -323,7 +326,8 @@ class Capture:
         self.guard(array)
         for subscript in (s for part in after for s in part.subscripts):
             self.on_host(subscript)
-        table = self.value(text_of(Reference(tuple(parts))), self.type_of(reference), table=True)
+        whole = Reference(tuple(parts))
+        table = self.value(text_of(whole), self.type_of(reference), table=whole)
         offset = "0"
         for axis, subscript in reversed(list(enumerate(subscripts, 1))):
             low, high = (f"{end}({text_of(array)}, {axis})" for end in ("lbound", "ubound"))

@@ -81,6 +81,8 @@ class HostValue:
     operand: Operand | None = None
     #: A module's array, which a procedure that the statement calls reads.
     is_imported_table: bool = False
+    #: For a table that is large, and so has its changes announced: the array.
+    large: Reference | None = None
 
 
 @dataclass

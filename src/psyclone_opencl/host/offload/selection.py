@@ -38,6 +38,7 @@ from psyclone_opencl.host.offload.rows import RowCapture, is_loop_of_rows
 from psyclone_opencl.host.offload.searches import SEARCH
 from psyclone_opencl.host.offload.targets import TargetNote, Targets
 from psyclone_opencl.host.offload.translation import Translator
+from psyclone_opencl.host.offload.work_arrays import WorkArrays
 from psyclone_opencl.host.order import Event, called_from
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference
@@ -87,15 +88,29 @@ class Selector:
         self._plan = OffloadPlan()
         self._in_kernels = called_from(program, list(program.kernels))
         self._columns = resident_arrays(program, filter(self._is_repeated, program.facts))
+        self._work = WorkArrays(program, self._invokes, is_editable, self._targets.is_data_use)
         self._obstacles = Obstacles(program, self._targets, self._invokes, self._columns)
 
     def select(self) -> OffloadPlan:
+        repeated = filter(self._is_repeated, self._program.facts)
+        work = self._work.hoped_for(repeated, self._columns)
+        self._columns |= work
+        self._choose()
+        while work and (
+            needed := self._work.needed_on_host(work, self._plan.sites, self._uses_left())
+        ):
+            work -= needed
+            self._columns -= needed
+            self._choose()
+        self._update_facts()
+        return self._plan
+
+    def _choose(self) -> None:
+        self._plan, self._numbers = OffloadPlan(), count(1)
         for unit in (unit for unit in self._program.units if unit in self._program.reached):
             self._search(body_of(unit))
         while self._drop_unsafe():
             pass
-        self._update_facts()
-        return self._plan
 
     def _is_repeated(self, step: Step) -> bool:
         return step in self._in_loops or step.unit in self._callees
@@ -371,6 +386,7 @@ class Selector:
         for site, found in self._plan.sites.items():
             facts = self._program.facts[site]
             facts.is_offloaded = True
+            facts.tables = [x.large for item in found for x in item.outline.values if x.large]
             for step in site.walk() if found[-1].node is None else ():
                 self._program.facts[step].part_of = site
             self._plan.made_impure |= self._to_make_impure(site.unit)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from fparser.two.utils import Base
 
+from psyclone_opencl.host.columns import columns_name
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.offload.capture import LAYER
 from psyclone_opencl.host.offload.expressions import guards, substituted, text_of
@@ -110,7 +111,7 @@ def _adding(operand: Operand) -> list[str]:
     use = f"writes={'.true.' if operand.is_written else '.false.'}"
     use += ", neighbours=.true." * operand.reads_neighbours
     if operand.origin is Origin.COLUMNS:
-        return [f"call ocl_add_columns({number}, '{array.root.name}', {use})"]
+        return [f"call ocl_add_columns({number}, '{columns_name(array.root)}', {use})"]
     if operand.origin is Origin.ARRAY:
         text = text_of(array)
         call = f"call ocl_add_array({number}, {text}, lbound({text}), {use})"

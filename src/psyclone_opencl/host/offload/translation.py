@@ -5,11 +5,13 @@ from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 
 from psyclone_opencl.analysis.footprints import Footprint, footprint_of
-from psyclone_opencl.backend.set_args import converted
 from psyclone_opencl.errors import Refusal
+from psyclone_opencl.host.columns import columns_name
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.offload.expressions import StaysOnHost, text_of
 from psyclone_opencl.host.offload.outline import HostValue, Operand, Origin, Outline
+from psyclone_opencl.host.references import Part, Reference
+from psyclone_opencl.host.tables import qualified_name
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.assigned import read_before_assigned
 from psyclone_opencl.ir.kernel import Type
@@ -94,7 +96,7 @@ class Translator:
             accumulation,
             magnitudes,
             {
-                x.number: (x.array.root.name, x.type)
+                x.number: (columns_name(x.array.root), x.type)
                 for x in outline.column_operands
                 if x.is_written
             },
@@ -182,8 +184,11 @@ def _passed(value: HostValue, has_loops: bool) -> Argument:
         return Scalar(value.name, value.type)
     values = f"{value.name}(:{value.name}_size)"
     if operand := value.operand:
-        return Table(values, value.type, value.text, operand.is_written, not has_loops)
-    return Table(converted(values, value.type) if value.type is Type.BOOL else values, value.type)
+        name = columns_name(operand.array.root)
+        return Table(values, value.type, name, operand.is_written, not has_loops)
+    return Table(
+        values, value.type, watched=qualified_name(value.large.last) if value.large else ""
+    )
 
 
 def _imported(item: ir.Import, step: Step, outline: Outline) -> HostValue:
@@ -201,13 +206,22 @@ def _imported(item: ir.Import, step: Step, outline: Outline) -> HostValue:
     if (item.hidden or is_inside) and not (is_visible and is_inside):
         raise StaysOnHost(f"a procedure that it calls reads '{name}', which is hidden here")
     if not is_visible:
+        module = step.scope.program.module(item.module, step.scope.file)
+        symbol = module.symbols.get(name) if module else None
         name = shortened(f"ocl_{item.module}_{name}")
         outline.imports.append((item.module, f"{name} => {item.variable}"))
     conditions = item.defined.split(" .and. ") if item.defined else []
     outline.guards.update(dict.fromkeys(test.replace("{}", name) for test in conditions))
     text = item.value.replace("{}", name)
-    text = f"logical({text})" if item.type is Type.BOOL else text
+    large = None
+    if item.is_array and item.value == "{}" and symbol and symbol.rank >= 2:
+        large = Reference((Part(symbol),))
+    is_default = large and large.last.type and large.last.type.selector is None
+    if item.type is Type.BOOL and not is_default:
+        text, large = f"logical({text})", None
     own_name = f"ocl_module{len(outline.values) + 1}"
-    value = HostValue(own_name, text, item.type, item.is_array, is_imported_table=item.is_array)
+    value = HostValue(
+        own_name, text, item.type, item.is_array, is_imported_table=item.is_array, large=large
+    )
     outline.values.append(value)
     return value

@@ -1,5 +1,6 @@
-!> Module arrays, such as `temp(i,j,k)`, in which kernels write their own columns.
+!> Arrays, such as `temp(i,j,k)`, in which kernels and offloaded statements write their own columns.
 !!
+!! A module's array goes by its name. Any other has its procedure's name and a dot before that.
 !! An array is followed if every use of it by host code is announced. It then stays on the device.
 !! Any other comes back after each launch that writes it, and is sent again for the next.
 module psyocl_columns
@@ -14,6 +15,7 @@ module psyocl_columns
   private
   public :: columns_to_write, columns_to_read, columns_named, columns_are_on_device, columns_are_followed
   public :: ocl_host_follow_columns, ocl_host_read_columns, ocl_host_write_columns, ocl_columns_written, ocl_no_halo_in_columns
+  public :: ocl_host_forget_columns
 
 contains
 
@@ -94,7 +96,9 @@ contains
     do
       buffer => columns_named(buffer, name)
       if (.not. associated(buffer)) return
-      if (buffer%host == host .and. buffer%host_bytes == bytes) return
+      if (buffer%host_bytes /= bytes) cycle
+      if (buffer%host == 0) buffer%host = host
+      if (buffer%host == host) return
     end do
   end function mirror
 
@@ -107,7 +111,7 @@ contains
     do while (associated(next))
       buffer => next
       next => buffer%next
-      if (buffer%name == 'array ' // name .and. buffer%newer == ON_HOST) then
+      if (buffer%name == 'array ' // name .and. (buffer%newer == ON_HOST .or. buffer%host == 0)) then
         call release_buffer(buffer)
       else
         buffer%next => state%columns
@@ -143,6 +147,21 @@ contains
     character(len=*), optional, intent(in) :: name
     call announce(.true., name)
   end subroutine ocl_host_write_columns
+
+  !> Before a local array ceases to exist. Its buffer will do for the next, wherever that is.
+  subroutine ocl_host_forget_columns(name)
+    character(len=*), intent(in) :: name
+    type(buffer_type), pointer :: buffer
+    if (.not. started()) return
+    buffer => null()
+    do
+      buffer => columns_named(buffer, name)
+      if (.not. associated(buffer)) return
+      buffer%host = 0
+      ! A write that was announced before a loop may be still to come.
+      if (buffer%newer == ON_DEVICE) buffer%newer = NEITHER
+    end do
+  end subroutine ocl_host_forget_columns
 
   subroutine announce(writes, name)
     logical, intent(in) :: writes

@@ -17,6 +17,7 @@ module psyocl_host
   public :: ocl_host_release, ocl_host_detach, ocl_host_read_pointer, ocl_host_write_pointer
   public :: ocl_host_hand_over, ocl_host_take_over, ocl_host_point, ocl_host_watch_table, ocl_host_table_changed
   public :: ocl_host_follow_columns, ocl_host_read_columns, ocl_host_write_columns, ocl_columns_written, ocl_no_halo_in_columns
+  public :: ocl_host_forget_columns
   public :: ocl_host_grids_changed, ocl_copy_field, ocl_assign_field, ocl_assign_allocatable, ocl_assign_data
 
   interface ocl_host_read_pointer
