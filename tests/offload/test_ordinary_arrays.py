@@ -4,6 +4,7 @@ import re
 
 import harness
 import pytest
+from host_routes import generated
 from statements import HERE
 from transfers import bytes_moved
 
@@ -212,3 +213,55 @@ def test_verify_follows_such_arrays(tmp_path):
 )
 def test_arrays_that_the_host_needs_stay_there(tmp_path, step):
     assert named_in(same_as_fortran(tmp_path, step), "follow_columns") == set()
+
+
+APART = """module apart_mod
+use kind_params_mod, only: go_wp
+use field_mod
+use model_mod
+use stir_mod, only: stir
+use table_mod, only: table
+contains
+subroutine now_and_then(f, wind, step)
+  type(r2d_field) :: f
+  type(forcing) :: wind
+  integer :: step
+  call invoke(stir(f, step))
+  if (mod(step, 4) == 0) then
+    table = step
+    history(3,3,1) = history(4,4,1) + step
+    wind%wind(5,5) = step
+  end if
+end subroutine
+end module
+"""
+
+
+def test_a_file_that_is_generated_without_its_main_program_keeps_its_arrays_right(tmp_path):
+    step = """call invoke(assign(a, b))
+history(:,:,1) = history(:,:,1) + a%data
+a%data = a%data + calm%wind
+call now_and_then(b, calm, step)"""
+    sources = files(step)
+    main = sources.pop("main.f90").replace(
+        "implicit none", "use apart_mod\nuse smooth_mod, only: assign", 1
+    )
+    sources["apart_mod.f90"] = APART
+    sources["table_mod.f90"] = "module table_mod\nreal(8) :: table(3) = 0\nend module\n"
+    sources["smooth_mod.f90"] = (
+        (harness.KERNELS / "smooth_mod.f90")
+        .read_text()
+        .replace("implicit none", "use table_mod\nimplicit none")
+        .replace("= from(i,j)", "= from(i,j) + table(2)")
+    )
+    plain = harness.build(tmp_path / "fortran", {"main.f90": main, **sources}, backend="fortran")
+    harness.write(tmp_path / "modules", sources)
+    search = [harness.SUPPORT, tmp_path / "modules"]
+    made = generated(tmp_path / "main", {"main.f90": main}, "opencl", search=search).files
+    made |= generated(tmp_path / "modules", {"apart_mod.f90": APART}, "opencl", search=search).files
+    del sources["apart_mod.f90"]
+    sources["case_support_mod.f90"] = (harness.SUPPORT / "case_support_mod.f90").read_text()
+    sources |= {name: text for name, text in made.items() if name.endswith(".f90")}
+    program = harness.link(tmp_path, sources)
+    got, wanted = (x.run(**harness.SEPARATE).stdout.split() for x in (program, plain))
+    assert list(map(float, got)) == pytest.approx(list(map(float, wanted)))

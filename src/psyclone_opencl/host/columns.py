@@ -104,6 +104,19 @@ def plan_columns(
     return plan
 
 
+def module_uses(
+    program: HostProgram, places: Callable[[Step], list[Step] | None]
+) -> tuple[dict[Step, set[str]], dict[Step, set[str]]]:
+    """The reads and writes to announce if, with no main program, any array may be followed."""
+    reads, writes = (defaultdict[Step, set[str]](set) for _ in range(2))
+    for step, use in all_uses(program):
+        array = program.aliases.unaliased(use.reference).root
+        if _is_module_array(array) and not array.has("parameter", "pointer"):
+            for place in places(step) or ():
+                (writes if program.writes(use) else reads)[place].add(array.name)
+    return reads, writes
+
+
 def _only_allocates(step: Step) -> bool:
     """Whether it is an ALLOCATE that sets no element of any array."""
     options = items(step.node.items[2]) if step.rule == "Allocate_Stmt" else None

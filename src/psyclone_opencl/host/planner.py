@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from psyclone_opencl.errors import Diagnostic
 from psyclone_opencl.host import assignments, report
 from psyclone_opencl.host.boundaries import Boundaries
-from psyclone_opencl.host.columns import ColumnPlan, plan_columns
+from psyclone_opencl.host.columns import ColumnPlan, module_uses, plan_columns
 from psyclone_opencl.host.editing import Editing
 from psyclone_opencl.host.exchanges import OwnExchanges, own_exchanges
 from psyclone_opencl.host.facts import Copy, How, ProcedureCall
@@ -26,7 +26,7 @@ from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference, fields_in, is_field
 from psyclone_opencl.host.regions import enclosing_region
 from psyclone_opencl.host.statement_tables import statement_table_writes
-from psyclone_opencl.host.tables import table_writes
+from psyclone_opencl.host.tables import module_writes, table_writes
 from psyclone_opencl.host.time_steps import TimeSteps
 from psyclone_opencl.ir.boundary import Boundary
 from psyclone_opencl.semantics import library
@@ -170,9 +170,11 @@ class _TransferPlanner:
         late = () if is_complete else filter(self._may_be_late, self._facts)
         unseen = next((step for step in late if self._facts[step].unseen), None)
         reached = [step for step in invokes if step.unit in self._program.reached]
-        if not unseen:
+        if not self._program.reached:
+            plan.table_writes = module_writes(self._program, self._table_places)
+        elif not unseen:
             watched, plan.table_writes = table_writes(self._program, self._table_places)
-            more, writes = statement_table_writes(self._program, self._table_places)
+            more, writes = statement_table_writes(self._program, self._table_places, is_complete)
             watched |= more
             for step, names in writes.items():
                 plan.table_writes.setdefault(step, set()).update(names)
@@ -181,6 +183,10 @@ class _TransferPlanner:
         plan.columns = plan_columns(
             self._program, self._column_places, self._takes_hooks, steps, unseen
         )
+        if not self._program.reached:
+            plan.columns.reads, plan.columns.writes = module_uses(
+                self._program, self._column_places
+            )
         if plan.columns.followed:
             plan.followed_columns = dict.fromkeys(reached, plan.columns.followed)
         assigned = [(_fields_of(x), _fields_of(y)) for x, y in self._operations.values()]
@@ -251,11 +257,14 @@ class _TransferPlanner:
             hook = self._placement.place(Need(Action.GRIDS, None, step), step)
             if hook and not hook.each_test:
                 return [hook.step]
-        if step.unit.category == "program" or step.unit in self._program.open:
+        has_main = bool(self._program.reached)
+        if has_main and (step.unit.category == "program" or step.unit in self._program.open):
             return None
         calls = self._program.sites[step.unit]
         found = [for_call(call.step, (*within, step)) for call in calls]
-        return None if None in found else [place for places in found for place in places or ()]
+        if has_main and None in found:
+            return None
+        return [place for places in found for place in places or ()]
 
     def _allow_for_foreign_code(self, is_complete: bool) -> None:
         late = list(filter(self._may_be_late, self._facts))

@@ -23,22 +23,30 @@ _LEAVING_VALUES = (How.READ, How.PASS, How.POINT, How.DISCARD, How.EXPIRE, How.F
 
 
 def statement_table_writes(
-    program: HostProgram, places: Callable[[Step], list[Step] | None]
+    program: HostProgram, places: Callable[[Step], list[Step] | None], is_complete: bool
 ) -> tuple[set[str], dict[Step, set[str]]]:
     """As `table_writes`, with the arrays' qualified names."""
-    arrays: dict[str, list[Reference]] = defaultdict(list)
-    for facts in program.facts.values():
+    readers: dict[str, list[tuple[Step, Reference]]] = defaultdict(list)
+    for step, facts in program.facts.items():
         for table in facts.tables:
-            arrays[qualified_name(table.last)].append(table)
+            readers[qualified_name(table.last)].append((step, table))
     watched: set[str] = set()
     writes: dict[Step, set[str]] = defaultdict(set)
-    for name, tables in arrays.items():
-        changes = [step and places(step) for step in _Changes(program, tables).steps()]
-        if None not in changes:
+    for name, found in readers.items():
+        changes = [x and places(x) for x in _Changes(program, [x for _, x in found]).steps()]
+        hooks = [place for each in changes for place in each or ()]
+        steps = [*hooks, *(step for step, _ in found)]
+        if None not in changes and (is_complete or _will_be_written(hooks, steps)):
             watched.add(name)
-            for place in (place for found in changes for place in found or ()):
+            for place in hooks:
                 writes[place].add(name)
     return watched, writes
+
+
+def _will_be_written(hooks: list[Step], all_steps: list[Step]) -> bool:
+    """A file that is generated apart may not see the main program, and then offloads nothing."""
+    in_modules = any(not step.scope.file.has_program for step in hooks)
+    return not in_modules or len({step.scope.file for step in all_steps}) == 1
 
 
 class _Changes:

@@ -10,6 +10,7 @@ from psyclone_opencl.host.facts import DataUse, How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.order import called_from
 from psyclone_opencl.host.program import HostProgram
+from psyclone_opencl.host.references import is_field
 from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.syntax import word
 
@@ -42,6 +43,26 @@ def table_writes(
     return watched, {step: names & watched for step, names in writes.items() if names & watched}
 
 
+def module_writes(
+    program: HostProgram, places: Callable[[Step], list[Step] | None]
+) -> dict[Step, set[str]]:
+    """With no main program in sight, a file cannot tell which arrays other files count on."""
+    writes: dict[Step, set[str]] = defaultdict(set)
+    for step, use in all_uses(program):
+        reference = program.aliases.unaliased(use.reference)
+        is_of_fields = reference.field or is_field(reference.type) or reference.is_grid_array
+        if _may_be_table(reference.path) and program.writes(use) and not is_of_fields:
+            for place in places(step) or ():
+                writes[place].add(reference.root.name)
+    return writes
+
+
+def _may_be_table(path: _Path) -> bool:
+    home = path[0].declared_in
+    is_large = path[-1].derived or any(variable.rank for variable in path)
+    return bool(home and home.is_module and is_large) and not path[0].has("parameter")
+
+
 def all_uses(program: HostProgram) -> Iterator[tuple[Step, DataUse]]:
     for step, facts in program.facts.items():
         yield from ((step, use) for use in facts.uses)
@@ -54,9 +75,7 @@ def read_by_kernels(program: HostProgram) -> dict[Symbol, set[_Path]]:
     for step, use in all_uses(program):
         if step.unit in in_kernels:
             path = program.aliases.unaliased(use.reference).path
-            home = path[0].declared_in
-            is_large = path[-1].derived or any(variable.rank for variable in path)
-            if home and home.is_module and is_large and not path[0].has("parameter"):
+            if _may_be_table(path):
                 found[path[0]].add(path)
     return found
 
