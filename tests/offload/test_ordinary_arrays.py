@@ -88,7 +88,7 @@ real(go_wp), allocatable, target :: aimed(:,:)
 real(go_wp), pointer :: p(:,:)
 logical, allocatable :: wet(:,:), sea(:,:)
 real(go_wp) :: most
-integer :: step, k
+integer :: step, i, j, k
 call start_case()
 call make_grid(grid, 31, 19)
 a = r2d_field(grid, GO_T_POINTS)
@@ -168,6 +168,7 @@ def test_arrays_that_are_read_are_compared_only_after_a_change(tmp_path, sweepin
     program = same_as_fortran(tmp_path, READING)
     wanted = {"main.goal", "main.sea", "model_mod.relax.goal", "model_mod.wind"}
     assert named_in(program, "watch_table") == wanted
+    assert program.log == ""
 
 
 @pytest.mark.parametrize(
@@ -178,11 +179,15 @@ def test_arrays_that_are_read_are_compared_only_after_a_change(tmp_path, sweepin
         "call relax(a, history(:,:,1))\ncall relax(a, goal)",
         "call push(forcing(goal * step), a)",
         "a%data = a%data + goal\n!$ goal(4,4) = step",
+        "do j = 1, 9\ndo i = 1, 9\ngoal(1,1) = max(goal(1,1), b%data(i,j) * step)\nend do\nend do\n"
+        "a%data = a%data + goal",
     ],
-    ids=["pointer", "expression", "section", "constructor", "sentinel"],
+    ids=["pointer", "expression", "section", "constructor", "sentinel", "total of a nest"],
 )
 def test_arrays_that_may_change_unseen_are_always_compared(tmp_path, step):
-    assert named_in(same_as_fortran(tmp_path, step), "watch_table") == set()
+    program = same_as_fortran(tmp_path, step)
+    assert named_in(program, "watch_table") == set()
+    assert "checked for changes in every step" in program.log
 
 
 def test_arrays_that_each_step_makes_from_fields_stay_on_the_device(tmp_path, sweeping):

@@ -16,7 +16,8 @@
 4. `planner` keeps `assignments` of fields on the device, and has `placement` find a place for a
    hook that meets each other need, helped by `order`, `editing`, `regions` and `sweeps`. Where
    there is none, `boundaries` has the invokes transfer the field as they start or end. `tables`
-   does the like for the module arrays that kernels read.
+   and `statement_tables` do the like for the ordinary arrays that kernels and offloaded statements
+   read, and `columns` for those that they write.
 5. `report` explains the cost, with `time_steps` and `conditions` to say what runs in every step.
    `hooks` and `psy_calls` edit the user's files through `rewrite`.
 

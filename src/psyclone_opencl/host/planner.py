@@ -25,7 +25,7 @@ from psyclone_opencl.host.placement import (
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference, fields_in, is_field
 from psyclone_opencl.host.regions import enclosing_region
-from psyclone_opencl.host.statement_tables import statement_table_writes
+from psyclone_opencl.host.statement_tables import compared_tables, statement_table_writes
 from psyclone_opencl.host.tables import module_writes, table_writes
 from psyclone_opencl.host.time_steps import TimeSteps
 from psyclone_opencl.ir.boundary import Boundary
@@ -167,39 +167,40 @@ class _TransferPlanner:
         live = [step for step in invokes if step.unit in self._program.reached or not is_complete]
         offloaded = [step for step, facts in self._facts.items() if facts.is_offloaded]
         plan.boundaries = {step: self._boundaries.of(step) for step in (*invokes, *offloaded)}
-        late = () if is_complete else filter(self._may_be_late, self._facts)
-        unseen = next((step for step in late if self._facts[step].unseen), None)
-        reached = [step for step in invokes if step.unit in self._program.reached]
-        if not self._program.reached:
-            plan.table_writes = module_writes(self._program, self._table_places)
-        elif not unseen:
-            watched, plan.table_writes = table_writes(self._program, self._table_places)
-            more, writes = statement_table_writes(self._program, self._table_places, is_complete)
-            watched |= more
-            for step, names in writes.items():
-                plan.table_writes.setdefault(step, set()).update(names)
-            plan.watched_tables = {step: watched for step in reached if watched}
         steps = TimeSteps(self._program, self._invokes)
-        plan.columns = plan_columns(
-            self._program, self._column_places, self._takes_hooks, steps, unseen
-        )
-        if not self._program.reached:
-            plan.columns.reads, plan.columns.writes = module_uses(
-                self._program, self._column_places
-            )
-        if plan.columns.followed:
-            plan.followed_columns = dict.fromkeys(reached, plan.columns.followed)
+        of_arrays = self._plan_ordinary_arrays(plan, invokes, steps, is_complete)
         assigned = [(_fields_of(x), _fields_of(y)) for x, y in self._operations.values()]
         reporter = report.Reporter(self._program, steps, assigned)
         reporter.add_hooks(plan.hooks)
         reporter.add_library_calls(filter(self._is_late, self._facts))
         reporter.add_boundaries(self._boundaries.causes(live))
-        plan.warnings, plan.transfers = (
-            [*reporter.warnings, *plan.columns.warnings],
-            reporter.transfers,
-        )
+        plan.warnings, plan.transfers = [*reporter.warnings, *of_arrays], reporter.transfers
         plan.hooks = list(map(with_distinct_name, plan.hooks))
         return plan
+
+    def _plan_ordinary_arrays(
+        self, plan: HostPlan, invokes: list[Step], steps: TimeSteps, is_complete: bool
+    ) -> list[Diagnostic]:
+        """Fills in their part of the plan, and gives the warnings about them."""
+        program, columns = self._program, self._column_places
+        late = () if is_complete else filter(self._may_be_late, self._facts)
+        unseen = next((step for step in late if self._facts[step].unseen), None)
+        plan.columns = plan_columns(program, columns, self._takes_hooks, steps, unseen)
+        watched: set[str] = set()
+        if not program.reached:
+            plan.table_writes = module_writes(program, self._table_places)
+            plan.columns.reads, plan.columns.writes = module_uses(program, columns)
+        elif not unseen:
+            watched, plan.table_writes = table_writes(program, self._table_places)
+            more, writes = statement_table_writes(program, self._table_places, is_complete)
+            watched |= more
+            for step, names in writes.items():
+                plan.table_writes.setdefault(step, set()).update(names)
+        reached = [step for step in invokes if step.unit in program.reached]
+        plan.watched_tables = {step: watched for step in reached if watched}
+        followed = plan.columns.followed
+        plan.followed_columns = {step: followed for step in reached if followed}
+        return [*plan.columns.warnings, *compared_tables(program, watched, steps)]
 
     def _device_operations(self) -> dict[Step, tuple[Reference, Reference]]:
         """The copies, assignments and moves that stay on the device, with source and target."""

@@ -81,6 +81,12 @@ class Reference:
     def select(self, *variables: Symbol) -> Reference:
         return Reference((*self.parts, *map(Part, variables)))
 
+    def element(self, subscripts: tuple[Any, ...]) -> Reference:
+        """The same reference with these subscripts in its last part."""
+        return replace(
+            self, parts=(*self.parts[:-1], replace(self.parts[-1], subscripts=subscripts))
+        )
+
     def whole(self) -> Reference:
         """The same reference without the subscripts of its last part."""
         return replace(self, parts=(*self.parts[:-1], Part(self.parts[-1].variable)))

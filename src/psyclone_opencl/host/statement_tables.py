@@ -11,15 +11,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from psyclone_opencl.errors import Diagnostic
 from psyclone_opencl.host.contents import contents
 from psyclone_opencl.host.facts import DataUse, How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Part, Reference
 from psyclone_opencl.host.tables import has_other_names, qualified_name
+from psyclone_opencl.host.time_steps import TimeSteps
 from psyclone_opencl.semantics.symbols import Symbol
+from psyclone_opencl.semantics.types import constant
+from psyclone_opencl.source.syntax import items
 
 _LEAVING_VALUES = (How.READ, How.PASS, How.POINT, How.DISCARD, How.EXPIRE, How.FETCH, How.SEND)
+_REMEDY = "keep its values in a field, or in a whole array that no pointer or unseen code can reach"
 
 
 def statement_table_writes(
@@ -41,6 +46,20 @@ def statement_table_writes(
             for place in hooks:
                 writes[place].add(name)
     return watched, writes
+
+
+def compared_tables(
+    program: HostProgram, watched: set[str], steps: TimeSteps
+) -> Iterator[Diagnostic]:
+    """A warning for each array that is not watched, unless its size is fixed."""
+    for step, facts in program.facts.items():
+        for table in facts.tables:
+            sizes = [spec.items[1] for spec in items(table.last.shape)]
+            is_fixed = all(size and constant(table.last.scope, size) for size in sizes)
+            is_often = steps.switches(step) is not None
+            if is_often and not is_fixed and qualified_name(table.last) not in watched:
+                cause = f"this statement has '{table}' checked for changes in every step"
+                yield Diagnostic(step.location, cause, _REMEDY)
 
 
 def _will_be_written(hooks: list[Step], all_steps: list[Step]) -> bool:
@@ -85,7 +104,8 @@ class _Changes:
             if is_out_of_sight or use.how is How.POINT or may_be_aimed_at or is_packed:
                 yield None
             elif self._program.writes(use):
-                yield step
+                # A call inside an offloaded statement would not be made when the device runs that.
+                yield None if self._program.facts[step].part_of else step
         elif self._holds(reference.last) and (is_out_of_sight or use.how not in _LEAVING_VALUES):
             yield None if is_out_of_sight else step
 

@@ -14,7 +14,7 @@ program statements
   type(r2d_field), allocatable :: deep(:)
   type(r2d_field), pointer :: now
   type(basin), target :: sea
-  real(go_wp), pointer :: p(:,:), q(:,:)
+  real(go_wp), pointer :: p(:,:), q(:,:), line(:)
   real(go_wp), allocatable :: plain(:,:), profile(:)
   real(go_wp) :: s, t, x, weights(levels), zero
   integer :: step, i, j, k, n, m, at(2), xs, xe, ys, ye, nx, ny
@@ -27,7 +27,8 @@ program statements
   character(len=8) :: scheme
   real(go_wp) :: row, factor, term, shifted(0:2) = [2, 5, 3]
   real(go_wp), target :: aimed
-  integer :: tally
+  real(go_wp) :: heads(0:levels), leftovers(levels)
+  integer :: tally, storey, turn = 0
 
   call start_case()
   call make_grid(grid, 131, 19)
@@ -68,6 +69,7 @@ contains
 
   subroutine refresh()
     integer :: layer
+    turn = turn + 1  ! So the host's copies from the last statement are of no use.
     call renew(a, 1)
     call renew(b, 2)
     call renew(c, 3)
@@ -91,7 +93,7 @@ contains
     type(r2d_field), intent(inout) :: field
     integer, intent(in) :: seed
     integer :: number
-    number = seed + 20 * step
+    number = seed + 20 * step + turn
     call invoke(stir(field, number))
   end subroutine renew
 

@@ -7,6 +7,10 @@ module tools_mod
   integer :: column, visits(200,30) = 0
   real(go_wp), pointer :: window(:,:), watch
 
+  interface operator(.less.)
+    module procedure less_at_point, less_mean
+  end interface
+
   type :: settings
     real(go_wp) :: drag = 0.5_go_wp, table(3) = [1, 2, 4]
   contains
@@ -42,6 +46,29 @@ contains
   pure real(go_wp) function watched()
     watched = watch
   end function watched
+
+  pure real(go_wp) function less_at_point(x, y)
+    real(go_wp), intent(in) :: x, y
+    less_at_point = x - y
+  end function less_at_point
+
+  pure function less_mean(x, y)
+    real(go_wp), intent(in) :: x(:,:), y
+    real(go_wp) :: less_mean(size(x, 1), size(x, 2))
+    less_mean = x - y * sum(x) / size(x)
+  end function less_mean
+
+  pure real(go_wp) function curl(u, v, i, j)
+    real(go_wp), intent(in) :: u(:,:), v(0:,:)
+    integer, intent(in) :: i, j
+    curl = v(i,j) - v(i - 1,j) - u(i,j + 1) + u(i,j)
+  end function curl
+
+  subroutine add_west(to, from, mask, i, j)
+    real(go_wp) :: to(:,:), from(:,:)
+    integer :: mask(:,:), i, j
+    if (mask(i,j) > 0) to(i,j) = to(i,j) + from(i - 1,j)
+  end subroutine add_west
 
   elemental subroutine clip(x, most)
     real(go_wp), intent(inout) :: x

@@ -8,6 +8,7 @@ differ by constants. Where the arrays have more axes than two, each point loops 
 from collections import Counter
 from dataclasses import dataclass
 
+from fparser.two import Fortran2003 as F
 from fparser.two.utils import Base
 
 from psyclone_opencl.host.flow import Step
@@ -24,10 +25,20 @@ from psyclone_opencl.host.offload.outline import Alignment, Operand, Origin, Out
 from psyclone_opencl.host.references import RANGES, Reference
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.semantics.types import constant, type_of
-from psyclone_opencl.source.syntax import arguments, descendants, items, links, rule_of, word
+from psyclone_opencl.source.syntax import (
+    arguments,
+    descendants,
+    items,
+    links,
+    rule_of,
+    spelling,
+    word,
+)
 
 #: Intrinsics that look only at the type of their argument.
 _OF_TYPES = ("epsilon", "huge", "tiny", "kind")
+#: Those that give one value of the type of their array.
+_OF_VALUES = ("sum", "product", "maxval", "minval")
 #: Those that move elements to other points, with the names of their arguments.
 _REARRANGING = {
     "cshift": ("array", "shift", "dim"),
@@ -217,7 +228,7 @@ class ArrayCapture(Capture):
         is_scattered = any(
             x.rank or any(map(self.varies, x.subscripts)) for x in reference.parts[:-1]
         )
-        if is_scattered or part.variable.rank != 1:
+        if is_scattered or part.variable.rank != 1 or self.is_resident(reference):
             raise StaysOnHost(f"'{reference}' cannot be sent as one array")
         if not reference.rank:
             index = self.text(part.subscripts[0])
@@ -250,8 +261,18 @@ class ArrayCapture(Capture):
         ):
             if name in _REARRANGING and not self.scope.lookup(name):
                 return self._rearranged(name, node)
+            if name in _OF_VALUES and not self.scope.lookup(name) and len(given) == 1:
+                return self._of_ordinary_array(node, given[0])
             raise StaysOnHost(f"'{name}' is not elemental")
         return super().call(name, node)
+
+    def _of_ordinary_array(self, node: Base, argument: Base) -> str:
+        """The host works out such as `sum(weights)` beforehand."""
+        array = variable_of(self.scope, argument)
+        if array is None or self.is_resident(array) or self.varies(argument):
+            raise StaysOnHost(f"'{spelling(node)}' is not elemental")
+        self.guard(array)
+        return self.value(spelling(node), self.type_of(array))
 
     def _rearranged(self, name: str, node: Base) -> str:
         keys, listed = _REARRANGING[name], arguments(node.items[1])
@@ -300,6 +321,9 @@ class ArrayCapture(Capture):
     def change(self, node: Base) -> Base | str | None:
         if rule_of(node) == "Array_Constructor":
             raise StaysOnHost("it holds an array constructor")
+        is_defined = isinstance(node, F.Expr | F.Level_1_Expr)
+        if is_defined and not is_elemental(self.scope, f"operator({word(node.items[-2])})"):
+            raise StaysOnHost(f"the operator {node.items[-2]} is not elemental")
         return super().change(node)
 
     def assignment(self, node: Base) -> str:

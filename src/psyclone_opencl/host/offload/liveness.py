@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.offload.expressions import names_in
+from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import Role, Symbol
 from psyclone_opencl.source.syntax import arguments, rule_of, word
 
@@ -18,13 +19,18 @@ class _First(Enum):
     NOTHING = auto()
 
 
+def is_plain_local(unit: Scope, symbol: Symbol) -> bool:
+    """Whether only a procedure's own statements can use it, and only in the present call."""
+    is_own, name = symbol.declared_in is not None and symbol.declared_in.unit is unit, symbol.name
+    if not is_own or symbol.has(*_SHARED) or symbol.selector is not None or unit.saves_all:
+        return False
+    return not any(name not in inner.symbols and inner.mentions(name) for inner in unit.contained)
+
+
 def may_be_read_after(nest: Step, symbol: Symbol) -> bool:
     """False only if it is a plain local variable, and every read follows an assignment to it."""
     unit, name = nest.unit, symbol.name
-    is_own = symbol.declared_in is not None and symbol.declared_in.unit is unit
-    if not is_own or symbol.has(*_SHARED) or symbol.selector is not None or unit.saves_all:
-        return True
-    if any(name not in inner.symbols and inner.mentions(name) for inner in unit.contained):
+    if not is_plain_local(unit, symbol):
         return True
     steps = list(body_of(unit).walk())
     if any(

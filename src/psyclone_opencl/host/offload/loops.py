@@ -23,8 +23,13 @@ class LoopIndex:
 
 
 def is_nest(step: Step) -> bool:
-    """Whether a statement opens two loops, or opens one and holds another."""
+    """Whether a statement opens two loops or more, or opens one and holds another.
+
+    FORALL reads everything first, which a point's own loop over a third index would not do.
+    """
     count = len(loop_header(step)[0])
+    if count > 2:
+        return step.rule in DO_LOOPS
     return count == 2 or (count == 1 and inner_loop(step) is not None)
 
 

@@ -1,17 +1,17 @@
 """Writes two nested loops over the points of fields as a kernel: DO, DO CONCURRENT or FORALL.
 
-Loops further in, such as one over layers, stay loops in the kernel. The scalars that the nest
-assigns become local variables if nothing reads them afterwards, and reductions if anything may.
+Loops further in, such as one over layers, stay loops in the kernel.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import takewhile
 
 from fparser.two import Fortran2003 as F
 from fparser.two.utils import Base
 
 from psyclone_opencl.host.flow import Step
-from psyclone_opencl.host.offload.capture import Capture, at_offset, storage_index
+from psyclone_opencl.host.offload.capture import at_offset, storage_index
 from psyclone_opencl.host.offload.expressions import (
     StaysOnHost,
     difference,
@@ -21,111 +21,102 @@ from psyclone_opencl.host.offload.expressions import (
     text_of,
     variable_of,
 )
-from psyclone_opencl.host.offload.liveness import may_be_read_after
 from psyclone_opencl.host.offload.loops import (
-    DO_LOOPS,
     LoopIndex,
-    inner_loop,
     jump_target,
     loop_header,
     members,
     whole_node,
 )
+from psyclone_opencl.host.offload.nest_parts import NestParts
+from psyclone_opencl.host.offload.nest_variables import NestVariables
 from psyclone_opencl.host.offload.outline import Alignment, Operand, Outline
-from psyclone_opencl.host.offload.searches import FOUND, host_branches
-from psyclone_opencl.host.offload.subtotals import subtotals
+from psyclone_opencl.host.offload.searches import FOUND
 from psyclone_opencl.host.offload.windows import window
 from psyclone_opencl.host.references import Reference
 from psyclone_opencl.ir.kernel import Type
+from psyclone_opencl.semantics.symbols import Role
 from psyclone_opencl.semantics.types import constant, type_of
-from psyclone_opencl.source.syntax import base_name, descendants, items, links, rule_of, word
-
-#: What may stand inside a nest.
-_STATEMENTS = (
-    *("Assignment_Stmt", "Call_Stmt", "Continue_Stmt", "Cycle_Stmt", "Exit_Stmt", "If_Stmt"),
-    *("If_Construct", "Else_If_Stmt", "Else_Stmt", "Case_Construct", "Case_Stmt", *DO_LOOPS),
-    *("Associate_Construct", "Block_Construct", "Declaration", "End_Block_Stmt"),
+from psyclone_opencl.source.syntax import (
+    APPLICATIONS,
+    descendants,
+    items,
+    links,
+    rule_of,
+    word,
 )
-#: The name of the construct that holds a point's statements, if subtotals follow them.
+
+#: The name of the construct that holds a point's statements, if it must do more after a CYCLE.
 _POINT = "ocl_point"
 
 
-class NestCapture(Capture):
+class NestCapture(NestVariables):
     def nest(self, outer: Step) -> Outline:
-        inner = outer if len(loop_header(outer)[0]) == 2 else inner_loop(outer) or outer
-        self._take_apart(outer, inner)
+        parts = self._parts = NestParts(outer)
+        inner, self._indices = parts.inner, parts.indices
         self._assigning = False
         #: Where the kernel's point is in the storage, from the loops' indices.
         self._own_offset: tuple[int, ...] = (0, 0)
         self._aligned: set[Operand] = set()
+        #: By the id of its node, what stands for each statement that only the host can run.
+        self._stand_ins = {
+            id(whole_node(step)): "continue" if place else FOUND
+            for branch in parts.host_branches
+            for place, step in enumerate(branch)
+        }
+        self._inner_names = {name: name for name in parts.inner_names}
         self.look_for_a_field(descendants(whole_node(outer)))
-        self._check_form()
-        statements = [whole_node(x) for x in (*self._prefix, *members(inner))]
+        for step in parts.prefix:
+            if any(map(self.is_resident, self._variables_in(step.node))):
+                raise StaysOnHost(f"line {step.location.line} is between its two loops")
+        statements = [whole_node(x) for x in (*parts.prefix, *members(inner))]
         statements += [inner.node.items[1]] if inner.rule == "Forall_Stmt" else []
         self.outline.reads_first = inner.rule == "Forall_Stmt" and inner is outer
+        self.outline.host_only = parts.host_only
+        declarations = self._declare_scratch_arrays()
         self._name_variables(outer)
         if any(
             self.outline.locals[self.assigned[word(x.name)]] is not Type.I32 for x in self._indices
         ):
             raise StaysOnHost("its loop variables are not default integers")
         self._anchor(statements)
-        for loop in self._loops:
-            if (mask := loop_header(loop)[1]) is not None:
-                self.outline.body.append(f"if (.not. ({self.text(mask)})) return")
-        lines = [line for x in statements for line in self.text(x).split("\n")]
-        if self._suffix:
-            lines = [f"{_POINT}: block", *lines, f"end block {_POINT}", *self._adding_subtotals()]
-        self.outline.body += lines
+        lines = self._point(statements)
+        self.outline.body += (
+            ["block", *declarations, *lines, "end block"] if declarations else lines
+        )
         self._list_operands_of_host_branches()
         return self.outline
 
-    def _take_apart(self, outer: Step, inner: Step) -> None:
-        self._loops = [outer] if inner is outer else [outer, inner]
-        self._indices = [index for loop in self._loops for index in loop_header(loop)[0]]
-        #: The statements of the outer loop before the inner one, and after it.
-        self._prefix = outer.body[: inner.index] if inner is not outer else []
-        self._suffix = members(outer)[inner.index + 1 :] if inner in outer.body else []
-        steps = [x for x in outer.walk() if x is not outer and x.node is not inner.node]
-        branches = host_branches(steps, inner)
-        self.outline.host_only = [x for branch in branches for step in branch for x in step.walk()]
-        #: By the id of its node, what stands for each statement of those branches.
-        self._stand_ins = {
-            id(whole_node(step)): "continue" if place else FOUND
-            for branch in branches
-            for place, step in enumerate(branch)
-        }
-        self._steps = [x for x in steps if x not in self.outline.host_only]
-        #: What BLOCK and ASSOCIATE declare inside the nest. The kernel declares it likewise.
-        self._inner_names = {
-            name for x in steps if x.scope is not outer.scope for name in x.scope.symbols
-        }
+    def _point(self, statements: list[Base]) -> list[str]:
+        parts = self._parts
+        masks = filter(None, (loop_header(loop)[1] for loop in parts.loops))
+        skips = [f"if (.not. ({self.text(mask)})) {self._next_point()}" for mask in masks]
+        lines = [*skips, *(line for x in statements for line in self.text(x).split("\n"))]
+        if parts.suffix or parts.levels:
+            lines = [f"{_POINT}: block", *lines, f"end block {_POINT}", *self._adding_subtotals()]
+        for level in reversed(parts.levels):
+            limits = map(self.text, filter(None, (level.first, level.last, level.step)))
+            lines = [f"do {self.text(level.name)} = {', '.join(limits)}", *lines, "end do"]
+        return lines
 
-    def _check_form(self) -> None:
-        for step in self._steps:
-            if step.rule not in _STATEMENTS or step.is_concurrent or _declares_more(step):
-                raise StaysOnHost(f"line {step.location.line} cannot be part of a kernel")
-        for name in self._inner_names:
-            if self.scope.lookup(name) or self.scope.implicit_type(name):
-                raise StaysOnHost(f"'{name}' may mean one thing inside it and another outside")
-        for step in self._prefix:
-            parts = filter(None, (variable_of(self.scope, x) for x in descendants(step.node)))
-            reads_index = word(self._indices[1].name) in names_in(step.node)
-            if step.rule != "Assignment_Stmt" or reads_index or any(map(self.is_resident, parts)):
-                raise StaysOnHost(f"line {step.location.line} is between its two loops")
-        self._subtotals = subtotals(self._prefix, self._loops[-1], self._suffix)
+    def _next_point(self) -> str:
+        return f"exit {_POINT}" if self._parts.suffix or self._parts.levels else "return"
+
+    def _variables_in(self, node: Base | list[Base]) -> Iterator[Reference]:
+        return filter(None, (variable_of(self.scope, x) for x in descendants(node)))
 
     def _adding_subtotals(self) -> list[str]:
         """Their factors must be the same all along the row."""
-        steady = {word(x.node.items[0]) for x in self._prefix} | {word(self._indices[0].name)}
+        steady = {word(x.node.items[0]) for x in self._parts.prefix} | {word(self._indices[0].name)}
         changing = {x.last.name for x in self.outline.changed} - steady
-        for step in self._suffix:
+        for step in self._parts.suffix:
             target, _, value = step.node.items
-            found = filter(None, (variable_of(self.scope, x) for x in descendants(step.node)))
+            found = self._variables_in(step.node)
             uses_fields = any(self.is_resident(x) and not x.is_grid_array for x in found)
             is_total = self.text(target) not in self.outline.locals
             if uses_fields or not is_total or (names_in(value) - names_in(target)) & changing:
                 raise StaysOnHost(f"line {step.location.line} is between its two loops")
-        return [self.text(step.node) for step in self._suffix]
+        return [self.text(step.node) for step in self._parts.suffix]
 
     def _list_operands_of_host_branches(self) -> None:
         """So their fields too are fetched if the host must run the nest."""
@@ -136,67 +127,6 @@ class NestCapture(Capture):
                     raise StaysOnHost(f"a branch that the host must take uses '{reference}'")
                 if self.is_on_device(reference) and not reference.is_grid_array:
                     self.operand(reference)
-
-    def _name_variables(self, outer: Step) -> None:
-        """Give a name in the kernel to each scalar that the nest assigns."""
-        counters = [x.name for step in self._steps for x in loop_header(step)[0]]
-        for node in (*(index.name for index in self._indices), *counters):
-            self._name_variable(node, outer, is_index=any(node is x.name for x in self._indices))
-        before = {word(step.node.items[0]) for step in self._prefix}
-        for step in self._steps:
-            if step.rule == "Assignment_Stmt":
-                name = word(step.node.items[0])
-                is_set_again = step not in self._prefix and name not in self._subtotals
-                if name in before and (is_set_again or self._is_live(step.node.items[0], outer)):
-                    raise StaysOnHost(
-                        "a variable that is set between its loops is set or read again"
-                    )
-                self._name_variable(step.node.items[0], outer)
-            elif step.rule == "Call_Stmt":
-                # A local variable that a subroutine may set. Others are only given to it.
-                for node in items(step.node.items[1]):
-                    node = node.items[1] if rule_of(node) == "Actual_Arg_Spec" else node
-                    if isinstance(node, F.Name) and not self._is_live(node, outer):
-                        self._name_variable(node, outer)
-        self._name_implied_indices(outer)
-        for reference in self.outline.changed:
-            for subscript in (x for part in reference.parts for x in part.subscripts):
-                self.on_host(subscript)
-
-    def _name_implied_indices(self, outer: Step) -> None:
-        """In `[(h(k)%data(i,j), k = 1, n)]`, k changes too, though no variable k does."""
-        for node in descendants([step.node for step in (*self._loops, *self._steps)]):
-            if isinstance(node, F.Ac_Implied_Do_Control):
-                if any(word(node.items[0]) == word(index.name) for index in self._indices):
-                    raise StaysOnHost("an implied loop has the index of one of its loops")
-                self._name_variable(node.items[0], outer, is_index=True)
-
-    def _is_live(self, node: Base, outer: Step) -> bool:
-        symbol = self.scope.variable(word(node)) if isinstance(node, F.Name) else None
-        return symbol is None or may_be_read_after(outer, symbol)
-
-    def _name_variable(self, node: Base, outer: Step, is_index: bool = False) -> None:
-        if base_name(node) in self._inner_names:
-            return
-        reference = variable_of(self.scope, node)
-        if reference is None:
-            raise StaysOnHost(f"it assigns '{node}', which is not a declared variable")
-        text = text_of(reference)
-        if base_name(node) != reference.root.name:
-            raise StaysOnHost(f"'{reference.root.name}' has another name here")
-        if text in self.assigned or self.is_resident(reference):
-            return
-        subscripts = [s for part in reference.parts for s in part.subscripts]
-        if reference.rank or reference.type or any(map(self.varies, subscripts)):
-            raise StaysOnHost(f"it assigns to '{reference}', which is not the data of a field")
-        if subscripts and not _is_own_array(reference):
-            raise StaysOnHost(f"it assigns to '{reference}', which kernels may read")
-        type = self.type_of(reference)
-        is_local = is_index or not self._is_live(node, outer)
-        if not is_local:
-            self.guard(reference)
-        self.assigns(reference)
-        self.assigned[text] = self.local(type) if is_local else self.value(text, type, written=True)
 
     def _anchor(self, statements: list[Base]) -> None:
         """The kernel's point is the element that is written, or failing that the first one read.
@@ -209,6 +139,10 @@ class NestCapture(Capture):
         named = ((x, variable_of(self.scope, x)) for x in (*targets, *filter(links, nodes)))
         found = [(node, x) for node, x in named if x and not x.is_grid_array]
         fields = [(node, x) for node, x in found if self.is_on_device(x)]
+        given = [x for node in nodes if links(node) and (x := self._given_whole(node))]
+        self._counts_from_one = bool(given)
+        point = tuple(index.name for index in self._indices[::-1])
+        fields += [(None, x.element(point)) for x in given if x.field and len(point) == 2]
         for node, reference in fields or [(node, x) for node, x in found if self.has_columns(x)]:
             for axes in self._choices_of_axes(reference):
                 self._axes, self._own_offset = axes, (0, 0)
@@ -224,7 +158,7 @@ class NestCapture(Capture):
 
     def _always_used(self, statements: list[Base]) -> list[Base]:
         """The parts of the assignments that every point runs before anything else."""
-        if any(loop_header(loop)[1] is not None for loop in self._loops):
+        if any(loop_header(loop)[1] is not None for loop in self._parts.loops):
             return []
         return [*descendants([*takewhile(lambda x: isinstance(x, F.Assignment_Stmt), statements)])]
 
@@ -259,6 +193,12 @@ class NestCapture(Capture):
             self.outline.forwards &= step > 0
             own, least = self.assigned[word(index.name)], self._ranges[-1][0]
             shift = self.integer(f"({least}) - ocl_box({2 * axis + 1})")
+            if self._counts_from_one and anchor.field:
+                # So it can be seen which points a procedure uses of the arrays that it is given.
+                shift = f"({-self._own_offset[axis]})"
+                lowest = f"lbound({text_of(anchor.whole())}, {axis + 1})"
+                self.guard(anchor.whole())
+                self.outline.guards[f"{lowest} == 1"] = None
             self.outline.body.append(f"{own} = ocl_{'ij'[axis]} + {shift}")
             if abs(step) != 1:
                 self.outline.body.append(
@@ -285,7 +225,7 @@ class NestCapture(Capture):
         outer, index = self._indices
         changed = {x.last.name for x in self.outline.changed} - {word(outer.name)}
         bounds = [index.first, index.last]
-        found = filter(None, (variable_of(self.scope, x) for x in descendants(bounds)))
+        found = self._variables_in(bounds)
         if (
             not is_simple
             or self._axes[axis] is not index
@@ -293,7 +233,7 @@ class NestCapture(Capture):
             or any(map(self.is_resident, found))
             or any(type_of(self.scope, x).base != "integer" for x in bounds)
             or any(self.varies(s) for part in anchor.parts[:-1] for s in part.subscripts)
-            or (index.outlives and self._is_live(index.name, self._loops[0]))
+            or (index.outlives and self._is_live(index.name, self._parts.outer))
         ):
             raise StaysOnHost("the bounds of a loop change as the nest runs")
         subscript = linear(self.scope, anchor.parts[-1].subscripts[axis])
@@ -314,9 +254,6 @@ class NestCapture(Capture):
             indices += [f"({end}) + ({added})" if added else end for end in ends]
         self.outline.alignments.append(Alignment(operand, tuple(indices), offset))
 
-    def varies(self, node: Base) -> bool:
-        return super().varies(node) or not self._inner_names.isdisjoint(names_in(node))
-
     def change(self, node: Base) -> Base | str | None:
         if id(node) in self._stand_ins:
             return self._stand_ins[id(node)]
@@ -325,7 +262,9 @@ class NestCapture(Capture):
         if (chain := links(node)) and chain[0].name in self._inner_names:
             if len(chain) > 1:
                 raise StaysOnHost(f"it uses a component of '{chain[0].name}'")
-            return None if chain[0].bracketed else node
+            return None if chain[0].bracketed else self._inner_names[chain[0].name]
+        if chain and (array := self._given_whole(node)):
+            return self.operand(array, apart=True)[0].name
         if isinstance(node, F.Assignment_Stmt):
             self._assigning = True
             target = self.text(node.items[0])
@@ -345,13 +284,28 @@ class NestCapture(Capture):
         given = ", ".join(map(self.text, items(node.items[1])))
         return _with_items(node, (node.items[0], given or None))
 
-    def _jump(self, node: Base) -> Base:
+    def _given_whole(self, node: Base) -> Reference | None:
+        """The data of a field, or a grid array, if a node passes all of it to a procedure."""
+        call = node.parent
+        while rule_of(call).endswith(("_Spec", "_List")):
+            call = call.parent
+        is_call = rule_of(call) in (*APPLICATIONS, "Call_Stmt") and call.items[0] is not node
+        called = self.scope.lookup(word(call.items[0])) if is_call else None
+        if not called or called.role not in (Role.PROCEDURE, Role.GENERIC):
+            return None
+        array = variable_of(self.scope, node)
+        if not array or array.parts[-1].subscripts or not self.is_on_device(array):
+            return None
+        is_fixed = not any(self.varies(x) for part in array.parts for x in part.subscripts)
+        return array if is_fixed and (array.field or array.is_grid_array) else None
+
+    def _jump(self, node: Base) -> Base | str:
         """CYCLE of the inner loop ends the point. Other jumps must stay inside the point."""
-        step = next(x for x in self._steps if x.node is node)
+        step = next(x for x in self._parts.steps if x.node is node)
         target = jump_target(step)
-        if target is self._loops[-1] and isinstance(node, F.Cycle_Stmt):
-            return F.Exit_Stmt(f"exit {_POINT}") if self._suffix else F.Return_Stmt("return")
-        if target not in self._steps:
+        if target is self._parts.inner and isinstance(node, F.Cycle_Stmt):
+            return self._next_point()
+        if target not in self._parts.steps:
             raise StaysOnHost(f"line {step.location.line} leaves the loops early")
         return node
 
@@ -392,19 +346,6 @@ class NestCapture(Capture):
             raise StaysOnHost(f"'{reference}' cannot be sent as one array")
         subscripts = list(map(self.text, reference.parts[places[0]].subscripts))
         return self.table_element(reference, places[0], subscripts)
-
-
-def _declares_more(step: Step) -> bool:
-    """Whether it is a BLOCK that declares anything but variables."""
-    content = whole_node(step).content if step.rule == "Block_Construct" else ()
-    parts = (part for part in content if rule_of(part) == "Specification_Part")
-    return any(rule_of(x) != "Type_Declaration_Stmt" for part in parts for x in part.content)
-
-
-def _is_own_array(element: Reference) -> bool:
-    """Whether it is certainly no module's array, whose changes the device must be told of."""
-    home = element.root.declared_in
-    return bool(home and not home.is_module and not element.root.has("dummy", "common"))
 
 
 def _with_items(node: Base, new: tuple[object, ...]) -> Base:

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from psyclone_opencl.host.flow import Step, body_of
 from psyclone_opencl.host.offload.expressions import StaysOnHost, names_in
+from psyclone_opencl.host.offload.loops import is_nest
 from psyclone_opencl.host.offload.outline import Offloaded, Outline
 from psyclone_opencl.host.offload.targets import Targets
 from psyclone_opencl.host.order import Event, called_from
@@ -59,9 +60,14 @@ class Obstacles:
             for call in facts[inner].calls
             if is_whole or call.callee.result is not None
         ]
-        for unit in called_from(self._program, direct):
+        units = called_from(self._program, direct)
+        # What a nest gives to these is part of its kernel.
+        given = {x for unit in units for x in unit.dummies if x.rank and not x.has("pointer")}
+        for unit in units:
             steps = list(body_of(unit).walk())
             uses = [use for x in steps for use in facts[x].uses]
+            if is_whole and is_nest(step):
+                uses = [x for x in uses if x.reference.field or x.reference.last not in given]
             if is_whole or self._elements_call(step, found):
                 is_unsafe = any(
                     self._targets.is_data_use(x) and x.reference.last.rank for x in uses
@@ -84,7 +90,12 @@ class Obstacles:
 
     def _check_windows(self, nest: Step) -> None:
         for use in (use for step in nest.walk() for use in self._program.facts[step].uses):
-            is_array = use.reference.rank and self._targets.is_data_use(use)
+            is_section = use.reference.rank and (
+                use.reference.parts[-1].subscripts or not use.passed
+            )
+            is_array = (is_section or use.reference.root.selector) and self._targets.is_data_use(
+                use
+            )
             if is_array and self._program.writes(use):
                 raise StaysOnHost(f"it may change the array '{use.reference}' inside its loops")
 

@@ -1,5 +1,6 @@
 """A host statement written as a kernel, with all that the host must give it."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -109,6 +110,10 @@ class Outline:
     absorbed: list[Reference] = field(default_factory=list)
     #: Likewise the uses of arrays of columns.
     absorbed_columns: list[Reference] = field(default_factory=list)
+    #: The kernel's local arrays that stand for the program's, and so must carry nothing over.
+    scratch_arrays: list[str] = field(default_factory=list)
+    #: How often each local is assigned between the two loops. Nothing else may change it.
+    of_rows: Counter[str] = field(default_factory=Counter)
     #: The statements of the branches that only the host can take. See searches.py.
     host_only: list[Step] = field(default_factory=list)
     #: Whether a section of a field has become a list of its values, which must not be assigned.

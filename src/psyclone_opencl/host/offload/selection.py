@@ -348,6 +348,9 @@ class Selector:
             if use.passed and self._targets.is_data_use(use) and not self._is_lent(use, dummies)
             if use.reference.rank or self._program.writes(use) or any(d.rank for d in use.dummies)
         ]
+        # So does a nest, if it has to run on the host after all.
+        wholes = [site for site, found in self._plan.sites.items() if found[-1].node is None]
+        holders += [step for site in wholes for step in site.walk()]
         calls = [call.callee for step in holders for call in self._program.facts[step].calls]
         exposed = called_from(self._program, calls)
         # The fields of a pure procedure are fetched by its caller, which must not see it launch.

@@ -1,6 +1,7 @@
 """Translates an outline to a kernel call, and checks that its points can all run at once."""
 
 import re
+from collections import Counter
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from psyclone_opencl.host.references import Part, Reference
 from psyclone_opencl.host.tables import qualified_name
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.assigned import read_before_assigned
+from psyclone_opencl.ir.assigned_elements import sets_before_reading
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.operands import Argument, Box, Field, Grid, Scalar, Table
 from psyclone_opencl.ir.operation import Accumulation, Operation, OperationArgument
@@ -21,7 +23,7 @@ from psyclone_opencl.ir.plan import CallGroup, HostCall, InvokePlan, KernelCall
 from psyclone_opencl.ir.walk import walk
 from psyclone_opencl.kernels.host_code.magnitudes import with_magnitudes
 from psyclone_opencl.kernels.host_code.reader import HostCodeReader, KernelArgument, KernelText
-from psyclone_opencl.kernels.host_code.reductions import with_reductions
+from psyclone_opencl.kernels.host_code.reductions import changed_by, with_reductions
 from psyclone_opencl.text import NamePool, shortened
 
 #: The functions of reals for which a device gives the same bits as Fortran.
@@ -109,10 +111,15 @@ class Translator:
             is_optional = item.default is not MISSING and item.name not in _UNDERSTOOD
             if is_optional and getattr(kernel, item.name) != item.default:
                 raise StaysOnHost("it draws random numbers, may stop, or needs work arrays")
-        if read_before_assigned(
-            kernel.body, kernel.functions, {f"{name}_" for name in outline.locals}
+        scalars = {f"{name}_" for name in outline.locals}
+        changes = Counter(map(changed_by, walk(kernel.body)))
+        if read_before_assigned(kernel.body, kernel.functions, scalars) or any(
+            changes[f"{name}_"] > count for name, count in outline.of_rows.items()
         ):
             raise StaysOnHost("a scalar keeps its value from one point to the next")
+        scratch = [x for x in kernel.locals if x.name.startswith(tuple(outline.scratch_arrays))]
+        if not sets_before_reading(kernel.body, scratch):
+            raise StaysOnHost("a local array may keep its values from one point to the next")
         if not outline.forwards and any(reduction.place for reduction in kernel.reductions):
             raise StaysOnHost("its result depends on the order of a loop that runs backwards")
         if self.strict and not _is_exact(kernel):

@@ -1,6 +1,5 @@
 """Writes a small section of a field inside a nest, such as `a%data(i-1:i+1, j)`, point by point."""
 
-from dataclasses import replace
 from itertools import product
 
 from fparser.two import Fortran2003 as F
@@ -17,13 +16,13 @@ _MOST_POINTS = 49
 
 def window(scope: Scope, section: Reference) -> tuple[list[Reference], list[int]]:
     """Its elements in Fortran's order, and its shape."""
-    *outer, last = section.parts
+    last = section.parts[-1]
     axes = [_indices(scope, subscript) for subscript in last.subscripts]
     if len(axes) != 2 or not 0 < len(axes[0]) * len(axes[1]) <= _MOST_POINTS or last.rank == 0:
         raise StaysOnHost(f"it uses the array '{section}' inside its loops")
     points = [(i, j) for j, i in product(axes[1], axes[0])]
     shape = [len(x) for x, y in zip(axes, last.subscripts, strict=True) if rule_of(y) in RANGES]
-    return [Reference((*outer, replace(last, subscripts=point))) for point in points], shape
+    return list(map(section.element, points)), shape
 
 
 def _indices(scope: Scope, subscript: Base) -> list[Base]:

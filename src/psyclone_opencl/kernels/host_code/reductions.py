@@ -31,7 +31,7 @@ def with_reductions(kernel: ir.Kernel, rows_first: bool = True) -> ir.Kernel:
     With `rows_first`, Fortran's inner loop is that over i.
     """
     scalars = {x.name: ir.Var(x.name, x.type) for x in kernel.dummies if not x.is_array}
-    changed = {name for node in walk(kernel.body) if (name := _changed(node)) in scalars}
+    changed = {name for node in walk(kernel.body) if (name := changed_by(node)) in scalars}
     if not changed:
         return kernel
     finder = _Finder(replace(kernel, body=without_checks(kernel.body)), changed)
@@ -116,13 +116,13 @@ class _Finder:
 
     def _is_plain_local(self, name: str) -> bool:
         """Whether it is the kernel's own, and only assignments change it."""
-        changes = (node for node in self._nodes if _changed(node) == name)
+        changes = (node for node in self._nodes if changed_by(node) == name)
         is_local = any(item.name == name for item in self._kernel.locals)
         return is_local and all(isinstance(node, ir.Assign) for node in changes)
 
     def last(self, variable: ir.Var) -> ir.Reduction | None:
         is_only_assigned = not any(
-            _changed(node) == variable.name and not isinstance(node, ir.Assign)
+            changed_by(node) == variable.name and not isinstance(node, ir.Assign)
             for node in self._nodes
         )
         body, functions = self._kernel.body, self._kernel.functions
@@ -131,7 +131,7 @@ class _Finder:
         return None
 
 
-def _changed(node: ir.Node) -> str | None:
+def changed_by(node: ir.Node) -> str | None:
     match node:
         case ir.Assign(ir.Var(name)) | ir.Do(ir.Var(name)) | ir.Address(name):
             return name
