@@ -112,8 +112,43 @@ class Writer:
                 *(self.assignment(self.point), f"if ({mask}) {self.assignment(self.point)}"),
                 *(f"if ({mask}) cycle", f"s = s + {x}", f"if ({mask}) sea%mass = {x}"),
                 f"x = {x}\nif (x {test} t) then\nt = x\nm = i + 1000 * j\nend if",
+                self.with_more_syntax(),
             ]
         )
+
+    def with_more_syntax(self):
+        target, x = self.point(self.pick(ARRAYS), True), self.value(self.point, 1)
+        one, other = self.pick(FIELDS), self.pick(FIELDS)
+        return self.pick(
+            [
+                f"{target} = maxval({self.pick(ARRAYS)}(i-1:i+1,j{self.pick(['', ':j+1'])})) / 2",
+                f"{target} = maxval([(h(k)%data(i,j) * weights(k), k = 1, levels)]) / 3",
+                f"associate (here => {target})\nhere = here / 2 + {x}\nend associate",
+                f"block\nreal(go_wp) :: v(2)\nv = [{x}, t]\n{target} = minval(v)\nend block",
+                f"{target} = curl({one}, {other}, i, j) / 4",
+                f"call add_west({one}, {other}, grid%tmask, i, j)",
+                f"call clip({target}, ({x}))",
+            ]
+        )
+
+    def subtotals(self):
+        added = f"if ({self.mask(self.point)}) row = row + {self.value(self.point, 1)}"
+        body = "\n".join([added, self.in_nest()][:: self.pick([1, -1])])
+        total = self.pick(["row", "j * row", "row / 3", "row * row", "(row + 1)"])
+        return f"do j = ys, ye\nrow = 0\ndo i = xs, xe\n{body}\nend do\nt = t + {total}\nend do"
+
+    def search(self):
+        found = f"{self.value(self.point, 1)} > {self.pick([1, 2, 99])}"
+        action = self.pick([f"s = {self.value(self.point, 1)}", self.assignment(self.point)])
+        body = f"if ({found}) then\n{action}\nexit\nend if"
+        return f"do j = ys, ye\ndo i = xs, xe\n{body}\nend do\nend do\nat = [i, j]"
+
+    def shift(self):
+        spell, name = self.sections(), self.pick(["cshift", "eoshift"])
+        shifted = (
+            f"{name}({spell(self.pick(ARRAYS))}, {self.pick([1, -2])}, dim={self.pick([1, 2])})"
+        )
+        return f"{self.assignment(spell)} + {shifted}"
 
     def rows(self):
         forms = [self.assignment(self.row), f"s = s + sum({self.value(self.row, 1)})"]
@@ -121,7 +156,16 @@ class Writer:
 
     def statement(self):
         kinds = [self.array_statement, self.where, self.reduction, self.with_nans, self.forall]
-        text = self.pick([*kinds, self.nest, self.nest, self.rows])()
+        kinds += [
+            self.nest,
+            self.nest,
+            self.nest,
+            self.rows,
+            self.subtotals,
+            self.search,
+            self.shift,
+        ]
+        text = self.pick(kinds)()
         return f"p => {self.pick(FIELDS)}\nq => {self.pick(FIELDS)}\n{text}"
 
 
