@@ -15,6 +15,15 @@ from time_loops import COPY, COPY_INNER, COPY_WHOLE, FIELDS, Kernel, Loop, shown
 
 INNER = "(xs:xe,ys:ye)"
 LARGEST = Kernel("largest", "w:x t:top", "x(i,j) = 0.1_go_wp - x(i,j)\ntop = max(top, x(i,j))")
+#: Edges as people set them without the library, with # for a field's data.
+BY_HAND = """do j = ys, ye
+#(xs-1,j) = #(xe,j)
+#(xe+1,j) = #(xs,j)
+end do
+#(xs:xe,ys-1) = #(xs:xe,ye)
+#(xs:xe,ye+1) = #(xs:xe,ys)
+#(xs-1,ys-1) = #(xe,ye)"""
+WALLS = "#(xs-1,:) = #(xs,:)\n#(xe+1,:) = #(xe,:)\n#(:,ys-1) = #(:,ys)\n#(:,ye+1) = #(:,ye)"
 #: Time levels that change places by pointer or by index, with the statements that end a step.
 _ROTATIONS = (
     (["old", "new"], "held => old\nold => new\nnew => held"),
@@ -229,6 +238,8 @@ class _Writer:
             forms[wrapped(name, "{}%num_halos, 1, -1")] = 1
             forms[wrapped(name, "2, {}%num_halos")] = 1
             forms[f"{name}%data(xs-1,:) = {name}%data(xe,:)"] = 1
+            forms[BY_HAND.replace("#", f"{name}%data")] = 2
+            forms[WALLS.replace("#", f"{name}%data")] = 2
         return self.choose(forms)
 
     def chain(self, scope):

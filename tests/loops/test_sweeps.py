@@ -5,6 +5,7 @@ from collections import Counter
 
 import harness
 import pytest
+from random_loops import WALLS
 from time_loops import COPY, Batch, Kernel, Loop, shown_whole
 
 pytestmark = pytest.mark.usefixtures("sweeping")
@@ -27,8 +28,13 @@ def loop(name, *body, **choices):
     return Loop(name, (FLUX, ADVANCE, DAMP, COPY), body, steps=STEPS, size=(14, 9), **choices)
 
 
+def _walls(call):
+    return WALLS.replace("#", f"{call[1]}%data")
+
+
 LOOPS = [
     loop("wave", *WAVE),
+    loop("by_hand", *(re.sub(r"call wrap\((.)\)", _walls, line) for line in WAVE)),
     loop("watched", *WAVE, f"if (step > 10) {shown_whole('flux', 'e')}"),
     loop("masked", *WAVE, "if (mod(step, 7) == 0) call invoke(damp(a, c))"),
     loop(
@@ -72,6 +78,11 @@ def test_a_step_with_wraps_and_a_copy_is_one_sweep_and_its_rim(batch, program, m
     counts = launches(batch, program, "wave", **memory)
     assert steady(counts) == {"flux+advance+copy", "rim+flux+advance+copy"}
     assert counts["omitted+flux+advance+copy"] == 1  # The flux is printed at the end.
+
+
+def test_edges_that_are_copied_by_hand_join_the_sweep_too(batch, program):
+    counts = launches(batch, program, "by_hand")
+    assert steady(counts) == {"flux+advance+copy", "rim+flux+advance+copy"}
 
 
 def test_a_field_that_the_host_starts_to_read_is_stored_from_then_on(batch, program):

@@ -81,6 +81,8 @@ def _print_tables(data: dict[str, Any]) -> None:
                 console.print(f"{words} every call: {', '.join(invoke[key])}")
     for item in data["operations"]:
         show(item, f"runs on the device, {item['bytes_per_point']} bytes a point")
+    for item in data["edge_copies"]:
+        show(item, "copies an edge on the device")
     for item in data["left_on_host"]:
         show(item, f"stays on the host: {item['because']}")
     if not data["invokes"]:

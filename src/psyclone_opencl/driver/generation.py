@@ -126,8 +126,8 @@ def _places(result: GeneratedFiles, sites: Mapping[Location, int]) -> dict[str, 
     for translation in result.translations.values():
         calls = (call for invoke in translation.plan.invokes for call in invoke.calls())
         found += [(call.name, call.kernel.location) for call in calls]
-    for step, items in result.offloaded.sites.items():
-        found += [(call.name, step.location) for x in items for call in x.operation.plan.calls()]
+    for step, operation in result.offloaded.operations:
+        found += [(call.name, step.location) for call in operation.plan.calls()]
     places: dict[str, list[str]] = {}
     for name, location in dict.fromkeys(found):
         places.setdefault(name, []).append(str(location))

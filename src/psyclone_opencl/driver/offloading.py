@@ -7,7 +7,6 @@ from psyclone_opencl.backend.operations import operations_text
 from psyclone_opencl.backend.support import support_name
 from psyclone_opencl.driver.translation import module_options
 from psyclone_opencl.errors import Diagnostic
-from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.offload.purity import drop_pure
 from psyclone_opencl.host.offload.selection import OffloadPlan, Selector
 from psyclone_opencl.host.offload.sites import write_note, write_site
@@ -47,7 +46,9 @@ class Offloading:
         translator = Translator(reader, self._options.fp_mode == "strict", self.verify)
         self.plan = Selector(host, translator, is_editable, self._is_whole_program).select()
         for found in self.plan.sites.values():
-            found[:] = [replace(item, operation=self._optimised(item.operation)) for item in found]
+            found[:] = [
+                replace(x, operation=x.operation and self._optimised(x.operation)) for x in found
+            ]
 
     def _optimised(self, operation: Operation) -> Operation:
         return replace(operation, plan=run_passes(operation.plan, self._options, self.settings))
@@ -56,10 +57,6 @@ class Offloading:
         """The analysis starts again, without operations, if it meets a file that it cannot read."""
         if not host_plan.boundaries.keys() >= self.plan.sites.keys():
             self.plan = OffloadPlan()
-
-    @property
-    def operations(self) -> list[tuple[Step, Operation]]:
-        return [(step, x.operation) for step, found in self.plan.sites.items() for x in found]
 
     def with_reason(self, warning: Diagnostic) -> Diagnostic:
         """A warning of a transfer, saying why its statement does not run on the device."""
@@ -86,7 +83,7 @@ class Offloading:
         module = support_name(self._program.units(file)[0].name or "main", "statements")
         for step, found in sites.items():
             write_site(rewrite, step, found, host_plan.boundaries[step], module, self.verify)
-        operations = [item.operation for found in sites.values() for item in found]
+        operations = [x.operation for found in sites.values() for x in found if x.operation]
         text, self.kernel_sources[file] = operations_text(
             module, operations, self.settings, support
         )

@@ -29,9 +29,13 @@ def explanation(generation: GeneratedFiles) -> Data:
             for invoke in translation.plan.invokes
         ],
         "operations": [
-            {**_place(step.location), **_operation(item.operation, generation)}
+            {**_place(step.location), **_operation(operation, generation)}
+            for step, operation in generation.offloaded.operations
+        ],
+        "edge_copies": [
+            _place(step.location)
             for step, found in generation.offloaded.sites.items()
-            for item in found
+            if found[-1].outline.strips
         ],
         "left_on_host": [
             {**_place(step.location), "because": reason}
@@ -62,7 +66,7 @@ def _operation(operation: Operation, generation: GeneratedFiles) -> Data:
 
 def ir_listing(generation: GeneratedFiles) -> str:
     plans = [x for item in generation.translations.values() for x in item.plan.invokes]
-    plans += [x.operation.plan for found in generation.offloaded.sites.values() for x in found]
+    plans += [operation.plan for _, operation in generation.offloaded.operations]
     return "\n".join(line for plan in plans for line in history_listing(plan))
 
 

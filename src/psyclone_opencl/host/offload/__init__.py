@@ -17,5 +17,6 @@
 
 `targets` lets a pointer or dummy array be traced to the field whose data it is. `places` and
 `purity` say where calls can be put, and `obstacles` what else keeps a statement on the host.
-`work_arrays` chooses the ordinary arrays that statements may assign on the device.
+`strips` finds the copies that need no kernel, and `work_arrays` chooses the ordinary arrays that
+statements may assign on the device.
 """

@@ -42,7 +42,7 @@ class Obstacles:
         """A host loop over blocks would launch a kernel for each."""
         loops = takewhile(lambda outer: not self._invokes.within(outer), step.outwards())
         indices = {name for loop in loops for name in self._program.facts[loop].indices}
-        bounds = " ".join(x for item in found for x in item.outline.alignments[0].indices)
+        bounds = " ".join(x for item in found for x in item.outline.indices)
         if indices.intersection(
             re.findall(r"(?<![\w%])\w+\b(?![(%])", _FIELD_SUBSCRIPTS.sub("%", bounds.lower()))
         ):

@@ -69,6 +69,15 @@ class Alignment:
 
 
 @dataclass(frozen=True)
+class Strip:
+    """A copy within an operand. Each box is as `Alignment.indices`."""
+
+    operand: Operand
+    source: tuple[str, ...]
+    target: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class HostValue:
     """A scalar or an ordinary array that the kernel is given."""
 
@@ -95,6 +104,8 @@ class Outline:
     values: list[HostValue] = field(default_factory=list)
     locals: dict[str, Type] = field(default_factory=dict)
     alignments: list[Alignment] = field(default_factory=list)
+    #: In place of a body and alignments, if the statement only copies.
+    strips: list[Strip] = field(default_factory=list)
     #: Conditions, in order, without which the values and alignments cannot be evaluated.
     guards: dict[str, None] = field(default_factory=dict)
     #: All its reads come before its writes, as in an array assignment.
@@ -122,6 +133,11 @@ class Outline:
     imports: list[tuple[str, str]] = field(default_factory=list)
 
     @property
+    def indices(self) -> tuple[str, ...]:
+        """Fortran for the bounds of its points."""
+        return self.strips[0].target if self.strips else self.alignments[0].indices
+
+    @property
     def plane_operands(self) -> list[Operand]:
         """The fields and grid arrays."""
         return [operand for operand in self.operands if operand.origin is not Origin.COLUMNS]
@@ -135,6 +151,7 @@ class Outline:
 class Offloaded:
     """An operation that stands for a whole statement, or for the reduction `node` in one."""
 
-    operation: Operation
+    #: None if it only copies strips.
+    operation: Operation | None
     outline: Outline
     node: Base | None = None

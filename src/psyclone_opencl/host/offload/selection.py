@@ -36,6 +36,7 @@ from psyclone_opencl.host.offload.places import has_room, has_room_round
 from psyclone_opencl.host.offload.purity import Purity
 from psyclone_opencl.host.offload.rows import RowCapture, is_loop_of_rows
 from psyclone_opencl.host.offload.searches import SEARCH
+from psyclone_opencl.host.offload.strips import strip_copies
 from psyclone_opencl.host.offload.targets import TargetNote, Targets
 from psyclone_opencl.host.offload.translation import Translator
 from psyclone_opencl.host.offload.work_arrays import WorkArrays
@@ -43,6 +44,7 @@ from psyclone_opencl.host.order import Event, called_from
 from psyclone_opencl.host.program import HostProgram
 from psyclone_opencl.host.references import Reference
 from psyclone_opencl.ir.kernel import Type
+from psyclone_opencl.ir.operation import Operation
 from psyclone_opencl.semantics.scopes import Scope
 from psyclone_opencl.semantics.symbols import Symbol
 from psyclone_opencl.source.syntax import arguments, descendants, rule_of, word
@@ -63,6 +65,11 @@ class OffloadPlan:
     reasons: dict[Step, str] = field(default_factory=dict)
     #: The procedures that lose their PURE, since they launch operations.
     made_impure: set[Scope] = field(default_factory=set)
+
+    @property
+    def operations(self) -> list[tuple[Step, Operation]]:
+        sites = self.sites.items()
+        return [(step, x.operation) for step, found in sites for x in found if x.operation]
 
 
 class Selector:
@@ -161,6 +168,8 @@ class Selector:
     def _try(self, step: Step) -> list[Offloaded]:
         if step.is_loop and not step.is_while and self._invokes.within(step):
             return []
+        if copies := self._try_strips(step):
+            return copies
         reductions = self._reductions_in(step)
         is_sweep = bool(reductions) or is_nest(step) or is_loop_of_rows(step)
         if not is_sweep and lines.may_be_line(step):
@@ -178,6 +187,14 @@ class Selector:
         except StaysOnHost as reason:
             self._plan.reasons[step] = str(reason)
             return []
+
+    def _try_strips(self, step: Step) -> list[Offloaded]:
+        try:
+            found = [Offloaded(None, strip_copies(step, self._around(step)))]
+            self._obstacles.check(step, found)
+        except StaysOnHost:
+            return []
+        return found if self._may_launch(step.unit) and has_room_round(step) else []
 
     def _try_line(self, step: Step) -> list[Offloaded]:
         """One that stays on the host moves only its points, so no reason is kept."""

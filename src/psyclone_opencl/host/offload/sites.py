@@ -8,7 +8,14 @@ from psyclone_opencl.host.columns import columns_name
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.offload.capture import LAYER
 from psyclone_opencl.host.offload.expressions import guards, substituted, text_of
-from psyclone_opencl.host.offload.outline import Alignment, HostValue, Offloaded, Operand, Origin
+from psyclone_opencl.host.offload.outline import (
+    Alignment,
+    HostValue,
+    Offloaded,
+    Operand,
+    Origin,
+    Outline,
+)
 from psyclone_opencl.host.offload.targets import TargetNote
 from psyclone_opencl.host.references import Reference
 from psyclone_opencl.host.rewrite import Rewrite
@@ -32,24 +39,27 @@ def write_site(
     verify: bool,
 ) -> None:
     """`module` holds the operations. With `verify` the host runs the statement too."""
-    results = {id(item.node): item.operation.result for item in found if item.node is not None}
+    results = {id(x.node): x.operation.result for x in found if x.operation and x.node is not None}
     lines, after = [], []
     for item in found:
-        name = item.operation.plan.name
-        for imported in (*_SUPPORT, name, *[item.operation.result] * (item.node is not None)):
+        name = item.operation.plan.name if item.operation else "ocl_copy_strips"
+        result = results.get(id(item.node))
+        for imported in filter(None, (*_SUPPORT, name, result)):
             rewrite.use(step, module, imported)
         for source, renaming in item.outline.imports:
             rewrite.use(step, source, renaming)
-        lines += _calls(item, boundary)
+        lines += _calls(name, item.outline, boundary)
         checks = []
-        if verify:
+        if verify and item.operation:
             rewrite.use(step, module, f"{name}_check")
             written = ", ".join(value.text for value in item.outline.values if value.is_written)
             checks = _guarded(item.outline.guards, [f"call {name}_check({written})"])
-        if item.node is not None:
-            inner = {key: result for key, result in results.items() if key != id(item.node)}
-            original = f"{item.operation.result} = {_with_results(item.node, inner)}"
-            lines += [f"if (ocl_left_to_host()) {original}", *checks]
+        if result:
+            inner = {key: other for key, other in results.items() if key != id(item.node)}
+            lines += [
+                f"if (ocl_left_to_host()) {result} = {_with_results(item.node, inner)}",
+                *checks,
+            ]
         else:
             lines.append("if (ocl_left_to_host()) then")
             epilogue = ["else", *indent(item.outline.epilogue)] * bool(item.outline.epilogue)
@@ -87,12 +97,14 @@ def _with_results(node: Base, results: dict[int, str]) -> str:
     return spelling(substituted(node, lambda inner: values.get(id(inner))))
 
 
-def _calls(item: Offloaded, boundary: Boundary) -> list[str]:
+def _calls(name: str, outline: Outline, boundary: Boundary) -> list[str]:
     """A field that the invokes transfer at their boundaries must stay current on the host."""
-    outline = item.outline
     may_run = not (boundary.fetch or boundary.resend or boundary.everything or boundary.grids)
     actuals = ", ".join(text for value in outline.values for text in _actuals(value))
-    run = [*map(_aligning, outline.alignments), f"call {item.operation.plan.name}({actuals})"]
+    if outline.strips:
+        numbers = (x for s in outline.strips for x in (str(s.operand.number), *s.source, *s.target))
+        actuals = f"[integer :: {', '.join(numbers)}]"
+    run = [*map(_aligning, outline.alignments), f"call {name}({actuals})"]
     return [
         f"call ocl_begin_operation({len(outline.operands)})",
         *(line for operand in outline.operands for line in _adding(operand)),

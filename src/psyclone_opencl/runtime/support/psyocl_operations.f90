@@ -7,6 +7,7 @@ module psyocl_operations
   use kind_params_mod, only: go_wp
   use grid_mod, only: grid_type
   use field_mod, only: r2d_field
+  use region_mod, only: region_type
   use psyocl_system
   use psyocl_state
   use psyocl_fields, only: WP_BYTES, ocl_initialise_buffer, ocl_is_on_device
@@ -21,7 +22,7 @@ module psyocl_operations
   public :: ocl_operand, ocl_operands, ocl_box, ocl_layer, ocl_shift
   public :: ocl_begin_operation, ocl_add_field, ocl_add_array, ocl_add_grid, ocl_add_columns, ocl_align, ocl_conform
   public :: ocl_accepts, ocl_prepare_operand, ocl_operands_are_distinct, ocl_set_layers
-  public :: ocl_give_up, ocl_repeat_on_host, ocl_was_repeated, ocl_left_to_host
+  public :: ocl_give_up, ocl_repeat_on_host, ocl_was_repeated, ocl_left_to_host, ocl_copy_strips
 
   type :: ocl_operand
     type(r2d_field), pointer :: field => null()
@@ -192,6 +193,36 @@ contains
     ocl_accepts = .true.
     has_run = .true.
   end function ocl_accepts
+
+  !> In place of an operation: copies within operands, in order. Each has nine numbers, which are
+  !! the operand's, and then the indices [i1, i2, j1, j2] of its source and of its target.
+  subroutine ocl_copy_strips(numbers)
+    integer, intent(in) :: numbers(:)
+    integer :: copies(9, size(numbers) / 9), k
+    copies = reshape(numbers, shape(copies))
+    counts = trips(copies(6:, 1), [1, 1])
+    ! The host is given no data for a statement that has no points, so none or all must be empty.
+    fits = fits .and. all([(all(counts > 0) .eqv. all(trips(copies(6:, k), [1, 1]) > 0), k = 1, size(copies, 2))])
+    if (.not. (fits .and. all(counts > 0) .and. all(ocl_operands%is_listed) .and. started())) return
+    do k = 1, size(copies, 2)
+      associate (operand => ocl_operands(copies(1,k)), from => copies(2:5, k), to => copies(6:, k))
+        from = from + operand%shift([1, 1, 2, 2])
+        to = to + operand%shift([1, 1, 2, 2])
+        if (any(lbound(operand%layers(1)%field%data) /= 1) .or. all(from(1::2) <= to(2::2) .and. to(1::2) <= from(2::2))) return
+      end associate
+    end do
+    if (.not. (any_on_device() .and. ocl_operands_are_distinct())) return
+    if (is_one_of_many()) return
+    do k = 1, size(copies, 2)
+      call ocl_copy_field(ocl_operands(copies(1,k))%layers(1)%field, region(copies(2:5, k)), region(copies(6:, k)))
+    end do
+    has_run = .true.
+  end subroutine ocl_copy_strips
+
+  type(region_type) function region(box)
+    integer, intent(in) :: box(4)
+    region = region_type(nx=box(2) - box(1) + 1, ny=box(4) - box(3) + 1, xstart=box(1), xstop=box(2), ystart=box(3), ystop=box(4))
+  end function region
 
   !> Whether all the fields have one shape, which holds the points, and the grid is the first's.
   logical function are_alike(limits)

@@ -95,7 +95,7 @@ contains
     pattern = pattern_type(buffer%wraps, buffer%nx)
   end function pattern_of
 
-  !> There is no table if some point is written twice, or is both an origin and a target.
+  !> There is no table if some point is both an origin and a target. Of two writes, the later counts.
   subroutine make_table(pattern, wraps)
     type(pattern_type), intent(inout) :: pattern
     integer, intent(in) :: wraps(:,:)
@@ -109,13 +109,15 @@ contains
       do j = 0, wraps(6,k) - 1
         do i = 0, wraps(5,k) - 1
           target = wraps(1:2,k) + [i, j]
+          if (is_target(target, wraps(:, k + 1:))) cycle
           origin = wrap_origin(target, wraps(:, :k))
-          if (is_target(origin, wraps) .or. is_target(target, wraps(:, :k - 1))) return
+          if (is_target(origin, wraps)) return
           done = done + 1
           pairs(:, done) = ([target(2), origin(2)] - 1_long) * pattern%pitch + [target(1), origin(1)] - 1
         end do
       end do
     end do
+    pattern%count = done
     pattern%pairs => new_buffer(16_long * done, 'the points of region copies')
     call transfer_bytes(pattern%pairs, address(c_loc(pairs)), 16_long * done, .true., counted=.false.)
   end subroutine make_table
