@@ -88,6 +88,7 @@ real(go_wp), allocatable, target :: aimed(:,:)
 real(go_wp), pointer :: p(:,:)
 logical, allocatable :: wet(:,:), sea(:,:)
 real(go_wp) :: most
+integer, allocatable :: tmask(:,:)
 integer :: step, i, j, k
 call start_case()
 call make_grid(grid, 31, 19)
@@ -95,6 +96,7 @@ a = r2d_field(grid, GO_T_POINTS)
 b = a
 goal = reshape([(mod(k, 7), k = 1, size(a%data))], shape(a%data))
 other = -goal
+tmask = grid%tmask
 aimed = goal
 mean = 0 * goal
 sea = goal > 2
@@ -113,6 +115,9 @@ end program
 READING = """call calm%push(a)
 call relax(a, goal)
 call relax(a, other)
+call relax(a, grid%dx_t)
+if (step == 2) grid%dx_t(7,7) = 80
+if (step == 11) call grid_init(grid, 3.0_go_wp, 3.0_go_wp, tmask)
 where (sea) a%data = a%data + goal
 if (step == 3) goal(4,4) = 50
 if (step == 4) call double(other)

@@ -87,7 +87,9 @@ class _Changes:
             for use in facts.uses:
                 yield from self._of_use(step, use)
             for variable, target in facts.associations:
-                if self._holds(variable.last) and not (target and variable.last.has("pointer")):
+                if variable.last in self._arrays:
+                    yield None
+                elif self._holds(variable.last) and not (target and variable.last.has("pointer")):
                     yield step
             for dummy, actual in (pair for call in facts.calls for pair in call.actuals.items()):
                 is_copy = dummy.has("value") or not actual or self._is_computed(actual)
@@ -111,6 +113,8 @@ class _Changes:
 
     def _is_plain(self, array: Symbol) -> bool:
         """Whether it changes only where it is named. Other components may have default values."""
+        if array.has("grid array"):
+            return True
         if array.declared_in is None or array.has("value", "result", "computed"):
             return False
         if array.has("dummy") and array.scope.unit in self._program.open:

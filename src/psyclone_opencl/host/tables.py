@@ -105,5 +105,5 @@ def gives_away(use: DataUse, root: Symbol) -> bool:
 
 def qualified_name(array: Symbol) -> str:
     """Such as `ocean_mod.advance.work`, which no module's variable is called."""
-    scopes = [scope.name for scope in array.scope.outwards()]
+    scopes = [scope.name for scope in array.scope.outwards()] if array.declared_in else ["grid"]
     return ".".join([*reversed(scopes), array.name])

@@ -303,7 +303,7 @@ class Capture:
         """The kernel's name for something that the host passes."""
         if text not in self._values:
             name = f"ocl_{'table' if table else 'value'}{len(self._values) + 1}"
-            large = table if table and table.last.rank >= 2 and table.last.declared_in else None
+            large = table if table and table.last.rank >= 2 else None
             self._values[text] = HostValue(name, text, type, bool(table), written, large=large)
             self.outline.values.append(self._values[text])
         return self._values[text].name
