@@ -12,9 +12,8 @@ from psyclone_opencl.host.contents import contents
 from psyclone_opencl.host.facts import DataUse, How
 from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.needs import Action, Need, Obstacle
-from psyclone_opencl.host.placement import without_subscripts
 from psyclone_opencl.host.program import HostProgram
-from psyclone_opencl.host.references import Reference, is_field
+from psyclone_opencl.host.references import Reference, is_field, without_subscripts
 from psyclone_opencl.semantics import library
 from psyclone_opencl.semantics.symbols import Symbol
 

@@ -13,7 +13,7 @@ from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.order import Event
 from psyclone_opencl.host.pointers import Association, Pointers
 from psyclone_opencl.host.program import HostProgram
-from psyclone_opencl.host.references import Reference, fields_in, holds_grid
+from psyclone_opencl.host.references import Reference, fields_in, holds_grid, without_subscripts
 from psyclone_opencl.source.syntax import word
 
 
@@ -102,7 +102,9 @@ class Need:
         """This need for a hook far from its statement, which may then not run at all.
 
         It covers the whole field, and no longer counts on the old values being overwritten.
+        Without the implied loops, it also covers each field that they might have picked.
         """
+        reference = without_subscripts(reference) if reference and self.over else reference
         action = self.action if self.action in _HARMLESS else Action.WRITE
         return replace(self, action=action, reference=reference, box=(), over=())
 

@@ -11,7 +11,7 @@ from psyclone_opencl.host.flow import Step
 from psyclone_opencl.host.needs import Action, Need
 from psyclone_opencl.host.order import Event
 from psyclone_opencl.host.program import HostProgram
-from psyclone_opencl.host.references import RANGES, Part, Reference
+from psyclone_opencl.host.references import RANGES, Reference, without_subscripts
 from psyclone_opencl.host.regions import directives_before, enclosing_region
 from psyclone_opencl.host.search import used_files
 from psyclone_opencl.host.sweeps import is_short, names_in, sources, span_count
@@ -181,6 +181,7 @@ class Placement:
         best = Hook(self._in_place(need, step), step)
         if need.action in (Action.HALOS, Action.REPLACE, *_AT_STATEMENT) or best.need.over:
             return best
+        need = best.need if need.over else need
         is_scattered = bool(need.box) and not self._is_sweep(need, step)
         for outer in step.outwards():
             if outer.parent is None or not self._is_steady(need, outer):
@@ -333,15 +334,3 @@ def _siblings(first: Step, step: Step) -> list[Step]:
     assert first.parent
     last = next(s for s in (step, *step.outwards()) if s.parent is first.parent)
     return first.parent.body[first.index : last.index + 1]
-
-
-def without_subscripts(reference: Reference) -> Reference:
-    """All the elements of each array in a designator, except where a literal picks one."""
-    return Reference(
-        tuple(
-            part
-            if all(word(s).isdigit() for s in part.subscripts) and part.subscripts
-            else Part(part.variable)
-            for part in reference.parts
-        )
-    )

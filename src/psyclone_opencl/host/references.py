@@ -8,7 +8,7 @@ from typing import Any
 
 from psyclone_opencl.semantics import library
 from psyclone_opencl.semantics.symbols import DerivedType, Symbol
-from psyclone_opencl.source.syntax import rule_of
+from psyclone_opencl.source.syntax import rule_of, word
 
 RANGES = ("Subscript_Triplet", "Substring_Range")
 
@@ -117,3 +117,15 @@ def holds_grid(reference: Reference, pointers: bool = False) -> bool:
 
 def fields_in(reference: Reference, pointers: bool = False) -> list[Reference]:
     return [reference.select(*path) for path in paths_to(reference.type, library.FIELD, pointers)]
+
+
+def without_subscripts(reference: Reference) -> Reference:
+    """All the elements of each array in a designator, except where a literal picks one."""
+    return Reference(
+        tuple(
+            part
+            if all(word(s).isdigit() for s in part.subscripts) and part.subscripts
+            else Part(part.variable)
+            for part in reference.parts
+        )
+    )
