@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.walk import walk
+from psyclone_opencl.ir.walk import changed_by, walk
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _MOST_STATEMENTS = 200_000
@@ -28,11 +28,7 @@ class _Known:
 
     def forgetting(self, nodes: Iterable[ir.Node]) -> "_Known":
         """Without the integers that these statements may change."""
-        names = set()
-        for node in walk(nodes):
-            match node:
-                case ir.Assign(ir.Var(name)) | ir.Do(ir.Var(name)) | ir.Address(name):
-                    names.add(name)
+        names = set(map(changed_by, walk(nodes)))
         return replace(self, integers=frozenset(x for x in self.integers if x[0] not in names))
 
     def setting(self, name: str, value: int | None) -> "_Known":

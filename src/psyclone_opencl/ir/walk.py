@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from psyclone_opencl.ir.kernel import Body, Check, If, Node, Stmt
+from psyclone_opencl.ir.kernel import Address, Assign, Body, Check, Do, If, Node, Stmt, Var
 
 T = TypeVar("T")
 
@@ -58,3 +58,11 @@ def _with_spliced_bodies(node: Any, expand: Callable[[Stmt], Iterable[Stmt]]) ->
     if isinstance(node, If):
         parts["branches"] = tuple([_with_spliced_bodies(x, expand) for x in node.branches])
     return replace(node, **parts)
+
+
+def changed_by(node: Node) -> str | None:
+    """The local or scalar argument that a node may change."""
+    match node:
+        case Assign(Var(name)) | Do(Var(name)) | Address(name):
+            return name
+    return None

@@ -174,11 +174,7 @@ class Capture:
         if any(part.variable.declared_in is None for part in reference.parts):
             raise StaysOnHost(f"it uses '{reference}', which belongs to a library")
         self._check_name(reference)
-        return "%".join(
-            part.variable.name
-            + f"({', '.join(map(self.text, part.subscripts))})" * bool(part.subscripts)
-            for part in reference.parts
-        )
+        return text_of(reference, self.text)
 
     def assigns(self, reference: Reference) -> None:
         """Note that the statement changes a scalar. The caller names it in `assigned`."""

@@ -77,6 +77,11 @@ def variable_of(scope: Scope, node: Base) -> Reference | None:
     return Reference(tuple(parts))
 
 
+def variables_in(scope: Scope, node: Any) -> Iterator[Reference]:
+    """All that `variable_of` finds in a tree, or in a list of them."""
+    return filter(None, (variable_of(scope, each) for each in descendants(node)))
+
+
 def _component(owner: Symbol, name: str) -> Symbol | None:
     derived = owner.derived
     if derived is None:
@@ -90,10 +95,9 @@ def _component(owner: Symbol, name: str) -> Symbol | None:
     return Symbol(name, declared=_LIBRARY_SCALARS[name]) if name in _LIBRARY_SCALARS else None
 
 
-def text_of(reference: Reference) -> str:
+def text_of(reference: Reference, spell: Callable[[Base], str] = spelling) -> str:
     return "%".join(
-        part.variable.name
-        + f"({', '.join(map(spelling, part.subscripts))})" * bool(part.subscripts)
+        part.variable.name + f"({', '.join(map(spell, part.subscripts))})" * bool(part.subscripts)
         for part in reference.parts
     )
 

@@ -4,7 +4,6 @@ Loops further in, such as one over layers, stay loops in the kernel.
 """
 
 from collections import Counter
-from collections.abc import Iterator
 from itertools import takewhile
 
 from fparser.two import Fortran2003 as F
@@ -20,6 +19,7 @@ from psyclone_opencl.host.offload.expressions import (
     names_in,
     text_of,
     variable_of,
+    variables_in,
 )
 from psyclone_opencl.host.offload.loops import (
     LoopIndex,
@@ -67,7 +67,7 @@ class NestCapture(NestVariables):
         self._inner_names = {name: name for name in parts.inner_names}
         self.look_for_a_field(descendants(whole_node(outer)))
         for step in parts.prefix:
-            if any(map(self.is_resident, self._variables_in(step.node))):
+            if any(map(self.is_resident, variables_in(self.scope, step.node))):
                 raise StaysOnHost(f"line {step.location.line} is between its two loops")
         statements = [whole_node(x) for x in (*parts.prefix, *members(inner))]
         statements += [inner.node.items[1]] if inner.rule == "Forall_Stmt" else []
@@ -102,16 +102,13 @@ class NestCapture(NestVariables):
     def _next_point(self) -> str:
         return f"exit {_POINT}" if self._parts.suffix or self._parts.levels else "return"
 
-    def _variables_in(self, node: Base | list[Base]) -> Iterator[Reference]:
-        return filter(None, (variable_of(self.scope, x) for x in descendants(node)))
-
     def _adding_subtotals(self) -> list[str]:
         """Their factors must be the same all along the row."""
         steady = {word(x.node.items[0]) for x in self._parts.prefix} | {word(self._indices[0].name)}
         changing = {x.last.name for x in self.outline.changed} - steady
         for step in self._parts.suffix:
             target, _, value = step.node.items
-            found = self._variables_in(step.node)
+            found = variables_in(self.scope, step.node)
             uses_fields = any(self.is_resident(x) and not x.is_grid_array for x in found)
             is_total = self.text(target) not in self.outline.locals
             if uses_fields or not is_total or (names_in(value) - names_in(target)) & changing:
@@ -225,7 +222,7 @@ class NestCapture(NestVariables):
         outer, index = self._indices
         changed = {x.last.name for x in self.outline.changed} - {word(outer.name)}
         bounds = [index.first, index.last]
-        found = self._variables_in(bounds)
+        found = variables_in(self.scope, bounds)
         if (
             not is_simple
             or self._axes[axis] is not index

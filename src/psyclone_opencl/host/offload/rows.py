@@ -24,6 +24,7 @@ from psyclone_opencl.host.offload.expressions import (
     substituted,
     text_of,
     variable_of,
+    variables_in,
 )
 from psyclone_opencl.host.offload.loops import loop_header, members
 from psyclone_opencl.host.offload.outline import Operand, Outline
@@ -31,7 +32,7 @@ from psyclone_opencl.host.offload.subtotals import added_term
 from psyclone_opencl.host.references import RANGES, Reference
 from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.semantics.types import constant
-from psyclone_opencl.source.syntax import arguments, descendants, items, links, rule_of, word
+from psyclone_opencl.source.syntax import arguments, items, links, rule_of, word
 
 
 def is_loop_of_rows(step: Step) -> bool:
@@ -41,8 +42,7 @@ def is_loop_of_rows(step: Step) -> bool:
         return False
     if any(not x.rule.startswith(("Assignment", "Where")) for x in members(step)):
         return False
-    nodes = descendants([x.node for x in step.walk()])
-    found = filter(None, (variable_of(step.scope, node) for node in nodes))
+    found = variables_in(step.scope, [x.node for x in step.walk()])
     return any(
         x.rank == 1
         and x.last.rank == 2

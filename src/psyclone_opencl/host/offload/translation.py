@@ -20,10 +20,10 @@ from psyclone_opencl.ir.kernel import Type
 from psyclone_opencl.ir.operands import Argument, Box, Field, Grid, Scalar, Table
 from psyclone_opencl.ir.operation import Accumulation, Operation, OperationArgument
 from psyclone_opencl.ir.plan import CallGroup, HostCall, InvokePlan, KernelCall
-from psyclone_opencl.ir.walk import walk
+from psyclone_opencl.ir.walk import changed_by, walk
 from psyclone_opencl.kernels.host_code.magnitudes import with_magnitudes
 from psyclone_opencl.kernels.host_code.reader import HostCodeReader, KernelArgument, KernelText
-from psyclone_opencl.kernels.host_code.reductions import changed_by, with_reductions
+from psyclone_opencl.kernels.host_code.reductions import with_reductions
 from psyclone_opencl.text import NamePool, shortened
 
 #: The functions of reals for which a device gives the same bits as Fortran.

@@ -18,7 +18,7 @@ from psyclone_opencl.errors import Diagnostic
 from psyclone_opencl.ir import kernel as ir
 from psyclone_opencl.ir.assigned import read_before_assigned
 from psyclone_opencl.ir.kernel import Type
-from psyclone_opencl.ir.walk import spliced, walk, without_checks
+from psyclone_opencl.ir.walk import changed_by, spliced, walk, without_checks
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _STRICT = {">": "max", "<": "min"}
@@ -129,13 +129,6 @@ class _Finder:
         if is_only_assigned and not read_before_assigned(body, functions, {variable.name}):
             return ir.Reduction("=", (variable,), _place_of(variable))
         return None
-
-
-def changed_by(node: ir.Node) -> str | None:
-    match node:
-        case ir.Assign(ir.Var(name)) | ir.Do(ir.Var(name)) | ir.Address(name):
-            return name
-    return None
 
 
 def _bare(node: ir.Expr) -> ir.Expr:
