@@ -115,10 +115,10 @@ def test_a_work_item_that_marches_up_a_column_carries_the_right_values(tmp_path,
 
 
 def test_what_runs_now_and_then_is_fused_only_once_it_has_run_often(tmp_path):
-    seldom = "if (mod(step, 60) == 0) call invoke(damp(a, c))"
+    seldom = "if (mod(step, 60) < {}) call invoke(damp(a, c))"
     loops = [
-        Loop(name, (FLUX, ADVANCE, DAMP, COPY), (*WAVE, seldom), steps=steps)
-        for name, steps in (("short", 400), ("long", 2400))
+        Loop(name, (FLUX, ADVANCE, DAMP, COPY), (*WAVE, seldom.format(in_a_row)), steps=steps)
+        for name, steps, in_a_row in (("short", 400, 1), ("bursts", 400, 2), ("long", 2400, 1))
     ]
     batch = Batch(tmp_path, loops)
     program = batch.build("strict", fp_mode="strict")

@@ -8,12 +8,14 @@ module psyocl_recurrence
   private
   public :: recurrence_type, note_launch, is_frequent
 
-  !> Something is frequent if it comes back within so many launches, or has come back so often.
+  !> Something is frequent while it comes back within so many launches, or once it has come back so often.
   integer, parameter :: LONGEST_GAP = 100, MOST_RARE = 30
+  !> After a longer gap it must come so many times in a row, since rare things come in short bursts.
+  integer, parameter :: LONGEST_BURST = 4
 
   type :: recurrence_type
     integer(long) :: last = -1
-    integer :: rare = 0
+    integer :: rare = 0, left_in_burst = 0
   end type recurrence_type
 
   integer(long) :: launches = 0
@@ -27,8 +29,12 @@ contains
   !> Call this each time that the thing happens. The first time counts as frequent.
   logical function is_frequent(recurrence)
     type(recurrence_type), intent(inout) :: recurrence
-    is_frequent = recurrence%last < 0 .or. launches - recurrence%last <= LONGEST_GAP .or. recurrence%rare == MOST_RARE
-    if (.not. is_frequent) recurrence%rare = recurrence%rare + 1
+    recurrence%left_in_burst = max(recurrence%left_in_burst - 1, 0)
+    if (recurrence%last >= 0 .and. launches - recurrence%last > LONGEST_GAP .and. recurrence%rare < MOST_RARE) then
+      recurrence%rare = recurrence%rare + 1
+      recurrence%left_in_burst = LONGEST_BURST
+    end if
+    is_frequent = recurrence%left_in_burst == 0
     recurrence%last = launches
   end function is_frequent
 
