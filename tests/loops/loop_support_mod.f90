@@ -12,10 +12,10 @@ module loop_support_mod
 
 contains
 
-  !> Sea with scattered land (0) and open points (-1). If `varies`, so do dx_t and dy_t.
-  subroutine make_sea(grid, nx, ny, periodic, halo, varies)
+  !> Sea with scattered land (0) and open points (-1) in the box `islands`. If `varies`, so do dx_t and dy_t.
+  subroutine make_sea(grid, nx, ny, periodic, halo, varies, islands)
     type(grid_type), target, intent(out) :: grid
-    integer, intent(in) :: nx, ny, halo
+    integer, intent(in) :: nx, ny, halo, islands(4)
     logical, intent(in) :: periodic(2), varies
     integer, allocatable :: tmask(:,:)
     integer :: i, j, di, dj
@@ -28,6 +28,7 @@ contains
     do j = 1, size(tmask, 2)
       do i = 1, size(tmask, 1)
         tmask(i,j) = min(modulo(7 * (i + di) + 3 * (j + dj), 19) - 1, 1)
+        if (any([i + di, j + dj] < islands(1::2) .or. [i + di, j + dj] > islands(2::2))) tmask(i,j) = 1
       end do
     end do
     call grid_init(grid, 2.0_go_wp, 1.5_go_wp, tmask)

@@ -116,6 +116,7 @@ class _Writer:
             periodic=self.periodic,
             halo=self.halo,
             grid_varies=self.chance(0.5),
+            islands=self.pick([Loop.islands, (0, self.size[0] // 4, 0, 4)]),
             points=points,
             on_ranks=self.on_ranks,
         )

@@ -100,6 +100,8 @@ class Loop:
     periodic: tuple[bool, bool] = (True, True)
     halo: int = 1
     grid_varies: bool = False
+    #: The columns and rows, as first and last, outside which the mask is all sea.
+    islands: tuple[int, int, int, int] = (-999, 999, -999, 999)
     #: For each of FIELDS, the letter of its points.
     points: str = "T" * len(FIELDS)
     #: Print only what does not depend on the number of ranks.
@@ -152,7 +154,8 @@ type(r2d_field), target :: a, b, c, d, e, f, g, h(2)
 type(r2d_field), pointer :: old, new, held
 integer :: now
 {_LOCALS}
-call make_sea(grid, {self.size[0]}, {self.size[1]}, [{periodic}], {self.halo}, .{self.grid_varies}.)
+call make_sea(grid, {self.size[0]}, {self.size[1]}, [{periodic}], {self.halo}, .{self.grid_varies}., &
+{list(self.islands)})
 xs = grid%subdomain%internal%xstart
 xe = grid%subdomain%internal%xstop
 ys = grid%subdomain%internal%ystart

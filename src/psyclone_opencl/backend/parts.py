@@ -30,6 +30,7 @@ def parts_source(launches: Iterable[Launch], settings: ModuleOptions) -> str:
         "#pragma OPENCL EXTENSION cl_khr_fp64 : enable",
         resource("divide.cl"),
         "#endif",
+        resource("open_sea.cl"),
         f"typedef {settings.wp.value} psy_real;",
         _END_OF_HEAD,
         *(f"#ifndef HAS_{x}\n#define HAS_{x}\n{text}\n#endif" for x, text in definitions.items()),
@@ -59,6 +60,7 @@ def _facts(part: Part, numbers: dict[str, int]) -> dict[str, object]:
         "has_branches": logical(part.has_branches),
         "has_invariants": logical(bool(part.code.invariants)),
         "is_copy": logical(part.is_copy),
+        "trusts_inputs": logical(part.trusts_inputs),
     }
 
 

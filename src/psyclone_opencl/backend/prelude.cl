@@ -56,7 +56,7 @@ PSY_INLINE long psy_long(int x) { return upsample(x >> 31, (uint)x); }
 #define PSY_HAS_EDGE(box) !(PSY_IN(inside, box##_i1, box##_j1) && PSY_IN(inside, box##_i2, box##_j2))
 #define PSY_RUNS(box) (inside || (box##_has_edge && PSY_IN(box, i, j)))
 /* A grid array is stored without the axes that it is constant along. If it is uniform, `value`
- * is its value; otherwise a `value` of 1 says that it is a mask stored in bytes. */
+ * is its value; otherwise a `value` other than 0 says that it is a mask stored in bytes. */
 #define PSY_UNIFORM(g) ((g##_stride_i | g##_stride_j) == 0)
 #define PSY_STRIDED(g, i, j) (((psy_offset)(j) - 1) * g##_stride_j + ((i) - 1) * g##_stride_i)
 #ifdef PSY_FULL_GRIDS
@@ -127,15 +127,16 @@ PSY_INLINE long psy_long(int x) { return upsample(x >> 31, (uint)x); }
       const int i = window_i1 + k < from ? window_i1 + k : window_i1 + k + (to - from + 1); \
       PSY_POINT(false); } } }
 #else
+#define PSY_RUN_IS_INSIDE (PSY_IN(inside, i, first) && last <= inside_j2 && last <= window_j2)
+#define PSY_COLUMN if (PSY_RUN_IS_INSIDE) { \
+    PSY_UNROLL_ROWS for (int k = 0; k < PSY_ROWS; ++k) PSY_MARCH(first, k) \
+  } else { \
+    _Pragma("unroll 1") for (int j = first; j <= min(last, window_j2); ++j) { \
+      if (PSY_ROWS > 1 && PSY_IN(inside, i, j)) { PSY_POINT(true); } else { PSY_POINT(false); } } }
 #define PSY_SWEEP(pitch, row) { \
   const int first = window_j1 + PSY_ROWS * (int)(row), last = first + PSY_ROWS - 1; \
   const int i = window_i1 - (int)(PSY_AT(window_i1, first, pitch) & 15) + (int)get_global_id(0); \
-  if (i >= window_i1 && i <= window_i2 && first <= window_j2) { \
-    if (PSY_IN(inside, i, first) && last <= inside_j2 && last <= window_j2) { \
-      PSY_UNROLL_ROWS for (int k = 0; k < PSY_ROWS; ++k) PSY_MARCH(first, k) \
-    } else { \
-      _Pragma("unroll 1") for (int j = first; j <= min(last, window_j2); ++j) { \
-        if (PSY_ROWS > 1 && PSY_IN(inside, i, j)) { PSY_POINT(true); } else { PSY_POINT(false); } } } } }
+  if (i >= window_i1 && i <= window_i2 && first <= window_j2) { PSY_COLUMN } }
 #endif
 #if defined(PSY_ORDERED) || defined(PSY_LIST)
 #undef PSY_HAS_EDGE

@@ -317,6 +317,8 @@ class Part:
     cost: int
     has_branches: bool
     is_copy: bool
+    #: Whether wrong inputs could do more than give wrong results: it has a loop or a subscript.
+    trusts_inputs: bool
 
     @property
     def stage(self) -> Stage:

@@ -128,6 +128,7 @@ def _part(launch: Launch, after: Sequence[Change]) -> Part:
         cost=operations(stage.body),
         has_branches=any(isinstance(x, ir.If) or is_costly(x) for x in walk(stage.body)),
         is_copy=_is_copy(stage, types),
+        trusts_inputs=any(map(_loops_or_indexes, walk(code.code))),
     )
 
 
@@ -147,6 +148,12 @@ def _used_entries(code: Launch) -> Iterator[str]:
 def _grid_reach(code: Launch) -> Reach:
     offsets = (x.offset for x in walk(code.body) if isinstance(x, Load) and x.early)
     return reduce(Reach.__or__, (Reach(i, i, j, j) for i, j in offsets), Reach())
+
+
+def _loops_or_indexes(node: ir.Node) -> bool:
+    if isinstance(node, ir.Builtin):
+        return "bessel" in node.name
+    return isinstance(node, ir.Do | ir.Loop | ir.Element | GridElement)
 
 
 def _is_copy(stage: Stage, fields: dict[str, ir.Type]) -> bool:

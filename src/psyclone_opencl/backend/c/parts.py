@@ -13,12 +13,33 @@ from psyclone_opencl.backend.c.launches import (
     from_bits,
     totals_definitions,
 )
+from psyclone_opencl.backend.c.printer import ATOM, Text
 from psyclone_opencl.backend.text import block
 from psyclone_opencl.ir import kernel as ir
-from psyclone_opencl.ir.launch import Load, Part, Stage, flag_for, register_for
+from psyclone_opencl.ir.launch import ConstantDivision, Load, Part, Stage, flag_for, register_for
 from psyclone_opencl.ir.slots import ScalarEntry
 
 _NAME = "psy_part"
+
+
+class _PointPrinter(LaunchPrinter):
+    """Uses open_sea.cl for all that is shorter in the open sea."""
+
+    def _text(self, node: ir.Expr) -> Text:
+        match node:
+            case Load(array, (di, dj), ir.Type.I32, early=True):
+                return f"PSY_LOAD_MASK({array}, {di}, {dj})", ATOM
+            case ConstantDivision(dividend, divisor, inputs):
+                return self._quotient(self.are_built_in(inputs), dividend, divisor)
+            case ir.Binary("/", dividend, divisor, ir.Type.F64):
+                return self._quotient("false", dividend, divisor)
+            case ir.Builtin("sqrt", (operand,), ir.Type.F64):
+                return f"psy_root({self.expr(operand)}, open_sea, unusual)", ATOM
+        return super()._text(node)
+
+    def _quotient(self, built_in: str, dividend: ir.Expr, divisor: ir.Expr) -> Text:
+        operands = f"{self.expr(dividend)}, {self.expr(divisor)}"
+        return f"psy_quotient({built_in}, {operands}, open_sea, unusual)", ATOM
 
 
 def part_text(part: Part) -> tuple[str, str]:
@@ -43,11 +64,12 @@ def part_text(part: Part) -> tuple[str, str]:
 
 
 def _point(part: Part) -> list[str]:
-    code, printer = part.code, LaunchPrinter(part.code)
+    code, printer = part.code, _PointPrinter(part.code)
     results = [_variable(load) for load in part.results]
     results += [flag_for(load.array) for load in part.results if load.array in part.masked]
     parameters = [
         "const int i, const int j, const bool inside, int *anchor",
+        "const bool open_sea, int *unusual",
         *_parameters(part),
         *(f"const {x.type.value} {x.name}" for x in map(_variable, part.reads)),
         *(f"{x.type.value} *{x.name}_result" for x in results),

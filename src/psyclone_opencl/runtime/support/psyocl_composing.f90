@@ -3,7 +3,7 @@
 !! Kernel 1, `sweep`, does the main points, and kernel 2, `rim`, any others. Their parameters are
 !! the arrays in order, `oldN` for one that is read and `newN` for one that is stored, and then the
 !! scalars; `rim` is also told which the main points are.
-!! The macros are in the generator's prelude.cl, reduce.cl and sweep.cl.
+!! The macros are in the generator's prelude.cl, reduce.cl, sweep.cl and open_sea.cl.
 module psyocl_composing
   use psyocl_system
   use psyocl_programs, only: source_type
@@ -34,7 +34,7 @@ contains
     opening = ') {' // NL // shared_values(plan, stages)
     edge = ' else PSY_ANYWHERE'
     if (all(plan%main == plan%interior%region)) edge = ''
-    text = parts_text(stages) // NL // '/* The sweep of ' // printable(label) // '. */' // NL // &
+    text = open_sea_test(plan) // parts_text(stages) // NL // '/* The sweep of ' // printable(label) // '. */' // NL // &
       '#define PSY_NX ' // decimal(sequence%extent(1)) // NL // '#define PSY_NY ' // decimal(sequence%extent(2)) // NL // &
       totals_definitions(plan, stages) // &
       '#define PSY_INTERIOR { ' // prefetches(plan, sequence) // point_code(plan, plan%interior, stages, .true.) // ' }' // NL // &
@@ -56,6 +56,17 @@ contains
     if (plan%totals > 0) text = text // '  sweep_totals totals = start;' // NL
     text = text // '  PSY_SWEEP(16, PSY_NORTHWARDS)' // NL // '  PSY_CHECK_LOOPS' // NL // '}' // NL // '#endif' // NL
   end function sweep_text
+
+  function open_sea_test(plan) result(text)
+    type(plan_type), intent(in) :: plan
+    character(len=:), allocatable :: text
+    integer :: a
+    text = ''
+    do a = 1, size(plan%uses_map)
+      if (plan%uses_map(a)) text = text // ' & PSY_MAP(old' // decimal(a) // ', i, j)'
+    end do
+    if (text /= '') text = '#define PSY_IS_OPEN(i, j) (1' // text // ')' // NL
+  end function open_sea_test
 
   !> The sources that the stages' parts are in, each once, with one head.
   function parts_text(stages) result(text)
@@ -100,6 +111,7 @@ contains
     is_read = arrays_read(plan%interior, sequence%stages(plan%first:plan%last), sequence%arrays, mostly=.true.)
     do a = 1, sequence%arrays
       if (.not. is_read(a) .or. all(abs(sequence%weights(a) - [1, 4, 8]) > 1.0e-4)) cycle
+      if (plan%uses_map(a)) cycle
       text = text // 'PSY_ASK_FOR(' // merge('old', 'new', takes_old(plan, a)) // decimal(a) // ', ' // &
              decimal(nint(sequence%weights(a))) // ')' // CONTINUED
     end do
@@ -135,7 +147,7 @@ contains
     type(stage_type), intent(in) :: stages(:)
     character(len=:), allocatable :: text, name
     integer :: s
-    text = '  int anchor = 0;' // NL
+    text = '  const bool open_sea = false;' // NL // '  int anchor = 0, unusual = 0;' // NL
     if (plan%totals > 0) text = text // '  sweep_totals start;' // NL
     do s = 1, size(stages)
       if (.not. runs(plan, s)) cycle

@@ -38,7 +38,7 @@ contains
         (plan%fates == IN_PLACE .and. .not. arrays_read(plan%interior, stages, sequence%arrays)))
       work = count(nodes%kind == LOAD .and. .not. nodes%is_fallback)
       do n = 1, size(nodes)
-        if (nodes(n)%kind == RUN) work = work + work_of(stages(nodes(n)%subject), sequence)
+        if (nodes(n)%kind == RUN) work = work + work_of(stages(nodes(n)%subject), sequence, any(plan%uses_map))
       end do
       cost = LAUNCH_COST(device) * (1 + count([any(plan%main /= plan%window), plan%totals > 0])) + &
              together(bytes, work) * real(area(plan%window)) + &
@@ -74,7 +74,7 @@ contains
           end do
           call mark(is_read, stage%sources)
           call mark(is_written, stage%writes(1,:))
-          work = work + work_of(stage, sequence)
+          work = work + work_of(stage, sequence, .false.)
         end associate
       end do
       if (launch%parts(1)%totals > 0) cost = 2 * cost
@@ -91,12 +91,14 @@ contains
   end function is_loaded
 
   !> The cost of a stage's arithmetic at one point.
-  real function work_of(stage, sequence) result(work)
+  real function work_of(stage, sequence, in_open_sea) result(work)
     type(stage_type), intent(in) :: stage
     type(sequence_type), intent(in) :: sequence
+    logical, intent(in) :: in_open_sea
     integer :: grids
     grids = count(sequence%weights(pack(stage%sources, stage%sources > 0)) > WP_BYTES / 2)
-    work = merge(BRANCHING_COST, STRAIGHT_COST, stage%part%has_branches) * (stage%part%cost + 2 + GRID_INSTRUCTIONS * grids)
+    work = merge(BRANCHING_COST, STRAIGHT_COST, stage%part%has_branches .and. .not. in_open_sea) * &
+           (stage%part%cost + 2 + GRID_INSTRUCTIONS * grids)
   end function work_of
 
   !> Memory and arithmetic overlap, but not perfectly.

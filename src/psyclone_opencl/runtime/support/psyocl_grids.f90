@@ -5,6 +5,8 @@ module psyocl_grids
   use psyocl_state
   use psyocl_startup, only: settings
   use psyocl_buffers
+  use psyocl_limits, only: takes_whole_rows
+  use psyocl_open_sea, only: append_map
   use psyocl_shadows, only: report_missed_write
   implicit none
   private
@@ -68,7 +70,7 @@ contains
   end function still_current
 
   !> An array that is constant along an axis is stored as one row, column or element, and a
-  !! mask of small values as bytes.
+  !! mask of small values as bytes. For a GPU those may be followed by a map of the open sea.
   function uploaded(host, nx, ny, element, name, is_mask) result(buffer)
     integer(handle), intent(in) :: host
     integer, intent(in) :: nx, ny
@@ -92,6 +94,9 @@ contains
     else if (is_mask .and. settings%specialise) then
       call narrow(host, nx, extent, kept)
       if (allocated(kept)) first(1) = 1
+      if (allocated(kept) .and. all(extent > 1) .and. .not. takes_whole_rows()) then
+        if (append_map(kept)) first = transfer(int(ny, long), first)
+      end if
     end if
     if (extent(1) < nx .and. .not. allocated(kept)) allocate(kept, source=bytes(:, :1, :extent(2)))
     start = host

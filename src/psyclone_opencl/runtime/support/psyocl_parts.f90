@@ -26,24 +26,26 @@ module psyocl_parts
     !> Roughly its instructions; and the number of its totals, if it is a reduction.
     integer :: cost = 0, totals = 0
     logical :: has_branches = .false., has_invariants = .false., is_copy = .false.
+    !> It has a loop or a subscript, so it must never be given a wrong value, even if its results are dropped.
+    logical :: trusts_inputs = .false.
   end type part_type
 
 contains
 
   subroutine ocl_add_part(parts, source, name, box, slots, reads, writes, reach, cost, totals, has_branches, has_invariants, &
-                          is_copy)
+                          is_copy, trusts_inputs)
     type(part_type), allocatable, intent(inout) :: parts(:)
     type(source_type), target, intent(inout) :: source
     character(len=*), intent(in) :: name
     integer, intent(in) :: box, slots(:), reads(:), writes(:), reach(4), cost, totals
-    logical, intent(in) :: has_branches, has_invariants, is_copy
+    logical, intent(in) :: has_branches, has_invariants, is_copy, trusts_inputs
     type(part_type), allocatable :: grown(:)
     if (.not. allocated(parts)) allocate(parts(0))
     allocate(grown(size(parts) + 1))
     grown(:size(parts)) = parts
     associate (part => grown(size(grown)))
       part = part_type(name=name, box=box, reach=reach, cost=cost, totals=totals, has_branches=has_branches, &
-                       has_invariants=has_invariants, is_copy=is_copy)
+                       has_invariants=has_invariants, is_copy=is_copy, trusts_inputs=trusts_inputs)
       part%source => source
       part%slots = slots
       part%reads = reshape(reads, [3, size(reads) / 3])

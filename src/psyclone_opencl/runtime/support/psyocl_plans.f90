@@ -6,6 +6,7 @@ module psyocl_plans
   use psyocl_startup, only: settings
   use psyocl_enqueuing, only: area
   use psyocl_wraps, only: target_of
+  use psyocl_open_sea, only: CELL
   use psyocl_sequences
   use psyocl_graphs
   implicit none
@@ -30,6 +31,8 @@ module psyocl_plans
     !> The arrays that the kernels read, and those that it would take to compute the omitted ones.
     logical, allocatable :: is_read(:), is_retained(:)
     logical, allocatable :: takes_scalar(:)
+    !> The masks whose maps say where the main kernel may go the short way for the open sea.
+    logical, allocatable :: uses_map(:)
     !> The points to visit, and those of them that the main kernel does. The rest are the rim.
     integer :: window(4) = 0, main(4) = 0
     integer :: totals = 0
@@ -244,6 +247,8 @@ contains
     do n = 1, size(plan%anywhere%nodes)
       if (plan%anywhere%nodes(n)%kind == RUN) call mark(plan%takes_scalar, -stages(plan%anywhere%nodes(n)%subject)%sources)
     end do
+    plan%uses_map = sequence%is_mapped .and. arrays_read(plan%interior, stages, sequence%arrays)
+    if (plan%totals > 0 .or. .not. suits_open_sea(plan%interior, stages)) plan%uses_map = .false.
     is_stored = plan%fates == IN_PLACE .or. plan%fates == REPLACED
     plan%has_kernel = any(is_stored) .or. plan%totals > 0
     plan%bytes_per_point = sum(sequence%weights, is_stored) + &
@@ -260,6 +265,22 @@ contains
     end subroutine widen
 
   end subroutine choose_points
+
+  !> The map must cover all that a point reads of a mask. And since the short way may divide wrongly
+  !! before it finds that it must start again, no stage may rely on the values that it is given.
+  logical function suits_open_sea(graph, stages) result(suits)
+    type(graph_type), intent(in) :: graph
+    type(stage_type), intent(in) :: stages(:)
+    integer :: n
+    suits = .false.
+    do n = 1, size(graph%nodes)
+      if (graph%nodes(n)%kind /= RUN) cycle
+      associate (part => stages(graph%nodes(n)%subject)%part, offset => graph%nodes(graph%nodes(n)%point)%offset)
+        if (part%trusts_inputs .or. any(abs(offset([1, 1, 2, 2]) + part%reach) > CELL)) return
+      end associate
+    end do
+    suits = .true.
+  end function suits_open_sea
 
   integer function instructions(graph, stages)
     type(graph_type), intent(in) :: graph

@@ -51,8 +51,8 @@ contains
       if (takes_new(plan, a)) call add_result(a)
     end do
     do a = 1, size(plan%fates)
-      if (takes_new(plan, a)) call add('if (changes' // decimal(a) // ') PSY_STORE(new' // decimal(a) // ', p1, result' // &
-                                       decimal(a) // ');')
+      if (takes_new(plan, a)) call add('if (changes' // decimal(a) // ' && !unusual) PSY_STORE(new' // decimal(a) // &
+                                       ', p1, result' // decimal(a) // ');')
     end do
     text = text // ' }'
 
@@ -106,7 +106,8 @@ contains
       integer :: reads, k
       name = trim(stage%part%name)
       reads = size(stage%reads, 2)
-      given = point(node%point) // '_i, ' // point(node%point) // '_j, inside, &anchor, ' // slot_values(stage)
+      given = point(node%point) // '_i, ' // point(node%point) // '_j, inside, &anchor, open_sea, &unusual, ' // &
+              slot_values(stage)
       do k = 1, reads
         given = given // ', ' // value(node%operands(:,k))
       end do

@@ -53,6 +53,8 @@ module psyocl_sequences
     !> For each array: its cover, and the bytes that it has for each point.
     type(cover_type), allocatable :: covers(:)
     real, allocatable :: weights(:)
+    !> Whether it is a mask with a map of its open sea. None counts as such unless all have the fields' extent.
+    logical, allocatable :: is_mapped(:)
   end type sequence_type
 
 contains
@@ -138,6 +140,11 @@ contains
     sequence%stages = stages(:count)
     sequence%covers = [(cover_of(sequence%stages, a), a = 1, size(buffers))]
     sequence%weights = [(real(buffers(a)%buffer%storage%bytes) / product(real(extent)), a = 1, size(buffers))]
+    sequence%is_mapped = [(buffers(a)%buffer%first > 1 .and. buffers(a)%buffer%stride_i > 0, a = 1, size(buffers))]
+    where (sequence%is_mapped) sequence%weights = 1
+    do a = 1, size(buffers)
+      if (sequence%is_mapped(a) .and. any([buffers(a)%buffer%nx, buffers(a)%buffer%ny] /= extent)) sequence%is_mapped = .false.
+    end do
 
   contains
 

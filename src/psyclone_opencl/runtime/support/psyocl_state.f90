@@ -89,7 +89,7 @@ module psyocl_state
     integer(handle) :: key = 0, home = 0
     integer(handle) :: host = 0
     integer(long) :: host_bytes = 0
-    !> The bits of a grid array's `value` argument.
+    !> The bits of a grid array's `value` argument. For a mask in bytes it is 1, or ny if a map follows.
     integer(long) :: first = 0
     integer :: nx = 0, ny = 0, newer = NEITHER
     !> For grid arrays: elements between neighbours, or 0 along a constant axis.
