@@ -179,3 +179,14 @@ def test_bad_settings_are_errors(program):
     for name, value in (("SWEEP_AFTER", "soon"), ("SWEEP_FILES", "missing")):
         done = program.run("wave", check=False, **{f"PSYCLONE_OPENCL_{name}": value})
         assert done.returncode == 1 and name in done.stderr
+
+
+@pytest.mark.parametrize(
+    "body", [WAVE, ("call invoke(clip(e, a))", *WAVE[2::2])], ids=["wraps", "walls"]
+)
+def test_a_gpu_does_a_small_grid_and_its_edges_in_one_launch(tmp_path, body):
+    small = Batch(tmp_path, [Loop("small", (FLUX, CLIP, ADVANCE, COPY), body, size=(57, 41))])
+    program = small.build("strict", fp_mode="strict")
+    done = program.run_under_oclgrind("small", partial_writes=True, PSYCLONE_OPENCL_PROFILE="1")
+    assert done.stdout == small.expected["small"]
+    assert "+advance_code+copy_code count" in done.stderr and "rim+" not in done.stderr

@@ -154,8 +154,8 @@ type(r2d_field), target :: a, b, c, d, e, f, g, h(2)
 type(r2d_field), pointer :: old, new, held
 integer :: now
 {_LOCALS}
-call make_sea(grid, {self.size[0]}, {self.size[1]}, [{periodic}], {self.halo}, .{self.grid_varies}., &
-{list(self.islands)})
+call make_sea(grid, {self.size[0]}, {self.size[1]}, [{periodic}], {self.halo}, &
+.{self.grid_varies}., {list(self.islands)})
 xs = grid%subdomain%internal%xstart
 xe = grid%subdomain%internal%xstop
 ys = grid%subdomain%internal%ystart

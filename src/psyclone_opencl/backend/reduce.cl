@@ -4,7 +4,7 @@
  * launches merge `point_count` elements, from element `window_i1` on, into fewer from `window_i2` on.
  * psyocl_reductions.f90 has these sizes too. */
 #define PSY_LANES 128
-#define PSY_TILE_ROWS 16
+#define PSY_TILE_ROWS 4
 #define PSY_MERGED (8 * PSY_LANES)
 #define PSY_FOR_LANES(count) for (int lane = get_local_id(0); lane < (count); lane += get_local_size(0))
 #define PSY_ANY_POINT PSY_POINT(PSY_IN(inside, i, j))
@@ -41,7 +41,7 @@
 #elif PSY_ROWS == 2
 #define PSY_UNROLL_TILE _Pragma("unroll 2")
 #else
-#define PSY_UNROLL_TILE _Pragma("unroll 8")
+#define PSY_UNROLL_TILE _Pragma("unroll")
 #endif
 #define PSY_TILE(Totals) PSY_FOR_LANES(PSY_LANES) { \
   const int i = west + lane; \

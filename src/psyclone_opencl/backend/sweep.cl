@@ -14,8 +14,10 @@
 #endif
 #ifdef PSY_PREFETCH
 /* A long kernel has too few work-items under way to hide the time of a load. So each asks for a point
- * that is soon to be wanted: its own next one, or that of a work-item which is yet to start. */
-#define PSY_ROWS_AHEAD (PSY_ROWS > 2 ? 1 : PSY_ROWS * (1 + 90000 / PSY_NX))
+ * that is soon to be wanted: its own next one, or that of a work-item which is yet to start.
+ * The sweep moves PSY_BYTES_AHEAD before it gets there. Much more would not last in the cache. */
+#define PSY_BYTES_AHEAD 5000000
+#define PSY_ROWS_AHEAD (PSY_MARCHES ? 1 : PSY_ROWS * (1 + PSY_BYTES_AHEAD / PSY_POINT_BYTES / PSY_NX / PSY_ROWS))
 #define PSY_ASK_FOR(f, bytes) __asm__ volatile("prefetch.global.L2 [%0];" : : \
   "l"((__global const char *)f + bytes * (long)PSY_AT(i, min(j + PSY_ROWS_AHEAD, PSY_NY), PSY_NX)));
 #else
@@ -38,3 +40,13 @@
   const int row = k < in_rows ? k / width : (k - in_rows) / ends; \
   const int i = k < in_rows || column < west ? i1 + column : hole_i2 + 1 + column - west; \
   const int j = k >= in_rows ? hole_j1 + row : row < below ? j1 + row : hole_j2 + 1 + row - below;
+/* All the points of a rectangle, numbered from 0: those outside the hole, and then those in it.
+ * Work-items that run together then go the same way, and the slower way starts first. */
+#define PSY_NUMBERED_POINT(place, i1, i2, j1, j2) { \
+  const int across = hole_i2 - hole_i1 + 1, in_hole = across * (hole_j2 - hole_j1 + 1); \
+  const int number = place, inner = number - ((i2 - i1 + 1) * (j2 - j1 + 1) - in_hole); \
+  if (inner < 0) { \
+    PSY_RIM_POINT(number, i1, i2, j1, j2) PSY_ANYWHERE \
+  } else if (inner < in_hole) { \
+    const int i = hole_i1 + inner % across, j = hole_j1 + inner / across; \
+    PSY_INTERIOR } }

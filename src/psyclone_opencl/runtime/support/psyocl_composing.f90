@@ -1,8 +1,8 @@
 !> Writes the OpenCL C of a sweep, from its plan and the parts that the generator made.
 !!
-!! Kernel 1, `sweep`, does the main points, and kernel 2, `rim`, any others. Their parameters are
-!! the arrays in order, `oldN` for one that is read and `newN` for one that is stored, and then the
-!! scalars; `rim` is also told which the main points are.
+!! Kernel 1, `sweep`, does the main points, and kernel 2, `rim`, any others. On a small grid,
+!! kernel 3, `small`, does them all. Their parameters are the arrays in order, `oldN` for one that is
+!! read and `newN` for one that is stored, and then the scalars; `rim` is also told which the main points are.
 !! The macros are in the generator's prelude.cl, reduce.cl, sweep.cl and open_sea.cl.
 module psyocl_composing
   use psyocl_system
@@ -14,10 +14,10 @@ module psyocl_composing
   use psyocl_point_code
   implicit none
   private
-  public :: sweep_text, RIM_WIDTH
+  public :: sweep_text, RIM_WIDTH, SMALL_WIDTH
 
-  !> The rim's points are numbered, and the kernel is launched on rows of so many numbers.
-  integer, parameter :: RIM_WIDTH = 48
+  !> `rim` and `small` number their points, and are launched on rows of so many numbers.
+  integer, parameter :: RIM_WIDTH = 48, SMALL_WIDTH = 1024
   !> What comes before this in the source of parts is the same in every module.
   character(len=*), parameter :: END_OF_HEAD = '/* Parts. */'
 
@@ -27,34 +27,43 @@ contains
     type(plan_type), intent(in) :: plan
     type(sequence_type), target, intent(in) :: sequence
     character(len=*), intent(in) :: label
-    character(len=:), allocatable :: text, edge, opening
+    character(len=:), allocatable :: text, edge, opening, without_totals
     type(stage_type), pointer :: stages(:)
 
     stages => sequence%stages(plan%first:plan%last)
     opening = ') {' // NL // shared_values(plan, stages)
+    without_totals = '  PSY_SWEEP(16, PSY_NORTHWARDS)' // NL // '  PSY_CHECK_LOOPS' // NL // '}' // NL
+    if (plan%totals > 0) without_totals = '  sweep_totals totals = start;' // NL // without_totals
     edge = ' else PSY_ANYWHERE'
     if (all(plan%main == plan%interior%region)) edge = ''
     text = open_sea_test(plan) // parts_text(stages) // NL // '/* The sweep of ' // printable(label) // '. */' // NL // &
       '#define PSY_NX ' // decimal(sequence%extent(1)) // NL // '#define PSY_NY ' // decimal(sequence%extent(2)) // NL // &
+      '#define PSY_POINT_BYTES ' // decimal(max(nint(plan%bytes_per_point), 1)) // NL // &
+      '#define PSY_MARCHES ' // trim(merge('true          ', '(PSY_ROWS > 2)', plan%totals > 0)) // NL // &
       totals_definitions(plan, stages) // &
       '#define PSY_INTERIOR { ' // prefetches(plan, sequence) // point_code(plan, plan%interior, stages, .true.) // ' }' // NL // &
       '#define PSY_ANYWHERE ' // point_code(plan, plan%anywhere, stages, .false.) // NL // &
       '#if PSY_ONLY == 1' // NL // &
       '#define PSY_POINT(is_inside) { if (is_inside) PSY_INTERIOR' // edge // ' }' // NL // &
-      '__kernel void sweep(PSY_WINDOW' // parameters(plan) // opening // inside_bounds(plan%interior%region) // &
+      '__kernel void sweep(PSY_WINDOW' // parameters(plan) // opening // bounds('inside', plan%interior%region) // &
       carried_variables(plan%interior, stages)
     if (plan%totals > 0) then
       text = text // '  PSY_REDUCE(sweep_totals, sweep_merge)' // NL
     else
       text = text // '  PSY_SWEEP(PSY_NX, PSY_NORTHWARDS)' // NL
     end if
-    text = text // '  PSY_DROP_ANCHOR PSY_CHECK_LOOPS' // NL // '}' // NL // '#else' // NL // &
+    text = text // '  PSY_DROP_ANCHOR PSY_CHECK_LOOPS' // NL // '}' // NL // &
+      '#elif PSY_ONLY == 3' // NL // &
+      '#define PSY_POINT(is_inside) PSY_NUMBERED_POINT((j - 1) * ' // decimal(SMALL_WIDTH) // ' + i - 1, ' // &
+      listed(plan%window) // ')' // NL // &
+      '__kernel void small(PSY_WINDOW' // parameters(plan) // opening // bounds('inside', [1, 0, 1, 0]) // &
+      bounds('hole', plan%interior%region) // carried_variables(plan%interior, stages) // without_totals // &
+      '#else' // NL // &
       '#define PSY_POINT(is_inside) { const int number = (j - 1) * ' // decimal(RIM_WIDTH) // ' + i - 1;' // CONTINUED // &
       'if (number < ' // decimal(area(plan%window)) // ' - (hole_i2 - hole_i1 + 1) * (hole_j2 - hole_j1 + 1)) {' // CONTINUED // &
       'PSY_RIM_POINT(number, ' // listed(plan%window) // ') PSY_ANYWHERE } }' // NL // &
-      '__kernel void rim(PSY_WINDOW' // parameters(plan) // ', PSY_HOLE' // opening // inside_bounds([1, 0, 1, 0])
-    if (plan%totals > 0) text = text // '  sweep_totals totals = start;' // NL
-    text = text // '  PSY_SWEEP(16, PSY_NORTHWARDS)' // NL // '  PSY_CHECK_LOOPS' // NL // '}' // NL // '#endif' // NL
+      '__kernel void rim(PSY_WINDOW' // parameters(plan) // ', PSY_HOLE' // opening // bounds('inside', [1, 0, 1, 0]) // &
+      without_totals // '#endif' // NL
   end function sweep_text
 
   function open_sea_test(plan) result(text)
@@ -159,12 +168,13 @@ contains
     end do
   end function shared_values
 
-  function inside_bounds(box) result(text)
+  function bounds(name, box) result(text)
+    character(len=*), intent(in) :: name
     integer, intent(in) :: box(4)
     character(len=:), allocatable :: text
-    text = '  const int inside_i1 = ' // decimal(box(1)) // ', inside_i2 = ' // decimal(box(2)) // &
-           ', inside_j1 = ' // decimal(box(3)) // ', inside_j2 = ' // decimal(box(4)) // ';' // NL
-  end function inside_bounds
+    text = '  const int ' // name // '_i1 = ' // decimal(box(1)) // ', ' // name // '_i2 = ' // decimal(box(2)) // ', ' // &
+           name // '_j1 = ' // decimal(box(3)) // ', ' // name // '_j2 = ' // decimal(box(4)) // ';' // NL
+  end function bounds
 
   !> A label may hold a file's name, which must not end the comment that it is put in.
   pure function printable(label) result(text)

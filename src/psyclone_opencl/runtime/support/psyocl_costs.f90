@@ -40,7 +40,7 @@ contains
       do n = 1, size(nodes)
         if (nodes(n)%kind == RUN) work = work + work_of(stages(nodes(n)%subject), sequence, any(plan%uses_map))
       end do
-      cost = LAUNCH_COST(device) * (1 + count([any(plan%main /= plan%window), plan%totals > 0])) + &
+      cost = LAUNCH_COST(device) * (1 + count([any(plan%main /= plan%window) .and. .not. plan%is_small, plan%totals > 0])) + &
              together(bytes, work) * real(area(plan%window)) + &
              EDGE_COST(device) * instructions(plan%anywhere, stages) * real(area(plan%window) - area(plan%interior%region))
     end associate

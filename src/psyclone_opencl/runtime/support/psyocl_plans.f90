@@ -4,6 +4,7 @@ module psyocl_plans
   use psyocl_system
   use psyocl_state
   use psyocl_startup, only: settings
+  use psyocl_limits, only: takes_whole_rows
   use psyocl_enqueuing, only: area
   use psyocl_wraps, only: target_of
   use psyocl_open_sea, only: CELL
@@ -19,6 +20,8 @@ module psyocl_plans
   integer, parameter :: UNCHANGED = 0, IN_PLACE = 1, REPLACED = 2, OMITTED = 3, SHARES_OLD = 4, SHARES_NEW = 5
   !> Every device takes 128 arguments of eight bytes, and a kernel has a few of its own.
   integer, parameter :: MOST_ARGUMENTS = 120, MOST_INSTRUCTIONS = 12000
+  !> A GPU runs about so many points at once. Tiny grids are for tests, so they get the kernels of large ones.
+  integer, parameter :: MOST_SMALL = 120000, LEAST_SMALL = 2000
 
   type :: plan_type
     !> Its first and last stage in the sequence. The flow and the graphs count from the first.
@@ -37,6 +40,8 @@ module psyocl_plans
     integer :: window(4) = 0, main(4) = 0
     integer :: totals = 0
     logical :: has_kernel = .false., recomputes = .false.
+    !> Its time is that of its slowest point, so one kernel does the edges beside the interior.
+    logical :: is_small = .false.
     real :: bytes_per_point = 0
   end type plan_type
 
@@ -247,8 +252,11 @@ contains
     do n = 1, size(plan%anywhere%nodes)
       if (plan%anywhere%nodes(n)%kind == RUN) call mark(plan%takes_scalar, -stages(plan%anywhere%nodes(n)%subject)%sources)
     end do
+    plan%is_small = plan%totals == 0 .and. area(plan%interior%region) >= LEAST_SMALL .and. &
+                    area(plan%window) <= MOST_SMALL
+    if (takes_whole_rows()) plan%is_small = .false.
     plan%uses_map = sequence%is_mapped .and. arrays_read(plan%interior, stages, sequence%arrays)
-    if (plan%totals > 0 .or. .not. suits_open_sea(plan%interior, stages)) plan%uses_map = .false.
+    if (plan%totals > 0 .or. plan%is_small .or. .not. suits_open_sea(plan%interior, stages)) plan%uses_map = .false.
     is_stored = plan%fates == IN_PLACE .or. plan%fates == REPLACED
     plan%has_kernel = any(is_stored) .or. plan%totals > 0
     plan%bytes_per_point = sum(sequence%weights, is_stored) + &

@@ -13,7 +13,7 @@ module psyocl_reductions
   public :: ocl_reduce
 
   !> As in reduce.cl: the points of a tile along i and j, and the partial totals that one work-group merges.
-  integer, parameter :: TILE(2) = [LANES, 16], MERGED = 8 * LANES
+  integer, parameter :: TILE(2) = [LANES, 4], MERGED = 8 * LANES
   !> The most work-groups that every GPU takes along j.
   integer, parameter :: MOST_GROUPS = 65535
 

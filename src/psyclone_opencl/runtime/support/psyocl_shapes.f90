@@ -39,8 +39,12 @@ module psyocl_shapes
   integer, parameter :: SAMPLES = 2
   integer, parameter :: CPU_ROWS(*) = [8, 2, 32]
   !> On a GPU: first the forms of the code, which need a build each, then the groups for the best.
-  integer, parameter :: GPU_ROWS(*) = [1, 2, 1, 2, 2, 8], GPU_EAGER(*) = [0, 0, 1, 1, 1, 1]
-  integer, parameter :: GPU_REGISTERS(*) = [0, 0, 0, 0, 128, 0]
+  type(shape_type), parameter :: GPU_FORMS(*) = [shape_type(rows=1), shape_type(rows=2), shape_type(rows=1, eager=1), &
+    shape_type(rows=2, eager=1), shape_type(rows=2, eager=1, registers=128), shape_type(rows=8, eager=1)]
+  !> Those of a sweep on an NVIDIA device, whose builds take seconds and which can prefetch.
+  type(shape_type), parameter :: SWEEP_FORMS(*) = [shape_type(rows=1), shape_type(rows=1, eager=1, prefetch=1), &
+    shape_type(rows=1, eager=1, registers=128, prefetch=1), shape_type(rows=2, eager=1, registers=128, prefetch=1), &
+    shape_type(rows=8, eager=1, prefetch=1), shape_type(rows=2, eager=1)]
   integer, parameter :: GPU_WIDTHS(*) = [32, 64, 128, 128, 256], GPU_HEIGHTS(*) = [4, 4, 1, 2, 1]
 
 contains
@@ -125,7 +129,10 @@ contains
 
   subroutine next_candidate(search)
     type(search_type), intent(inout) :: search
+    type(shape_type), allocatable :: forms(:)
     integer :: k
+    allocate(forms, source=GPU_FORMS)
+    if (search%may_prefetch .and. state%is_nvidia) forms = SWEEP_FORMS
     search%samples = 0
     search%trial_time = huge(1.0_c_double)
     search%trial = search%best
@@ -136,16 +143,13 @@ contains
       if (takes_whole_rows()) then
         if (k > size(CPU_ROWS) .or. .not. search%has_groups) exit
         search%trial%rows = CPU_ROWS(k)
-      else if (k <= size(GPU_ROWS)) then
-        if (GPU_EAGER(k) + GPU_REGISTERS(k) > 0 .and. .not. state%is_nvidia) cycle
-        search%trial%rows = GPU_ROWS(k)
-        search%trial%eager = GPU_EAGER(k)
-        search%trial%registers = GPU_REGISTERS(k)
-      else if (k == size(GPU_ROWS) + 1) then
-        if (.not. (search%may_prefetch .and. state%is_nvidia)) cycle
-        search%trial%prefetch = 1
+      else if (k <= size(forms)) then
+        if (forms(k)%eager == 1 .and. .not. state%is_nvidia) cycle
+        search%trial = forms(k)
+        search%trial%width = search%best%width
+        search%trial%height = search%best%height
       else
-        k = k - size(GPU_ROWS) - 1
+        k = k - size(forms)
         if (k > size(GPU_WIDTHS) .or. .not. search%has_groups) exit
         search%trial%width = GPU_WIDTHS(k)
         search%trial%height = GPU_HEIGHTS(k)

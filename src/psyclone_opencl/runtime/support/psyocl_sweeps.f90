@@ -28,7 +28,7 @@ module psyocl_sweeps
     type(plan_type) :: plan
     character(len=:), allocatable :: label
     type(source_type) :: source
-    type(ocl_launch) :: main, rim
+    type(ocl_launch) :: main, rim, small
     type(sweep_type), pointer :: payment => null()
     !> While it runs, these hold the memory that the arrays had before, where that is needed.
     type(buffer_pointer), allocatable :: old(:)
@@ -59,6 +59,7 @@ contains
     sweep%source%text = sweep_text(sweep%plan, sweep%sequence, sweep%label)
     call ocl_define(sweep%main, sweep%source, 'sweep', 1, sweep%label, 1, 0, .true., .false., .false.)
     call ocl_define(sweep%rim, sweep%source, 'rim', 2, 'rim+' // sweep%label, 1, 0, .true., .false., .false.)
+    call ocl_define(sweep%small, sweep%source, 'small', 3, sweep%label, 1, 0, .true., .false., .false.)
     folder = environment('PSYCLONE_OPENCL_SWEEP_FILES')
     if (folder == '') return
     composed = composed + 1
@@ -100,14 +101,19 @@ contains
         is_split = area(main) > 0
       end if
       if (.not. is_split) main = plan%main
-      if (plan%has_kernel .and. any(main /= plan%window)) then
-        call set_all(sweep%rim, [1, RIM_WIDTH, 1, int((area(plan%window) - area(main) - 1) / RIM_WIDTH) + 1], hole=main)
-        call ocl_enqueue(sweep%rim)
+      if (plan%has_kernel .and. plan%is_small .and. .not. is_split) then
+        call set_all(sweep%small, numbered(area(plan%window), SMALL_WIDTH), hole=[integer ::])
+        call ocl_enqueue(sweep%small)
+      else if (plan%has_kernel) then
+        if (any(main /= plan%window)) then
+          call set_all(sweep%rim, numbered(area(plan%window) - area(main), RIM_WIDTH), hole=main)
+          call ocl_enqueue(sweep%rim)
+        end if
+        if (is_split) call edges_are_done()
+        call set_all(sweep%main, main, hole=[integer ::])
+        if (plan%totals == 0) call ocl_enqueue(sweep%main)
+        if (plan%totals > 0) ignored = ocl_reduce(sweep%main, plan%totals, totals)
       end if
-      if (is_split) call edges_are_done()
-      if (plan%has_kernel) call set_all(sweep%main, main, hole=[integer ::])
-      if (plan%has_kernel .and. plan%totals == 0) call ocl_enqueue(sweep%main)
-      if (plan%totals > 0) ignored = ocl_reduce(sweep%main, plan%totals, totals)
       do a = 1, size(buffers)
         if (associated(old(a)%buffer)) call drop_storage(old(a)%buffer, reusable=.true.)
       end do
@@ -140,6 +146,14 @@ contains
     end subroutine set_all
 
   end subroutine run_sweep
+
+  !> The window of a kernel that numbers its points.
+  pure function numbered(points, width) result(window)
+    integer(long), intent(in) :: points
+    integer, intent(in) :: width
+    integer :: window(4)
+    window = [1, width, 1, int((points - 1) / width) + 1]
+  end function numbered
 
   subroutine make_holders(sweep)
     type(sweep_type), intent(inout) :: sweep
