@@ -98,3 +98,18 @@ def test_a_wrong_or_endless_workload_gets_no_time_and_fails_the_run(build_dir, t
     assert done.returncode == 1
     assert done.stdout.splitlines()[-1].split()[:4] == ["solver", "24", "-", "-"]
     assert "ours: timed out" in done.stderr and "fortran: wrong answer: x" in done.stderr
+
+
+@pytest.mark.usefixtures("sweeping")
+def test_targets_are_judged_by_their_figures_and_drawn(tmp_path):
+    words = [sys.executable, BENCHMARKS / "targets.py", "--program=gauges", "--shrink=200"]
+    line = harness.execute([*words, "--fflags=-O0", "--json"]).stdout
+    report = json.loads(line)
+    seconds, target = report["seconds_per_step"], report["targets"]["times the yardstick"]
+    assert (report["size"], report["errors"]) == (24, {})
+    # A step on so small a grid is all launches.
+    assert target["value"] == seconds["ours"] / seconds["yardstick"] > target["at_most"]
+    assert target["verdict"] == "missed"
+    assert report["device_bytes"] > report["unfused_device_bytes"] > 4 * 8 * 24**2
+    harness.execute([sys.executable, BENCHMARKS / "plot.py", "-", tmp_path / "t.svg"], stdin=line)
+    assert "Moving the bytes once" in (tmp_path / "t.svg").read_text()
