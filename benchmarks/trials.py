@@ -124,9 +124,9 @@ class Bench:
         """Its answer must be Fortran's on a small grid, and ours on the timed one."""
         if self.jax_python is None or setup.program not in IN_JAX:
             return
-        # Left to itself, JAX takes the CPU if it cannot use the GPU.
-        variables = {"JAX_PLATFORMS": "gpu" if device.is_gpu else "cpu"}
-        script = (HERE / "peers/rewritten_in_jax.py", setup.program)
+        # JAX_PLATFORMS=gpu would ask for every maker's GPU, and fail for those that are absent.
+        variables = {} if device.is_gpu else {"JAX_PLATFORMS": "cpu"}
+        script = (HERE / "peers/rewritten_in_jax.py", *["--gpu"] * device.is_gpu, setup.program)
         runner = Runner(self.jax_python, variables, time.monotonic() + self.timeout, script)
         try:
             check_against_fortran(runner)

@@ -1,6 +1,6 @@
 """`waves`, `adaptive` and `solver` as one would write them in JAX: jitted, in double precision.
 
-    python rewritten_in_jax.py MODEL [SIZE [STEPS]]
+    python rewritten_in_jax.py [--gpu] MODEL [SIZE [STEPS]]
 
 It needs JAX and nothing of ours, and prints its results and its time as tests/workloads does. The
 steps run in two ways, as a compiled loop and as one call each, and the faster is reported. Unlike
@@ -204,9 +204,12 @@ def main() -> None:
     parser.add_argument("model", choices=models)
     parser.add_argument("size", type=int, nargs="?", default=40)
     parser.add_argument("steps", type=int, nargs="?", default=12)
+    parser.add_argument("--gpu", action="store_true", help="fail if JAX would take the CPU")
     given = parser.parse_args()
     if min(given.size, given.steps) < 1:
         parser.error("the size and the steps must be positive")
+    if given.gpu and jax.default_backend() == "cpu":
+        parser.error("this JAX cannot use a GPU")
     model = models[given.model](given.size)
     runs = [run(model, given.steps, as_loop) for as_loop in (True, False)]
     seconds, state = min(runs, key=lambda timed: timed[0])
