@@ -13,8 +13,8 @@ from time_loops import Batch
 
 pytestmark = pytest.mark.usefixtures("sweeping")
 IN_ONE_PROGRAM = 20
-#: Building kernels is most of the cost, and this halves it on PoCL.
-UNOPTIMISED = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"}
+#: Building kernels is most of the cost, and PoCL compiles each one again to give us its binary.
+UNCACHED = {"PSYCLONE_OPENCL_CACHE": "off"}
 #: Oclgrind interprets idle work-items too, and on these grids most of a large group is idle.
 SMALL_GROUPS = {"OCLGRIND_MAX_WGSIZE": "16"}
 #: The points that a work-item does, of which only tuning on large grids would try more than one.
@@ -54,5 +54,5 @@ def test_strict_mode_gives_fortrans_answer_on_the_device(built):
     batch, program = built
     for number, (name, right) in enumerate(batch.expected.items()):
         memory = harness.MEMORY_MODES[number % 2]
-        found = batch.differences(program.run, {name: right}, **UNOPTIMISED, **memory)
+        found = batch.differences(program.run, {name: right}, **UNCACHED, **memory)
         assert_none([f"{line} (with {memory})" for line in found], program)

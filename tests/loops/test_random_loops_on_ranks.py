@@ -8,7 +8,7 @@ from dataclasses import replace
 import harness
 import pytest
 from random_loops import random_loop
-from test_random_loops import UNOPTIMISED, assert_none, pytest_generate_tests  # noqa: F401
+from test_random_loops import assert_none, pytest_generate_tests  # noqa: F401
 from time_loops import Batch
 
 
@@ -25,5 +25,5 @@ def test_ranks_give_the_answer_of_one(built, sweeping):
     for number, name in enumerate(batch.loops):
         ranks, memory = (2, 3, 4, 2)[number % 4], harness.MEMORY_MODES[number % 5 == 1]
         expected = {name: batch.expected[name]}
-        found = batch.differences(program.run, expected, ranks=ranks, **UNOPTIMISED, **memory)
+        found = batch.differences(program.run, expected, ranks=ranks, **memory)
         assert_none([f"{line} (on {ranks} ranks, with {memory})" for line in found], program)
