@@ -40,7 +40,7 @@ end if"""
 def loop(name, *body, **choices):
     kernels = (SPEED, MOVE, RATIO, SEARCH, LEE, COPY)
     grid = {"size": (29, 23), "halo": 2, "islands": (8, 13, 15, 18), "periodic": (False, False)}
-    return Loop(name, kernels, body, steps=7, **grid | choices)
+    return Loop(name, kernels, body, **{"steps": 7} | grid | choices)
 
 
 SHORT = [

@@ -7,7 +7,7 @@
   + ((uint)(j) - 1) / PSY_CELL * ((PSY_NX - 1) / PSY_CELL + 1) + ((uint)(i) - 1) / PSY_CELL]
 #define PSY_LOAD_MASK(g, di, dj) (open_sea && g##_value > 1 && !PSY_UNIFORM(g) ? 1 : PSY_LOAD_GRID(g, di, dj))
 
-#if defined(PSY_IS_OPEN) && PSY_ONLY == 1
+#if defined(PSY_IS_OPEN) && PSY_ONLY == 1 && !defined(PSY_NO_MAP)
 #if PSY_ROWS > 2 * PSY_CELL + 2
 #error "The map at the two ends of a run says nothing of its middle."
 #endif

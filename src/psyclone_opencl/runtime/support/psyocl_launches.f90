@@ -149,7 +149,7 @@ contains
     variant%search%best = default_shape(launch%local_size, launch%source%prebuilt /= 0)
     if (launch%reduces) variant%search%best = reducing_shape(launch%local_size, launch%source%prebuilt /= 0)
     variant%search%has_groups = .not. launch%reduces
-    variant%search%may_prefetch = launch%kernel == 'sweep'
+    variant%search%is_sweep = launch%kernel == 'sweep'
     if (launch%points > 0) then
       variant%search%best = shape_type(width=64)
     else if (settings%tune .and. launch%local_size == 0 .and. launch%source%prebuilt == 0 .and. &
@@ -183,6 +183,7 @@ contains
     logical, intent(in) :: main
     type(variant_type), pointer :: variant
     type(shape_type) :: shape
+    real(c_double) :: began
     variant => launch%variants(launch%variant)
     run%is_main = main
     ! The first calls go untimed: they are slow for other reasons, and a short run should not pay.
@@ -194,7 +195,11 @@ contains
     if (variant%object%kernel /= 0 .and. (variant%search%active .or. .not. main)) shape = variant%built
     if (run%is_timed) shape = variant%search%trial
     run%is_first = variant%object%kernel == 0 .or. .not. same_code(shape, variant%built)
-    if (run%is_first) call make_kernel(launch, variant%object, variant%options // shape_options(shape))
+    if (run%is_first) then
+      began = seconds()
+      call make_kernel(launch, variant%object, variant%options // shape_options(shape))
+      variant%search%slowest_build = max(variant%search%slowest_build, seconds() - began)
+    end if
     variant%built = shape
     if (run%is_timed) call finish_queues('the kernels before ' // launch%label)
     if (run%is_timed) run%began = seconds()

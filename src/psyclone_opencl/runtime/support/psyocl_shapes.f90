@@ -23,6 +23,8 @@ module psyocl_shapes
     integer :: registers = 0
     !> 1: ask for rows ahead of those that are loaded. Only a sweep has code for that.
     integer :: prefetch = 0
+    !> 1: a sweep ignores the map of the open sea, whose load every other load must wait for.
+    integer :: no_map = 0
   end type shape_type
 
   type :: search_type
@@ -30,8 +32,9 @@ module psyocl_shapes
     type(shape_type) :: best, trial
     real(c_double) :: best_time = huge(1.0_c_double), trial_time = huge(1.0_c_double)
     integer :: candidate = 0, samples = 0
+    real(c_double) :: slowest_build = 0
     !> A reduction has only one shape of group to choose from.
-    logical :: active = .false., has_groups = .true., may_prefetch = .false.
+    logical :: active = .false., has_groups = .true., is_sweep = .false.
   end type search_type
 
   !> As PSY_LANES in the generator's reduce.cl.
@@ -45,6 +48,9 @@ module psyocl_shapes
   type(shape_type), parameter :: SWEEP_FORMS(*) = [shape_type(rows=1), shape_type(rows=1, eager=1, prefetch=1), &
     shape_type(rows=1, eager=1, registers=128, prefetch=1), shape_type(rows=2, eager=1, registers=128, prefetch=1), &
     shape_type(rows=8, eager=1, prefetch=1), shape_type(rows=2, eager=1)]
+  !> A sweep that builds in so many seconds is short, so memory may be its limit. It then tries
+  !! GPU_FORMS too, without the map.
+  real(c_double), parameter :: QUICK_BUILD = 0.75
   integer, parameter :: GPU_WIDTHS(*) = [32, 64, 128, 128, 256], GPU_HEIGHTS(*) = [4, 4, 1, 2, 1]
 
 contains
@@ -77,7 +83,7 @@ contains
   pure logical function same_code(a, b)
     type(shape_type), intent(in) :: a, b
     same_code = a%eager == b%eager .and. a%registers == b%registers .and. a%prefetch == b%prefetch .and. &
-                (a%width == 0 .or. a%rows == b%rows)
+                a%no_map == b%no_map .and. (a%width == 0 .or. a%rows == b%rows)
   end function same_code
 
   !> The work-items along i and j that cover a rectangle of points.
@@ -122,7 +128,7 @@ contains
       search%best = search%trial
       search%best_time = search%trial_time
     end if
-    write(saved, '(7(i0, 1x), es16.8e3)') search%candidate, search%best, search%best_time
+    write(saved, '(8(i0, 1x), es16.8e3)') search%candidate, search%best, search%best_time
     call cache_store(search%key, trim(saved))
     call next_candidate(search)
   end subroutine record_time
@@ -130,9 +136,12 @@ contains
   subroutine next_candidate(search)
     type(search_type), intent(inout) :: search
     type(shape_type), allocatable :: forms(:)
-    integer :: k
+    integer :: k, always
     allocate(forms, source=GPU_FORMS)
-    if (search%may_prefetch .and. state%is_nvidia) forms = SWEEP_FORMS
+    if (search%is_sweep .and. state%is_nvidia) forms = SWEEP_FORMS
+    always = size(forms)
+    if (search%is_sweep) forms = [forms, GPU_FORMS]
+    forms(always + 1:)%no_map = 1
     search%samples = 0
     search%trial_time = huge(1.0_c_double)
     search%trial = search%best
@@ -145,6 +154,7 @@ contains
         search%trial%rows = CPU_ROWS(k)
       else if (k <= size(forms)) then
         if (forms(k)%eager == 1 .and. .not. state%is_nvidia) cycle
+        if (k > always .and. search%slowest_build > QUICK_BUILD) cycle
         search%trial = forms(k)
         search%trial%width = search%best%width
         search%trial%height = search%best%height
@@ -169,6 +179,7 @@ contains
       options = ' -DPSY_ROWS=' // decimal(shape%rows)
       if (shape%eager == 1) options = options // ' -DPSY_EAGER'
       if (shape%prefetch == 1) options = options // ' -DPSY_PREFETCH'
+      if (shape%no_map == 1) options = options // ' -DPSY_NO_MAP'
       if (shape%registers > 0) options = options // ' -cl-nv-maxrregcount=' // decimal(shape%registers)
     end if
   end function shape_options
@@ -179,7 +190,8 @@ contains
     text = 'rows=' // decimal(shape%rows)
     if (shape%width > 0) text = decimal(shape%width) // 'x' // decimal(shape%height) // ',' // text
     if (shape%eager == 1) text = text // ',eager'
-    if (shape%prefetch == 1) text = text // ',prefetch'
+    if (shape%prefetch == 1) text = text // ',ahead'
+    if (shape%no_map == 1) text = text // ',no-map'
     if (shape%registers > 0) text = text // ',registers=' // decimal(shape%registers)
   end function shape_text
 
