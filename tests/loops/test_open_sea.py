@@ -37,10 +37,10 @@ c%data(25,:) = -0.0_go_wp
 end if"""
 
 
-def loop(name, *body, **choices):
+def loop(name, *body, steps=7, **choices):
     kernels = (SPEED, MOVE, RATIO, SEARCH, LEE, COPY)
     grid = {"size": (29, 23), "halo": 2, "islands": (8, 13, 15, 18), "periodic": (False, False)}
-    return Loop(name, kernels, body, **{"steps": 7} | grid | choices)
+    return Loop(name, kernels, body, steps=steps, **grid | choices)
 
 
 SHORT = [

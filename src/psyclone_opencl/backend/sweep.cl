@@ -17,6 +17,7 @@
  * that is soon to be wanted: its own next one, or that of a work-item which is yet to start.
  * The sweep moves PSY_BYTES_AHEAD before it gets there. Much more would not last in the cache. */
 #define PSY_BYTES_AHEAD 5000000
+#define PSY_MARCHES (PSY_TOTALS > 0 || PSY_ROWS > 2)
 #define PSY_ROWS_AHEAD (PSY_MARCHES ? 1 : PSY_ROWS * (1 + PSY_BYTES_AHEAD / PSY_POINT_BYTES / PSY_NX / PSY_ROWS))
 #define PSY_ASK_FOR(f, bytes) __asm__ volatile("prefetch.global.L2 [%0];" : : \
   "l"((__global const char *)f + bytes * (long)PSY_AT(i, min(j + PSY_ROWS_AHEAD, PSY_NY), PSY_NX)));

@@ -39,7 +39,7 @@ contains
     text = open_sea_test(plan) // parts_text(stages) // NL // '/* The sweep of ' // printable(label) // '. */' // NL // &
       '#define PSY_NX ' // decimal(sequence%extent(1)) // NL // '#define PSY_NY ' // decimal(sequence%extent(2)) // NL // &
       '#define PSY_POINT_BYTES ' // decimal(max(nint(plan%bytes_per_point), 1)) // NL // &
-      '#define PSY_MARCHES ' // trim(merge('true          ', '(PSY_ROWS > 2)', plan%totals > 0)) // NL // &
+      '#define PSY_TOTALS ' // decimal(plan%totals) // NL // &
       totals_definitions(plan, stages) // &
       '#define PSY_INTERIOR { ' // prefetches(plan, sequence) // point_code(plan, plan%interior, stages, .true.) // ' }' // NL // &
       '#define PSY_ANYWHERE ' // point_code(plan, plan%anywhere, stages, .false.) // NL // &
