@@ -54,6 +54,21 @@
   lanes[lane] = totals; }
 #endif
 
+/* A merge takes as long as its loads do one after another, so a lane loads several partial totals at once. */
+#define PSY_AT_ONCE(Totals) (sizeof(Totals) <= 48 ? 4 : 1)
+#define PSY_EACH_OTHER(Totals) _Pragma("unroll") for (int n = 0; n < PSY_AT_ONCE(Totals); ++n)
+/* Each barrier keeps a group from loading, so two levels of the tree are done between one and the next. */
+#define PSY_MERGE_LANES(Totals, merge, result) \
+  for (int step = PSY_LANES / 4; step > 1; step /= 4) { \
+    PSY_SYNCHRONISE \
+    PSY_FOR_LANES(step) { \
+      Totals even = lanes[lane], odd = lanes[lane + step]; \
+      merge(&even, lanes[lane + 2 * step]); merge(&odd, lanes[lane + 3 * step]); merge(&even, odd); \
+      lanes[lane] = even; } } \
+  PSY_SYNCHRONISE \
+  if (get_local_id(0) == 0) { Totals totals = lanes[0]; merge(&totals, lanes[1]); result = totals; } \
+  PSY_SYNCHRONISE
+
 #define PSY_REDUCE(Totals, merge) \
   PSY_LANE_SPACE Totals lanes[PSY_LANES]; \
   __global Totals *partials = (__global Totals *)points; \
@@ -66,15 +81,13 @@
         Totals totals = start; \
         const int end = min(point_count, (tile + 1) * PSY_MERGED); \
         PSY_SERIAL _Pragma("unroll 1") \
-        for (int k = tile * PSY_MERGED + lane; k < end; k += PSY_LANES) merge(&totals, partials[window_i1 + k]); \
+        for (int k = tile * PSY_MERGED + lane; k < end; k += PSY_AT_ONCE(Totals) * PSY_LANES) { \
+          Totals others[PSY_AT_ONCE(Totals)]; \
+          PSY_EACH_OTHER(Totals) others[n] = k + n * PSY_LANES < end ? partials[window_i1 + k + n * PSY_LANES] : start; \
+          PSY_EACH_OTHER(Totals) merge(&totals, others[n]); } \
         lanes[lane] = totals; } \
     } else { \
       const int west = window_i1 + tile % across * PSY_LANES, south = window_j1 + tile / across * PSY_TILE_ROWS; \
       const int north = min(south + PSY_TILE_ROWS - 1, window_j2); \
       PSY_TILE(Totals) } \
-    for (int step = PSY_LANES / 2; step > 0; step /= 2) { \
-      PSY_SYNCHRONISE \
-      PSY_FOR_LANES(step) { \
-        Totals totals = lanes[lane]; merge(&totals, lanes[lane + step]); lanes[lane] = totals; } } \
-    if (get_local_id(0) == 0) partials[(point_count ? window_i2 : 1) + tile] = lanes[0]; \
-    PSY_SYNCHRONISE }
+    PSY_MERGE_LANES(Totals, merge, partials[(point_count ? window_i2 : 1) + tile]) }

@@ -146,10 +146,10 @@ contains
       write(digits, '(z0)') key(k)
       variant%options = variant%options // ' -DFIX_' // decimal(k - 1) // '=0x' // trim(digits) // 'UL'
     end do
-    variant%search%best = default_shape(launch%local_size, launch%source%prebuilt /= 0)
+    variant%search%is_sweep = launch%kernel == 'sweep'
+    variant%search%best = default_shape(launch%local_size, launch%source%prebuilt /= 0, variant%search%is_sweep)
     if (launch%reduces) variant%search%best = reducing_shape(launch%local_size, launch%source%prebuilt /= 0)
     variant%search%has_groups = .not. launch%reduces
-    variant%search%is_sweep = launch%kernel == 'sweep'
     if (launch%points > 0) then
       variant%search%best = shape_type(width=64)
     else if (settings%tune .and. launch%local_size == 0 .and. launch%source%prebuilt == 0 .and. &
@@ -252,7 +252,7 @@ contains
     integer :: pass
 
     if (area(launch%window) >= huge(1_c_int32_t)) return
-    shape = default_shape(0, .false.)
+    shape = default_shape(0, .false., .false.)
     call make_kernel(launch, finder, launch%options // ' -DPSY_FIND' // shape_options(shape))
     do pass = 1, 2
       call release_buffer(list%buffer)

@@ -158,17 +158,21 @@ contains
     end if
   end function launch_counter
 
-  !> Wait for a command, release its event, and give its time on the device.
+  !> Wait for a command, release its event, and give its time on the device. That is 0 unless profiling.
   real(c_double) function event_seconds(event, subject)
     integer(handle), target, intent(in) :: event
     character(len=*), intent(in) :: subject
     integer(long), target :: began, ended
     integer(c_size_t) :: bytes
     call check(clWaitForEvents(1_c_int32_t, c_loc(event)), 'clWaitForEvents', subject)
-    call check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, 8_c_size_t, c_loc(began), bytes), &
-               'clGetEventProfilingInfo', subject)
-    call check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, 8_c_size_t, c_loc(ended), bytes), &
-               'clGetEventProfilingInfo', subject)
+    began = 0
+    ended = 0
+    if (state%profile) then
+      call check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, 8_c_size_t, c_loc(began), bytes), &
+                 'clGetEventProfilingInfo', subject)
+      call check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, 8_c_size_t, c_loc(ended), bytes), &
+                 'clGetEventProfilingInfo', subject)
+    end if
     call check(clReleaseEvent(event), 'clReleaseEvent', subject)
     event_seconds = 1.0e-9_c_double * real(ended - began, c_double)
   end function event_seconds

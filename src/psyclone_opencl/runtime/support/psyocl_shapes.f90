@@ -51,24 +51,31 @@ module psyocl_shapes
   !> A sweep that builds in so many seconds is short, so memory may be its limit. It then tries
   !! GPU_FORMS too, without the map.
   real(c_double), parameter :: QUICK_BUILD = 0.75
-  integer, parameter :: GPU_WIDTHS(*) = [32, 64, 128, 128, 256], GPU_HEIGHTS(*) = [4, 4, 1, 2, 1]
+  !> Of the first two groups, the search starts with one and so skips it.
+  integer, parameter :: GPU_WIDTHS(*) = [64, 32, 64, 128, 128, 256], GPU_HEIGHTS(*) = [2, 4, 4, 1, 2, 1]
 
 contains
 
   !> `local_size` is the user's group width, or 0. A prebuilt binary has one point for each item.
-  type(shape_type) function default_shape(local_size, prebuilt)
+  type(shape_type) function default_shape(local_size, prebuilt, is_sweep)
     integer, intent(in) :: local_size
-    logical, intent(in) :: prebuilt
+    logical, intent(in) :: prebuilt, is_sweep
     if (local_size > 0) then
       default_shape = shape_type(width=local_size)
     else if (.not. takes_whole_rows()) then
-      default_shape = shape_type(width=64, height=2)
+      default_shape = shape_type(width=GPU_WIDTHS(first_group(is_sweep)), height=GPU_HEIGHTS(first_group(is_sweep)))
     else if (prebuilt) then
       default_shape = shape_type(width=64)
     else
       default_shape = shape_type(rows=CPU_ROWS(1))
     end if
   end function default_shape
+
+  !> A sweep reads further to the north and south than a launch does, so a taller group suits it.
+  pure integer function first_group(is_sweep)
+    logical, intent(in) :: is_sweep
+    first_group = merge(2, 1, is_sweep)
+  end function first_group
 
   !> For a reduction, `rows` is how many of a work-item's points are unrolled.
   type(shape_type) function reducing_shape(local_size, prebuilt) result(shape)
@@ -161,6 +168,7 @@ contains
       else
         k = k - size(forms)
         if (k > size(GPU_WIDTHS) .or. .not. search%has_groups) exit
+        if (k == first_group(search%is_sweep)) cycle
         search%trial%width = GPU_WIDTHS(k)
         search%trial%height = GPU_HEIGHTS(k)
       end if

@@ -10,7 +10,7 @@ module psyocl_staging
   use psyocl_queues, only: finish_queues, MAP_READ_WRITE
   implicit none
   private
-  public :: STAGED_BYTES, transfer_staged
+  public :: STAGED_BYTES, transfer_staged, pinned_memory
 
   integer(long), parameter :: CHUNK = 2 * 2**20
   !> The least that is worth a lane.
@@ -75,20 +75,27 @@ contains
     call check(minval(lanes(:used)%status), trim(merge('clEnqueueWriteBuffer', 'clEnqueueReadBuffer ', sends)), buffer%name)
   end subroutine transfer_staged
 
-  !> Drivers pin the memory that they allocate for the host.
   subroutine open_lane(k)
     integer, intent(in) :: k
-    integer(handle) :: memory
     integer(c_int32_t) :: status
     state%lane_queues(k) = clCreateCommandQueue(state%context, state%device, 0_c_int64_t, status)
     call check(status, 'clCreateCommandQueue', 'transfers')
-    memory = clCreateBuffer(state%context, ior(CL_MEM_READ_WRITE, CL_MEM_ALLOC_HOST_PTR), int(2 * CHUNK, c_size_t), &
+    state%lane_memory(k) = pinned_memory(2 * CHUNK, state%lane_queues(k))
+  end subroutine open_lane
+
+  !> Drivers pin the memory that they allocate for the host. It is never given back.
+  integer(handle) function pinned_memory(bytes, queue) result(start)
+    integer(long), intent(in) :: bytes
+    integer(handle), intent(in) :: queue
+    integer(handle) :: memory
+    integer(c_int32_t) :: status
+    memory = clCreateBuffer(state%context, ior(CL_MEM_READ_WRITE, CL_MEM_ALLOC_HOST_PTR), int(bytes, c_size_t), &
                             c_null_ptr, status)
     call check(status, 'clCreateBuffer', 'pinned memory')
-    state%lane_memory(k) = address(clEnqueueMapBuffer(state%lane_queues(k), memory, CL_TRUE, MAP_READ_WRITE, 0_c_size_t, &
-                                                      int(2 * CHUNK, c_size_t), NO_EVENTS, c_null_ptr, c_null_ptr, status))
+    start = address(clEnqueueMapBuffer(queue, memory, CL_TRUE, MAP_READ_WRITE, 0_c_size_t, int(bytes, c_size_t), &
+                                       NO_EVENTS, c_null_ptr, c_null_ptr, status))
     call check(status, 'clEnqueueMapBuffer', 'pinned memory')
-  end subroutine open_lane
+  end function pinned_memory
 
   !> What a thread does. It and its helpers are RECURSIVE so that each thread has its own variables.
   recursive type(c_ptr) function run_lane(argument) bind(c, name='') result(nothing)

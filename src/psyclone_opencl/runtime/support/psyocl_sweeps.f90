@@ -77,6 +77,7 @@ contains
     integer(long), intent(in) :: scalars(:)
     integer(long), allocatable, intent(out) :: totals(:)
     logical, intent(in) :: ends_sequence
+    type(ocl_launch), pointer :: rim
     logical :: ignored, is_split
     integer :: main(4), a
 
@@ -105,14 +106,19 @@ contains
         call set_all(sweep%small, numbered(area(plan%window), SMALL_WIDTH), hole=[integer ::])
         call ocl_enqueue(sweep%small)
       else if (plan%has_kernel) then
-        if (any(main /= plan%window)) then
-          call set_all(sweep%rim, numbered(area(plan%window) - area(main), RIM_WIDTH), hole=main)
-          call ocl_enqueue(sweep%rim)
-        end if
-        if (is_split) call edges_are_done()
+        ! An idle device should get the long launch first, unless a halo exchange waits for the edges.
+        rim => null()
+        if (any(main /= plan%window)) rim => sweep%rim
+        if (associated(rim)) call set_all(rim, numbered(area(plan%window) - area(main), RIM_WIDTH), hole=main)
         call set_all(sweep%main, main, hole=[integer ::])
-        if (plan%totals == 0) call ocl_enqueue(sweep%main)
-        if (plan%totals > 0) ignored = ocl_reduce(sweep%main, plan%totals, totals)
+        if (plan%totals > 0) then
+          ignored = ocl_reduce(sweep%main, plan%totals, totals, afterwards=rim)
+        else
+          if (.not. is_split) call ocl_enqueue(sweep%main)
+          if (associated(rim)) call ocl_enqueue(rim)
+          if (is_split) call edges_are_done()
+          if (is_split) call ocl_enqueue(sweep%main)
+        end if
       end if
       do a = 1, size(buffers)
         if (associated(old(a)%buffer)) call drop_storage(old(a)%buffer, reusable=.true.)
