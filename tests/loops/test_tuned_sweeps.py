@@ -41,5 +41,5 @@ def test_each_shape_on_trial_gives_fortrans_answer(tmp_path, sweeping):
     done = program.run("tuned", **variables, **harness.SEPARATE)
     assert first_difference(done.stdout, batch.expected["tuned"]) is None
     tried = re.findall(r"profile: trial speed_code\+\S+ seconds \S+ shape (\S+)", done.stderr)
-    for start in ("64x2,rows=1", "64x2,rows=2", "32x4,"):
+    for start in ("32x4,rows=1", "32x4,rows=2", "64x2,"):
         assert any(shape.startswith(start) for shape in tried)
