@@ -1,7 +1,11 @@
 """Offloaded statements on other devices and ranks, in strict mode, and through each command."""
 
 import json
+import random
 import re
+from array import array
+from functools import reduce
+from operator import add
 
 import harness
 import pytest
@@ -145,3 +149,44 @@ def test_a_reduction_of_more_tiles_than_one_group_merges(tmp_path):
     done = harness.build(tmp_path, sources).run(PSYCLONE_OPENCL_PROFILE="1", **harness.SEPARATE)
     harness.assert_same_results(done.stdout, sketches.fortran_output(tmp_path, sources))
     assert done.stderr.count("launch main.f90:") >= 4
+
+
+def tree_sum(numbers):
+    """The sum of up to 128 lanes, in the order of reduce.cl."""
+    lanes = numbers + [0.0] * (128 - len(numbers))
+    while half := len(lanes) // 2:
+        lanes = [lanes[k] + lanes[k + half] for k in range(half)]
+    return lanes[0]
+
+
+def test_a_sum_keeps_its_order_to_the_last_bit(tmp_path):
+    """The sizes leave part of a tile, of a group's share of tiles, and of a lane's."""
+    nx, ny = 300, 1811
+    body = f"""open(10, file='values', access='stream')
+    read(10) a%data(:{nx},:{ny})
+    do step = 1, 2
+    a%data = -a%data
+    call invoke(copy(b, a))
+    gain = sum(b%data(:{nx},:{ny}))
+    print '(a, es25.17)', 'SUM', gain
+    end do"""
+    draw = random.Random(12)
+    values = array("d", (draw.uniform(-1, 1) * 2 ** draw.randrange(40) for _ in range(nx * ny)))
+    (tmp_path / "values").write_bytes(values)
+
+    def in_turn(numbers):
+        return reduce(add, numbers, 0.0)
+
+    totals = [
+        tree_sum([in_turn(values[j * nx + i : (j + 4) * nx : nx]) for i in range(nx)[west:][:128]])
+        for j in range(0, ny, 4)
+        for west in range(0, nx, 128)
+    ]
+    while len(totals) > 1:
+        shares = (totals[k : k + 1024] for k in range(0, len(totals), 1024))
+        totals = [tree_sum([in_turn(share[k::128]) for k in range(128)]) for share in shares]
+    head = "use infrastructure_mod, only: copy"
+    sources = sketches.program([sketches.GROW], body, "a b", f"{nx}, {ny}", head)
+    program = harness.build(tmp_path, sources)
+    printed = re.findall(r"SUM *(\S+)", program.run(**harness.SEPARATE).stdout)
+    assert list(map(float, printed)) == [-totals[0], totals[0]] and totals[0] != in_turn(values)

@@ -1,4 +1,4 @@
-!> Device buffers: creation, release and blocking transfers.
+!> Device buffers: creation, release and transfers, after which the host memory is free to use.
 module psyocl_buffers
   use clfortran
   use kind_params_mod, only: go_wp
@@ -8,6 +8,7 @@ module psyocl_buffers
   use psyocl_profile, only: tally
   use psyocl_storage, only: new_storage, drop_storage, prepare_write, is_key
   use psyocl_staging, only: STAGED_BYTES, transfer_staged
+  use psyocl_small_transfers, only: SMALL_BYTES, read_small, write_small
   implicit none
   private
   public :: new_buffer, release_buffer, register, find_buffer, evict, transfer_bytes, transfer_box, keep_shadow
@@ -170,6 +171,10 @@ contains
     began = begin_transfer(buffer, sends)
     if (bytes >= STAGED_BYTES .and. .not. (buffer%in_place .or. state%shares_memory)) then
       call transfer_staged(buffer, host, bytes, sends)
+    else if (bytes <= SMALL_BYTES .and. buffer%host == 0) then
+      ! Not for a field: the program may go on to use its `device_ptr` on a queue of its own.
+      if (sends) call write_small(buffer, host, bytes)
+      if (.not. sends) call read_small(buffer, host, bytes)
     else if (sends) then
       call check(clEnqueueWriteBuffer(state%queues(1), buffer%memory, CL_TRUE, 0_c_size_t, int(bytes, c_size_t), &
                  pointer_to(host), NO_EVENTS, c_null_ptr, c_null_ptr), 'clEnqueueWriteBuffer', buffer%name)
@@ -250,7 +255,7 @@ contains
     logical, intent(in) :: sends
     real(c_double), intent(in) :: began
     logical, optional, intent(in) :: counted
-    ! A blocking write may return before the data is in the buffer.
+    ! Even a blocking write may return before the data is in the buffer.
     if (sends) call note_command(1, buffer, .true.)
     if (present(counted)) then
       if (.not. counted) return

@@ -1,11 +1,11 @@
 !> Runs a launch that has totals, and waits for them. The kernels' side is PSY_REDUCE.
 module psyocl_reductions
-  use clfortran
+  use, intrinsic :: iso_c_binding
   use psyocl_system
   use psyocl_state
   use psyocl_queues, only: order_after, note_command
-  use psyocl_profile, only: tally, event_seconds
-  use psyocl_staging, only: pinned_memory
+  use psyocl_profile, only: tally
+  use psyocl_small_transfers, only: tray_type, begin_read, end_read
   use psyocl_buffers, only: new_buffer, release_buffer
   use psyocl_shapes, only: LANES
   use psyocl_kernels, only: enqueue_range
@@ -19,9 +19,7 @@ module psyocl_reductions
   !> The most work-groups that every GPU takes along j.
   integer, parameter :: MOST_GROUPS = 65535
 
-  !> Where totals arrive. A read into pinned memory is quicker, and lets the host go on meanwhile.
-  integer(long), pointer :: landing(:) => null()
-  integer :: landing_size = 0
+  type(tray_type) :: tray
 
 contains
 
@@ -30,10 +28,10 @@ contains
   logical function ocl_reduce(launch, count, totals, afterwards)
     type(ocl_launch), target, intent(inout) :: launch
     integer, intent(in) :: count
-    integer(long), allocatable, intent(out) :: totals(:)
+    integer(long), allocatable, target, intent(out) :: totals(:)
     type(ocl_launch), target, optional, intent(inout) :: afterwards
     type(run_type) :: run
-    integer(handle) :: reading
+    real(c_double) :: elapsed
     integer :: partials, first, next, groups
 
     ocl_reduce = all(launch%window(1::2) <= launch%window(2::2))
@@ -53,12 +51,14 @@ contains
       partials = groups
     end do
     call end_run(launch, run, launch%window)
-    reading = begin_reading(launch%partials%buffer, count)
-    if (present(afterwards)) call ocl_enqueue(afterwards)
-    associate (name => launch%partials%buffer%name)
-      call tally(state%from_device, 8_long * count, event_seconds(reading, name), name)
+    allocate(totals(count))
+    associate (buffer => launch%partials%buffer, bytes => 8_long * count)
+      call order_after(1, buffer, .false.)
+      call begin_read(tray, buffer, bytes)
+      if (present(afterwards)) call ocl_enqueue(afterwards)
+      call end_read(tray, buffer, address(c_loc(totals)), bytes, elapsed)
+      call tally(state%from_device, bytes, elapsed, buffer%name)
     end associate
-    totals = landing(:count)
 
   contains
 
@@ -74,19 +74,6 @@ contains
     end subroutine enqueue_pass
 
   end function ocl_reduce
-
-  integer(handle) function begin_reading(partials, count) result(event)
-    type(buffer_type), intent(in) :: partials
-    integer, intent(in) :: count
-    target :: event
-    if (count > landing_size) then
-      landing_size = max(2 * count, 64)
-      call c_f_pointer(pointer_to(pinned_memory(8_long * landing_size, state%queues(1))), landing, [landing_size])
-    end if
-    call order_after(1, partials, .false.)
-    call check(clEnqueueReadBuffer(state%queues(1), partials%memory, CL_FALSE, 0_c_size_t, 8_c_size_t * count, &
-                                   c_loc(landing), NO_EVENTS, c_null_ptr, c_loc(event)), 'clEnqueueReadBuffer', partials%name)
-  end function begin_reading
 
   subroutine make_room(launch, bytes)
     type(ocl_launch), intent(inout) :: launch
