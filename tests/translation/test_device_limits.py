@@ -53,6 +53,25 @@ if (gain < 0) call invoke(third(a))"""
     assert strict.run_under_oclgrind(stdin="-1").stdout == expected
 
 
+def test_the_form_for_pocl_5_and_6_gives_fortrans_bits(tmp_path):
+    """PoCL's variable selects that form on any version."""
+    lines = ["real(4) :: a, b", "a = x(i,j)", "b = y(i+1,j)"]
+    for result, a, b in (("z(i,j)", "a", "b"), ("x(i,j)", "x(i,j)", "y(i+1,j)")):
+        lines.append(f"{result} = sign(sqrt(abs({a})), {b}) + max({a}, {b}) / min({a}, {b}) / 7")
+        lines.append(f"if (.not. isnan(sqrt({b}))) {result} = {result} + aint(9 * {a})")
+    steps = """do step = 1, 2
+    call invoke(mixed(a, b, c))
+    gain = maxval(abs(a%data))
+    end do
+    print '(z16)', a%data, c%data, gain
+    stop"""
+    files = program([kernel("mixed", "w:x r:y w:z", "\n".join(lines))], steps)
+    built = harness.build(tmp_path, files, fp_mode="strict")
+    assert "#ifdef PSY_ASK_VECTORS" in built.generated("*.cl")
+    done = built.run(POCL_EXTRA_BUILD_FLAGS="-DPSY_ASK_VECTORS", PSYCLONE_OPENCL_CACHE="off")
+    assert done.stdout == fortran_output(tmp_path, files)
+
+
 def test_an_ordinary_launch_passes_its_scalars_one_by_one():
     assert not pack_scalars(lowering.launch("b = s * a + t")).packed
 

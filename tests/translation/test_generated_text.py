@@ -5,6 +5,8 @@ import re
 import harness
 from sketches import GROW, SMOOTH, fortran_output, kernel, program
 
+from psyclone_opencl.backend.opencl import fitted
+
 TIDE = kernel(
     "tide",
     "w:x r:y s:t g:dx_t",
@@ -15,6 +17,11 @@ BODY = """call invoke(tide(a, b, gain), grow(a, gain), tide(a, c, 0.5_go_wp))
 call invoke(smooth(c, a), grow(c, 0.5_go_wp), tide(b, a, gain))"""
 #: As much as a file's name can do to a comment in C, or to a Fortran string that holds one.
 ODD_NAME = "k*'@\"??)é\\.f90"
+
+
+def test_a_macros_long_last_line_stays_in_the_macro():
+    lines = fitted("#define SUM \\\n  " + " + ".join(["term"] * 40)).split("\n")
+    assert len(lines) > 2 and all(line.endswith("\\") for line in lines[:-1])
 
 
 def test_each_body_stands_once_under_its_file_and_line(tmp_path):

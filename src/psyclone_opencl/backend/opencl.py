@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
+from itertools import pairwise
 
 from psyclone_opencl.backend.c.bodies import share_bodies
 from psyclone_opencl.backend.c.definitions import definitions, uses_double
@@ -57,13 +58,13 @@ def fitted(text: str) -> str:
     """With no line longer than WIDTH."""
     return "\n".join(
         part
-        for line in text.split("\n")
-        for part in wrapped(line, WIDTH, C_DIRECTIVE if _is_in_directive(line) else C)
+        for before, line in pairwise(["", *text.split("\n")])
+        for part in wrapped(line, WIDTH, C_DIRECTIVE if _is_in_directive(before, line) else C)
     )
 
 
-def _is_in_directive(line: str) -> bool:
-    return line.startswith("#") or line.endswith("\\")
+def _is_in_directive(before: str, line: str) -> bool:
+    return line.startswith("#") or line.endswith("\\") or before.endswith("\\")
 
 
 def preamble(launches: list[Launch]) -> str:

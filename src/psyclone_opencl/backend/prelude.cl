@@ -12,6 +12,7 @@
  *   PSY_PROBE       find out whether a point reads what another writes
  *   PSY_ORDERED     a work-item does `window_i2` points of a list in turn, from point `window_i1` on
  *   PSY_LLVMPIPE    allow for that driver's faults; the kernel has a further argument
+ *   PSY_ASK_VECTORS the driver vectorises only the loops that ask for it
  * Indices have their Fortran values, from 1. */
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -37,6 +38,29 @@ typedef long psy_offset;
 #define PSY_INLINE static inline __attribute__((always_inline))
 
 #define PSY_SERIAL _Pragma("clang loop vectorize(disable)")
+#ifdef PSY_ASK_VECTORS
+#define PSY_VECTORISE _Pragma("clang loop vectorize(enable)")
+/* That happens before PoCL's library is linked in, so a call of it would keep a loop scalar. The
+ * compiler's own versions of these functions are as exact. PoCL's header renames each f to _cl_f. */
+#define PSY_OWN(T, name, suffix, parameters, arguments) \
+  PSY_INLINE __attribute__((overloadable)) T psy_own_##name parameters { return __builtin_##name##suffix arguments; }
+#define PSY_OWN_FUNCTIONS(T, f) \
+  PSY_OWN(T, sqrt, f, (T x), (x)) PSY_OWN(T, fabs, f, (T x), (x)) PSY_OWN(T, trunc, f, (T x), (x)) \
+  PSY_OWN(T, fmin, f, (T x, T y), (x, y)) PSY_OWN(T, fmax, f, (T x, T y), (x, y)) \
+  PSY_OWN(T, copysign, f, (T x, T y), (x, y)) PSY_OWN(T, fma, f, (T x, T y, T z), (x, y, z))
+PSY_OWN_FUNCTIONS(float, f)
+PSY_OWN_FUNCTIONS(double, )
+#define _cl_sqrt psy_own_sqrt
+#define _cl_fabs psy_own_fabs
+#define _cl_trunc psy_own_trunc
+#define _cl_fmin psy_own_fmin
+#define _cl_fmax psy_own_fmax
+#define _cl_copysign psy_own_copysign
+#define _cl_fma psy_own_fma
+#define _cl_isnan __builtin_isnan
+#else
+#define PSY_VECTORISE
+#endif
 #ifdef PSY_LLVMPIPE
 /* Mesa 22.3 gets the upper half wrong when it compares an int that a cast has made long. */
 PSY_INLINE long psy_long(int x) { return upsample(x >> 31, (uint)x); }
@@ -121,7 +145,7 @@ PSY_INLINE long psy_long(int x) { return upsample(x >> 31, (uint)x); }
   for (int j = first; j <= last; ++j) { \
     int from = max(window_i1, inside_i1), to = min(window_i2, inside_i2); \
     if (j < inside_j1 || j > inside_j2 || from > to) { from = window_i2 + 1; to = window_i2; } \
-    for (int i = from; i <= to; ++i) PSY_POINT(true); \
+    PSY_VECTORISE for (int i = from; i <= to; ++i) PSY_POINT(true); \
     const int edge = (window_i2 - window_i1) - (to - from); \
     for (int k = 0; k < edge; ++k) { \
       const int i = window_i1 + k < from ? window_i1 + k : window_i1 + k + (to - from + 1); \

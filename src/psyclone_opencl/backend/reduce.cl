@@ -27,7 +27,8 @@
   for (int j = south; j <= north; ++j) { \
     int from = max(inside_i1 - west, 0), to = min(inside_i2 - west + 1, width); \
     if (j < inside_j1 || j > inside_j2 || from > to) from = to = 0; \
-    for (int lane = from; lane < to; ++lane) PSY_IN_LANE(Totals, const int i = west + lane; PSY_POINT(true)) \
+    PSY_VECTORISE for (int lane = from; lane < to; ++lane) \
+      PSY_IN_LANE(Totals, const int i = west + lane; PSY_POINT(true)) \
     for (int k = 0; k < width - (to - from); ++k) { \
       const int lane = k < from ? k : k + to - from, i = west + lane; \
       PSY_IN_LANE(Totals, PSY_POINT(false)) } } \

@@ -4,10 +4,11 @@ module psyocl_limits
   use fortcl, only: cl_device
   use psyocl_system
   use psyocl_state
-  use psyocl_devices, only: device_number
+  use psyocl_devices, only: device_number, device_text
   implicit none
   private
   public :: largest_group_shape, cuts_long_loops, takes_whole_rows, is_oclgrind, limits_passed, ocl_check_rounding
+  public :: vectorises_on_request
 
 contains
 
@@ -25,6 +26,12 @@ contains
   logical function cuts_long_loops()
     cuts_long_loops = state%device_name(:8) == 'llvmpipe'
   end function cuts_long_loops
+
+  !> PoCL 5 and 6 leave their own vectoriser switched off.
+  logical function vectorises_on_request()
+    vectorises_on_request = takes_whole_rows() .and. index(device_text(cl_device, CL_DEVICE_VERSION), 'PoCL') > 0 .and. &
+                            any(index(device_text(cl_device, CL_DRIVER_VERSION), ['5.', '6.']) == 1)
+  end function vectorises_on_request
 
   logical function is_oclgrind()
     is_oclgrind = state%device_name(:8) == 'Oclgrind'

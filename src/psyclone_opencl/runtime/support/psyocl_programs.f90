@@ -5,7 +5,7 @@ module psyocl_programs
   use psyocl_system
   use psyocl_state
   use psyocl_devices, only: device_number, device_text
-  use psyocl_limits, only: is_oclgrind
+  use psyocl_limits, only: is_oclgrind, vectorises_on_request
   use psyocl_profile, only: tally
   use psyocl_cache
   implicit none
@@ -201,6 +201,7 @@ contains
     flags = '-w ' // options
     ! This simulator cannot run all that its own optimiser produces.
     if (is_oclgrind()) flags = flags // ' -cl-opt-disable'
+    if (vectorises_on_request()) flags = flags // ' -DPSY_ASK_VECTORS'
     if (index(options, '-cl-fast-relaxed-math') == 0) then
       if (iand(device_number(cl_device, CL_DEVICE_SINGLE_FP_CONFIG), ROUNDS_DIVIDE_AND_SQRT) /= 0) &
         flags = flags // ' -cl-fp32-correctly-rounded-divide-sqrt'
