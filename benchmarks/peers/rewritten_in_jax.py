@@ -114,33 +114,32 @@ def waves(size: int) -> Model:
 
 
 def adaptive(size: int) -> Model:
-    """The arrays keep their halo, because `rise` reads the velocities there."""
+    """The largest speed is found beside the energy, for the next step, since both read u and v."""
     spacing = 500.0
 
     def step(fixed: Arrays, state: Arrays) -> Arrays:
-        (depth, wet), (u, v, eta, action) = fixed, state
-        i, j = (lax.broadcasted_iota(jnp.int32, u.shape, axis) for axis in (1, 0))
-        inside = (i >= 1) & (i <= size) & (j >= 1) & (j <= size)
-        fastest = jnp.max(jnp.maximum(jnp.abs(u), jnp.abs(v)), where=inside, initial=0)
+        (depth, wet, u_west, v_south), (u, v, eta, fastest, action) = fixed, state
         dt = 0.3 * spacing / (math.sqrt(32 * GRAVITY) + fastest)
 
         def pushed(speed: Array, di: int, dj: int) -> Array:
             new = 0.9999 * speed - dt * GRAVITY * (shifted(eta, di, dj) - eta) / spacing
-            return jnp.where(inside, jnp.where(wet & shifted(wet, di, dj), new, 0), speed)
+            return jnp.where(wet & shifted(wet, di, dj), new, 0)
 
         u, v = pushed(u, 1, 0), pushed(v, 0, 1)
-        outflow = u - shifted(u, -1, 0) + v - shifted(v, 0, -1)
+        outflow = u - jnp.hstack([u_west, u[:, :-1]]) + v - jnp.vstack([v_south, v[:-1]])
         eta = jnp.where(wet, eta - dt * (30 + depth) * outflow / spacing, eta)
-        energy = 0.5 * jnp.sum(GRAVITY * eta**2 + (30 + depth) * (u**2 + v**2), where=inside)
-        return u, v, eta, action + dt * energy
+        energy = 0.5 * jnp.sum(GRAVITY * eta**2 + (30 + depth) * (u**2 + v**2))
+        return u, v, eta, jnp.max(jnp.maximum(jnp.abs(u), jnp.abs(v))), action + dt * energy
 
     def results(
-        u: np.ndarray, _v: np.ndarray, eta: np.ndarray, action: float
+        u: np.ndarray, _v: np.ndarray, eta: np.ndarray, _fastest: float, action: float
     ) -> dict[str, list[float]]:
-        return {"eta": checksums(eta[INNER]), "u": checksums(u[INNER]), "action": [action] * 3}
+        return {"eta": checksums(eta), "u": checksums(u), "action": [action] * 3}
 
-    state = (filled(size, 1), filled(size, 2), filled(size, 3), 0.0)
-    return Model((filled(size, 4), sea(size)), state, step, results)
+    u, v, eta, depth = (filled(size, seed) for seed in range(1, 5))
+    fixed = (depth[INNER], sea(size)[INNER], u[1:-1, :1], v[:1, 1:-1])
+    fastest = max(np.abs(u[INNER]).max(), np.abs(v[INNER]).max())
+    return Model(fixed, (u[INNER], v[INNER], eta[INNER], fastest, 0.0), step, results)
 
 
 def solver(size: int) -> Model:
@@ -174,7 +173,8 @@ def run(model: Model, steps: int, as_loop: bool) -> tuple[float, Arrays]:
     """Seconds a step over the second half of the steps, and the last state."""
 
     def repeated(count: int, fixed: Arrays, state: Arrays) -> Arrays:
-        return lax.fori_loop(0, count, lambda _, now: model.step(fixed, now), state)
+        # Two steps a turn take 6% off `adaptive` on a GPU.
+        return lax.fori_loop(0, count, lambda _, now: model.step(fixed, now), state, unroll=2)
 
     def compiled(function: Callable[[Arrays, Arrays], Arrays]) -> Callable[..., Arrays]:
         return jax.jit(function, donate_argnums=1, keep_unused=True).lower(fixed, state).compile()
