@@ -48,8 +48,9 @@ typedef long psy_offset;
   PSY_OWN(T, sqrt, f, (T x), (x)) PSY_OWN(T, fabs, f, (T x), (x)) PSY_OWN(T, trunc, f, (T x), (x)) \
   PSY_OWN(T, fmin, f, (T x, T y), (x, y)) PSY_OWN(T, fmax, f, (T x, T y), (x, y)) \
   PSY_OWN(T, copysign, f, (T x, T y), (x, y)) PSY_OWN(T, fma, f, (T x, T y, T z), (x, y, z))
+/* In both precisions, without naming a type that a file in single precision must not need. */
 PSY_OWN_FUNCTIONS(float, f)
-PSY_OWN_FUNCTIONS(double, )
+PSY_OWN_FUNCTIONS(__typeof__(__builtin_inf()), )
 #define _cl_sqrt psy_own_sqrt
 #define _cl_fabs psy_own_fabs
 #define _cl_trunc psy_own_trunc
