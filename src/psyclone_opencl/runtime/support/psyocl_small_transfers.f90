@@ -72,7 +72,7 @@ contains
     integer(long), intent(in) :: bytes
     if (bytes <= tray%bytes) return
     tray%bytes = max(bytes, SMALL_BYTES)
-    tray%start = pinned_memory(tray%bytes, state%queues(1))
+    tray%start = pinned_memory(tray%bytes, state%queues(1), 'pinned memory')
   end subroutine make_room
 
 end module psyocl_small_transfers

@@ -80,21 +80,24 @@ contains
     integer(c_int32_t) :: status
     state%lane_queues(k) = clCreateCommandQueue(state%context, state%device, 0_c_int64_t, status)
     call check(status, 'clCreateCommandQueue', 'transfers')
-    state%lane_memory(k) = pinned_memory(2 * CHUNK, state%lane_queues(k))
+    state%lane_memory(k) = pinned_memory(2 * CHUNK, state%lane_queues(k), 'pinned memory')
   end subroutine open_lane
 
-  !> Drivers pin the memory that they allocate for the host. It is never given back.
-  integer(handle) function pinned_memory(bytes, queue) result(start)
+  !> Drivers pin the memory that they allocate for the host. Only a caller that keeps `owner` can give it back.
+  integer(handle) function pinned_memory(bytes, queue, subject, owner) result(start)
     integer(long), intent(in) :: bytes
     integer(handle), intent(in) :: queue
+    character(len=*), intent(in) :: subject
+    integer(handle), optional, intent(out) :: owner
     integer(handle) :: memory
     integer(c_int32_t) :: status
     memory = clCreateBuffer(state%context, ior(CL_MEM_READ_WRITE, CL_MEM_ALLOC_HOST_PTR), int(bytes, c_size_t), &
                             c_null_ptr, status)
-    call check(status, 'clCreateBuffer', 'pinned memory')
+    call check(status, 'clCreateBuffer', subject)
     start = address(clEnqueueMapBuffer(queue, memory, CL_TRUE, MAP_READ_WRITE, 0_c_size_t, int(bytes, c_size_t), &
                                        NO_EVENTS, c_null_ptr, c_null_ptr, status))
-    call check(status, 'clEnqueueMapBuffer', 'pinned memory')
+    call check(status, 'clEnqueueMapBuffer', subject)
+    if (present(owner)) owner = memory
   end function pinned_memory
 
   !> What a thread does. It and its helpers are RECURSIVE so that each thread has its own variables.

@@ -9,6 +9,7 @@ module psyocl_strips
   use psyocl_state
   use psyocl_profile, only: tally
   use psyocl_queues
+  use psyocl_staging, only: pinned_memory
   use psyocl_buffers, only: new_buffer, release_buffer, transfer_box, host_values
   use psyocl_shadows, only: update_shadow
   use psyocl_grids, only: update_table
@@ -51,7 +52,6 @@ contains
   subroutine reserve_strips(way, strips, fields)
     integer, intent(in) :: way, fields
     type(strips_type), intent(in) :: strips
-    integer(c_int32_t) :: status
     integer(c_size_t) :: bytes
 
     call await_transfer(way)
@@ -69,11 +69,8 @@ contains
         call release_buffer(stage%buffer)
       end if
       stage%buffer => new_buffer(int(bytes, long), 'halo strips')
-      stage%pinned = clCreateBuffer(state%context, ior(CL_MEM_READ_WRITE, CL_MEM_ALLOC_HOST_PTR), bytes, c_null_ptr, status)
-      call check(status, 'clCreateBuffer', 'halo strips')
-      call c_f_pointer(clEnqueueMapBuffer(state%queues(1), stage%pinned, CL_TRUE, MAP_READ_WRITE, 0_c_size_t, bytes, &
-                                          NO_EVENTS, c_null_ptr, c_null_ptr, status), parcel%values, [bytes / WP_BYTES])
-      call check(status, 'clEnqueueMapBuffer', 'halo strips')
+      call c_f_pointer(pointer_to(pinned_memory(int(bytes, long), state%queues(1), 'halo strips', stage%pinned)), &
+                       parcel%values, [bytes / WP_BYTES])
     end associate
   end subroutine reserve_strips
 

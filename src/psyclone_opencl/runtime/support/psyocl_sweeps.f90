@@ -113,11 +113,13 @@ contains
         call set_all(sweep%main, main, hole=[integer ::])
         if (plan%totals > 0) then
           ignored = ocl_reduce(sweep%main, plan%totals, totals, afterwards=rim)
-        else
-          if (.not. is_split) call ocl_enqueue(sweep%main)
+        else if (is_split) then
           if (associated(rim)) call ocl_enqueue(rim)
-          if (is_split) call edges_are_done()
-          if (is_split) call ocl_enqueue(sweep%main)
+          call edges_are_done()
+          call ocl_enqueue(sweep%main)
+        else
+          call ocl_enqueue(sweep%main)
+          if (associated(rim)) call ocl_enqueue(rim)
         end if
       end if
       do a = 1, size(buffers)
